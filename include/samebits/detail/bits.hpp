@@ -1,0 +1,57 @@
+// The parts of <bit> and <algorithm> that device code cannot call.
+#pragma once
+
+#include <cstring>
+
+#include "samebits/detail/config.hpp"
+
+namespace samebits::detail {
+
+template <class To, class From>
+SAMEBITS_INLINE To bit_cast(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(static_cast<void*>(&to), &from, sizeof(To));
+  return to;
+}
+
+template <class T>
+SAMEBITS_INLINE constexpr T smaller(T a, T b) {
+  return b < a ? b : a;
+}
+
+template <class T>
+SAMEBITS_INLINE constexpr T larger(T a, T b) {
+  return a < b ? b : a;
+}
+
+template <class T>
+SAMEBITS_INLINE constexpr T divide_up(T count, T step) {
+  return (count + step - 1) / step;
+}
+
+template <class T>
+SAMEBITS_INLINE constexpr T round_up(T count, T step) {
+  return divide_up(count, step) * step;
+}
+
+// 64 for zero.
+SAMEBITS_INLINE int leading_zeros(uint64_t word) {
+#ifdef __CUDA_ARCH__
+  return __clzll(static_cast<long long>(word));
+#else
+  return word == 0 ? 64 : __builtin_clzll(word);
+#endif
+}
+
+SAMEBITS_INLINE int leading_zeros(uint128_t word) {
+  const auto high = static_cast<uint64_t>(word >> 64);
+  return high != 0 ? leading_zeros(high) : 64 + leading_zeros(static_cast<uint64_t>(word));
+}
+
+SAMEBITS_INLINE int bit_width(uint64_t word) { return 64 - leading_zeros(word); }
+
+// -1 for zero.
+SAMEBITS_INLINE int lowest_set_bit(uint64_t word) { return bit_width(word & (0 - word)) - 1; }
+
+}  // namespace samebits::detail

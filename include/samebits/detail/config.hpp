@@ -1,0 +1,31 @@
+// Lets one definition serve g++ and nvcc.
+#pragma once
+
+#include <cstdint>
+
+#ifdef __CUDACC__
+#define SAMEBITS_HOST_DEVICE __host__ __device__
+#define SAMEBITS_INLINE __host__ __device__ __forceinline__
+#define SAMEBITS_NOINLINE __host__ __device__ __noinline__
+#else
+#define SAMEBITS_HOST_DEVICE
+#define SAMEBITS_INLINE inline __attribute__((always_inline))
+#define SAMEBITS_NOINLINE __attribute__((noinline))
+#endif
+
+#ifdef __CUDA_ARCH__
+#define SAMEBITS_UNROLL _Pragma("unroll")
+#else
+#define SAMEBITS_UNROLL
+#endif
+
+namespace samebits::detail {
+
+using std::int32_t;
+using std::int64_t;
+using std::uint32_t;
+using std::uint64_t;
+__extension__ using int128_t = __int128;
+__extension__ using uint128_t = unsigned __int128;
+
+}  // namespace samebits::detail

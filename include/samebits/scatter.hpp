@@ -1,0 +1,68 @@
+// Reductions by key.
+#pragma once
+
+#include <optional>
+
+#include "samebits/array.hpp"
+#include "samebits/buffer.hpp"
+#include "samebits/context.hpp"
+#include "samebits/reduction.hpp"
+#include "samebits/scalar.hpp"
+
+namespace samebits {
+
+enum class bad_index : std::uint8_t { raise, drop };
+
+struct scatter_options {
+  reduction reduce = reduction::sum;
+  int axis = 0;
+  // Slice i of the input is then slice gather[i] of `values`.
+  std::optional<array_view> gather = std::nullopt;
+  // Takes the old contents of `out` as one more element of each bin that an element names.
+  bool accumulate = false;
+  // What an empty bin gets, in place of the operation's own answer.
+  std::optional<scalar> fill = std::nullopt;
+  bool skip_nan = false;
+  bad_index on_bad_index = bad_index::raise;
+};
+
+// Combines the values that share an index. A 1-D index names a bin for each slice along `axis`; an index of
+// the values' shape names one for each element. `out` has the values' shape, with the number of bins along
+// `axis`.
+void scatter(const context& where, const array_view& values, const array_view& index,
+             const mutable_array_view& out, const scatter_options& options = {});
+
+struct bincount_options {
+  std::optional<array_view> weights = std::nullopt;
+  bool accumulate = false;
+  bad_index on_bad_index = bad_index::raise;
+};
+
+// Counts each key of the 1-D `x`, or sums its weights. The length of `out` is the number of bins.
+void bincount(const context& where, const array_view& x, const mutable_array_view& out,
+              const bincount_options& options = {});
+
+// The largest index + 1, and 0 if none is positive or zero. Waits for the context.
+std::int64_t size_for_index(const context& where, const array_view& index);
+
+struct group_by_options {
+  reduction reduce = reduction::sum;
+  // By default result_type(reduce, the values' type).
+  std::optional<dtype> type = std::nullopt;
+  bool skip_nan = false;
+};
+
+struct groups {
+  buffer keys;     // distinct and ascending
+  buffer results;  // one, or one row, for each key
+};
+
+// Combines the values, or rows, that share an integer key, however sparse the keys are. Waits for the
+// context.
+groups group_by(const context& where, const array_view& keys, const array_view& values,
+                const group_by_options& options = {});
+
+// Counts each key.
+groups group_by(const context& where, const array_view& keys);
+
+}  // namespace samebits
