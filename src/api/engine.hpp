@@ -1,0 +1,59 @@
+// What a context stands for: a planner and a back end, joined.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "core/job.hpp"
+#include "core/strategy.hpp"
+#include "core/tasks.hpp"
+#include "samebits/array.hpp"
+#include "samebits/context.hpp"
+
+namespace samebits::detail {
+
+struct gpu_facts;
+struct gpu_tuning;
+
+class engine {
+ public:
+  virtual ~engine() = default;
+
+  // These are ordered on the stream of a GPU, and done on return on the CPU.
+  virtual void run(const job& work, const plan_request& asked) = 0;
+  virtual void for_each(int64_t count, const task& step) = 0;
+  virtual void zero(void* memory, int64_t bytes) = 0;
+  virtual void copy_from_host(void* to, const void* from, int64_t bytes) = 0;
+  // Aligned to at least 16 bytes. Dropping the pointer frees the memory, in stream order.
+  virtual std::shared_ptr<void> allocate(int64_t bytes) = 0;
+
+  // These wait. `keys` is a line of at least one integer.
+  virtual void copy_to_host(void* to, const void* from, int64_t bytes) = 0;
+  virtual ranked_keys rank_keys(const column& keys, int64_t length) = 0;
+  // Throws, and clears, the first fault that was published.
+  virtual void wait() = 0;
+
+  // Where a GPU's calls publish faults. The CPU has none: its calls throw their own.
+  virtual fault_channel faults() const { return {}; }
+  // Throws value_error for an array that is not in this engine's memory.
+  virtual void check_location(const array_view& array, std::string_view name) const = 0;
+  virtual int device() const = 0;
+  virtual std::string description() const = 0;
+
+  // For tests and benchmarks: what a GPU's planner is told, or null on the CPU.
+  virtual gpu_facts* facts() { return nullptr; }
+  virtual gpu_tuning* tuning() { return nullptr; }
+
+  plan_request request;
+};
+
+std::shared_ptr<engine> make_cpu_engine();
+std::shared_ptr<engine> make_cuda_engine(CUstream_st* stream, int device);
+
+// Whether the CPU cannot read an address. Never starts CUDA, so it knows only once a CUDA context was made.
+bool is_device_memory(const void* address);
+
+[[noreturn]] void throw_fault(const fault_report& report);
+
+}  // namespace samebits::detail

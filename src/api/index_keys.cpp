@@ -1,0 +1,64 @@
+#include "api/index_keys.hpp"
+
+#include "api/checks.hpp"
+#include "api/columns.hpp"
+
+namespace samebits::detail {
+namespace {
+
+bool is_broadcast_over_slices(const array_view& index, int axis) {
+  for (int other = 0; other < index.rank(); ++other) {
+    if (other != axis && index.shape()[other] != 1 && index.strides()[other] != 0) return false;
+  }
+  return true;
+}
+
+void set_index(job& work, const array_view& index, const extents& shape, int axis) {
+  job_keys& keys = work.keys;
+  if (index.shape() == extents{shape[axis]}) {
+    keys.index = line_of(index);
+  } else if (index.shape() != shape) {
+    const std::string whole = shape.size() > 1 ? " or " + text_of(shape) : "";
+    throw value_error("index has shape " + text_of(index.shape()) + ", but must have shape " +
+                      text_of(extents{shape[axis]}) + whole + " to match " +
+                      (work.values.gather.present ? "gather" : "values"));
+  } else if (is_broadcast_over_slices(index, axis)) {
+    keys.index = line_of({index.data(), index.type(), {shape[axis]}, {index.strides()[axis]}});
+    keys.position_step = work.shape.inner;
+  } else {
+    keys.index = make_column(index, groups_around(axis, shape.size()));
+    keys.index_per_slice = false;
+  }
+}
+
+}  // namespace
+
+job describe_scatter(const call& running, const array_view& values, const array_view& index, int64_t size,
+                     const scatter_options& options) {
+  const int axis = checked_axis(options.axis, values.rank());
+  require_integers(index, "index");
+  running.admit(index, "index");
+  running.admit(values, "values");
+
+  job work;
+  extents shape = values.shape();
+  if (options.gather) {
+    require_integers(*options.gather, "gather");
+    require_rank(*options.gather, "gather", 1);
+    running.admit(*options.gather, "gather");
+    work.values.gather = line_of(*options.gather);
+    work.values.gather_limit = shape[axis];
+    shape[axis] = options.gather->size();
+  }
+  const axis_groups groups = groups_around(axis, values.rank());
+  work.shape = shape_of(shape, groups);
+  work.values.source = make_column(values, groups);
+  work.values.source.dense = work.values.source.dense && !options.gather;
+  work.keys.kind = key_kind::index;
+  work.keys.size = size;
+  work.keys.drop_bad = options.on_bad_index == bad_index::drop;
+  set_index(work, index, shape, axis);
+  return work;
+}
+
+}  // namespace samebits::detail

@@ -1,0 +1,13 @@
+// The shape, keys and source of a job whose keys are an index array.
+#pragma once
+
+#include "api/call.hpp"
+#include "samebits/scatter.hpp"
+
+namespace samebits::detail {
+
+// Checks the arguments, and admits them to the call. Of the options it reads axis, gather and on_bad_index.
+job describe_scatter(const call& running, const array_view& values, const array_view& index, int64_t size,
+                     const scatter_options& options);
+
+}  // namespace samebits::detail

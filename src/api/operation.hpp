@@ -1,0 +1,23 @@
+// The operation and result of a job, once its shape, keys and source are set.
+#pragma once
+
+#include <optional>
+
+#include "api/call.hpp"
+#include "samebits/scalar.hpp"
+
+namespace samebits::detail {
+
+struct result_options {
+  bool accumulate = false;
+  std::optional<scalar> fill = std::nullopt;
+  bool skip_nan = false;
+};
+
+// Chooses the family of bins for the job's source, and checks that the operation suits its type.
+void set_operation(job& work, reduction reduce, bool skip_nan);
+
+// Sets the operation, checks it against the call's output, and runs the job into that.
+void reduce_into_output(call& running, job& work, reduction reduce, const result_options& options);
+
+}  // namespace samebits::detail

@@ -1,0 +1,60 @@
+// Unrounded bins: a strategy's totals, or an accumulator's state. Zeroed memory is a table of empty bins.
+#pragma once
+
+#include <cstddef>
+
+#include "samebits/detail/limbs.hpp"
+
+namespace samebits::detail {
+
+// Which arrays a table has.
+struct table_layout {
+  // Sums have a plane for each limb, and one of flags.
+  limb_window window;
+  bool has_words = false;
+  bool has_counts = false;
+
+  SAMEBITS_INLINE int64_t bytes_per_bin() const {
+    return (window.count > 0 ? 4 * (window.count + 1) : 0) + (has_words ? 8 : 0) + (has_counts ? 8 : 0);
+  }
+};
+
+struct bin_table {
+  int64_t bins = 0;
+  limb_window window;
+  uint64_t* counts = nullptr;
+  // Min, max and the bitwise operations, as fold_code encodes them.
+  uint64_t* words = nullptr;
+  uint32_t* flags = nullptr;
+  // Plane by plane, so that neighbouring bins are neighbours in memory.
+  int32_t* limbs = nullptr;
+
+  bin_table() = default;
+
+  // Over bin_count * layout.bytes_per_bin() bytes, aligned to 8.
+  SAMEBITS_INLINE bin_table(void* memory, int64_t bin_count, const table_layout& layout)
+      : bins(bin_count), window(layout.window) {
+    auto* next = static_cast<uint64_t*>(memory);
+    if (layout.has_counts) counts = next;
+    next += layout.has_counts ? bins : 0;
+    if (layout.has_words) words = next;
+    next += layout.has_words ? bins : 0;
+    if (window.count == 0) return;
+    flags = reinterpret_cast<uint32_t*>(next);
+    limbs = reinterpret_cast<int32_t*>(flags + bins);
+  }
+
+  SAMEBITS_INLINE limb_row row(int64_t bin) const { return {limbs + bin, bins, window}; }
+};
+
+// The limbs that any total of `terms` values can reach, if their lowest limbs are the bits set in
+// `limb_mask`. `precision` is the width of a value's mantissa.
+SAMEBITS_INLINE limb_window window_for(uint64_t limb_mask, int precision, uint64_t terms) {
+  if (limb_mask == 0) return {0, 1};
+  const int first = lowest_set_bit(limb_mask);
+  // One bit for the sign, and one because signed limbs reach a little less far upward than two's complement.
+  const int bits = limb_bits * bit_width(limb_mask) - 1 + precision + bit_width(terms) + 2;
+  return {first, divide_up(bits, limb_bits) - first};
+}
+
+}  // namespace samebits::detail

@@ -1,0 +1,1 @@
+target_sources(samebits PRIVATE cpu/backend.cpp)
