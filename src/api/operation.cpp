@@ -43,18 +43,6 @@ void set_result(job& work, dtype type, const result_options& options) {
       work.bins_of != family::count && (work.counted || result.accumulate || result.has_fill || changes_type);
 }
 
-bool may_overflow(const job& work) {
-  const job_result& result = work.result;
-  if (is_float(result.type)) return false;
-  if (is_arg(result.reduce)) return result.type != dtype::int64;
-  if (!is_additive(result.reduce)) return result.type != result.value_type;
-  if (result.accumulate || size_of(result.type) < 8) return true;
-  if (result.reduce == reduction::count) return false;
-  // Short sums of narrow integers cannot fill 63 bits.
-  const int bits = 8 * size_of(result.value_type) + 1 + bit_width(work.shape.length);
-  return bits > 63 || (result.type == dtype::uint64 && is_signed_integer(result.value_type));
-}
-
 // Value and position share a word if they can. Otherwise a first job finds each bin's winning value.
 void find_positions(call& running, job& work) {
   if (size_of(work.result.value_type) <= 4 && work.shape.length < UINT32_MAX) {
@@ -77,6 +65,17 @@ void find_positions(call& running, job& work) {
 }
 
 }  // namespace
+
+bool may_overflow(reduction reduce, dtype values, dtype out, int64_t length, bool accumulate) {
+  if (is_float(out)) return false;
+  if (is_arg(reduce)) return out != dtype::int64;
+  if (!is_additive(reduce)) return out != values;
+  if (accumulate || size_of(out) < 8) return true;
+  if (reduce == reduction::count) return false;
+  // Short sums of narrow integers cannot fill 63 bits.
+  const int bits = 8 * size_of(values) + 1 + bit_width(length);
+  return bits > 63 || (out == dtype::uint64 && is_signed_integer(values));
+}
 
 void set_operation(job& work, reduction reduce, bool skip_nan) {
   if (reduce > reduction::bit_xor) throw value_error("reduce is not one of the reductions");
@@ -109,7 +108,8 @@ void reduce_into_output(call& running, job& work, reduction reduce, const result
   check_result_type(reduce, work.result.value_type, running.out().type());
   set_result(work, running.out().type(), options);
   if (is_arg(reduce)) find_positions(running, work);
-  running.deliver(work, may_overflow(work));
+  running.deliver(work, may_overflow(reduce, work.result.value_type, work.result.type, work.shape.length,
+                                     options.accumulate));
 }
 
 }  // namespace samebits::detail

@@ -20,4 +20,7 @@ void set_operation(job& work, reduction reduce, bool skip_nan);
 // Sets the operation, checks it against the call's output, and runs the job into that.
 void reduce_into_output(call& running, job& work, reduction reduce, const result_options& options);
 
+// Whether some `length` values could give a result that does not fit `out`.
+bool may_overflow(reduction reduce, dtype values, dtype out, int64_t length, bool accumulate = false);
+
 }  // namespace samebits::detail

@@ -1,0 +1,40 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+if(NOT nanobind_DIR)
+  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+    OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+endif()
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE
+  array_call.cpp
+  bincount.cpp
+  device_array.cpp
+  histogram.cpp
+  import_array.cpp
+  module.cpp
+  options.cpp
+  reduce.cpp
+  scatter.cpp)
+target_link_libraries(_core PRIVATE samebits)
+target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_compile_definitions(_core PRIVATE SAMEBITS_VERSION="${PROJECT_VERSION}")
+target_compile_options(_core PRIVATE -O2)
+# Keeps the static CUDA runtime apart from the ones that PyTorch, CuPy and JAX load.
+target_link_options(_core PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
+samebits_enable_warnings(_core)
+
+if(SKBUILD)
+  install(TARGETS _core LIBRARY DESTINATION samebits COMPONENT python)
+  return()
+endif()
+
+# The build folder gets an importable package: the module, and links to the sources.
+set(package ${PROJECT_BINARY_DIR}/python/samebits)
+set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+file(MAKE_DIRECTORY ${package})
+file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/python/samebits/*)
+list(FILTER sources EXCLUDE REGEX "__pycache__$")
+foreach(source IN LISTS sources)
+  cmake_path(GET source FILENAME name)
+  file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
+endforeach()

@@ -1,0 +1,43 @@
+// Views of Python's arrays. NumPy's are read here; samebits/_libraries.py describes all others.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <cstdint>
+
+#include "samebits/array.hpp"
+
+namespace samebits::python {
+
+namespace nb = nanobind;
+
+// _libraries.py numbers these alike.
+enum class role : std::uint8_t {
+  keys,    // read, and no gradient could flow back to it
+  values,  // read
+  out,     // written
+};
+
+struct imported_array {
+  mutable_array_view view;
+  // The CUDA device's number, or -1 for the host.
+  int device = -1;
+  // A Library of _libraries.py; null for NumPy's arrays and our own.
+  nb::handle library;
+  // Keeps the memory alive.
+  nb::object owner;
+};
+
+imported_array import_array(nb::handle array, const char* name, role use);
+
+// From anything that names an element type: a NumPy or PyTorch dtype, a scalar type or a string.
+dtype dtype_from(nb::handle name);
+nb::object numpy_dtype(dtype type);
+
+nb::tuple tuple_of(const extents& shape);
+nb::object empty_numpy_array(dtype type, const extents& shape);
+
+// Called once, as the module loads.
+void find_python_helpers();
+
+}  // namespace samebits::python

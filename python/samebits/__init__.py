@@ -1,0 +1,34 @@
+"""Exact sums, histograms and scatter: the same bits for any order, thread count and device.
+
+Floats are added as wide integers and rounded once. Every function takes NumPy, PyTorch, CuPy or JAX arrays
+without a copy, and returns the same kind of array on the same device.
+
+>>> import samebits
+>>> samebits.sum([1e100, 3.0, -1e100])
+np.float64(3.0)
+"""
+
+from samebits._core import version as __version__
+from samebits._devices import get_num_threads, set_num_threads
+from samebits._histogram import histogram, histogram2d, histogramdd
+from samebits._reduce import add_sum, argmax, argmin, max, mean, min, sum
+from samebits._scatter import bincount, group_by, scatter
+
+__all__ = [
+    "__version__",
+    "add_sum",
+    "argmax",
+    "argmin",
+    "bincount",
+    "get_num_threads",
+    "group_by",
+    "histogram",
+    "histogram2d",
+    "histogramdd",
+    "max",
+    "mean",
+    "min",
+    "scatter",
+    "set_num_threads",
+    "sum",
+]

@@ -1,0 +1,60 @@
+"""Threads and devices."""
+
+from typing import Any
+
+import numpy as np
+
+from samebits import _core
+from samebits._core import DeviceArray
+from samebits._host_arrays import as_numpy
+from samebits._typing import Array
+
+
+def set_num_threads(n: int) -> None:
+    """Set how many threads a call on the CPU may use. No result depends on it.
+
+    0 restores the default: SAMEBITS_NUM_THREADS if it is set, and otherwise the cores that this process may
+    run on.
+
+    >>> samebits.set_num_threads(1)
+    >>> samebits.get_num_threads()
+    1
+    >>> samebits.set_num_threads(0)
+    """
+    _core.set_num_threads(n)
+
+
+def get_num_threads() -> int:
+    """Return how many threads a call on the CPU may use."""
+    return _core.get_num_threads()
+
+
+def device_number(device: str) -> int:
+    """-1 for "cpu", 0 for "cuda" and N for "cuda:N"."""
+    kind, colon, number = device.partition(":")
+    if device == "cpu":
+        return -1
+    if kind == "cuda" and (number.isdecimal() or not colon):
+        return int(number or 0)
+    raise ValueError(f"device is {device!r}, but must be 'cpu', 'cuda' or 'cuda:N'")
+
+
+def devices() -> list[str]:
+    """The CPU and each usable GPU. This starts the CUDA driver, if there is one."""
+    return ["cpu", *(f"cuda:{number}" for number in range(_core.cuda_device_count()))]
+
+
+def description(device: str) -> str:
+    """The GPU's model, or the CPU's instruction set."""
+    return _core.describe_device(device_number(device))
+
+
+def to_device(x: Array, device: str) -> Array:
+    """A host array as a NumPy array for "cpu", or copied to a DeviceArray, which every function accepts."""
+    array, number = as_numpy(x, "x"), device_number(device)
+    return array if number < 0 else _core.to_device(np.require(array, requirements="CA"), number)
+
+
+def to_host(x: Array) -> Any:
+    """A DeviceArray copied to a NumPy array or scalar. Anything else is returned as it is."""
+    return x.to_host() if isinstance(x, DeviceArray) else x

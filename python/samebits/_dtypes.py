@@ -1,0 +1,43 @@
+"""Element types, numbered as samebits::dtype numbers them."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from samebits._typing import DType
+
+NAMES = (
+    *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
+    *("float16", "bfloat16", "float32", "float64"),
+)
+
+
+def unsupported(name: str, type_name: object) -> TypeError:
+    return TypeError(
+        f"{name} has type {type_name}, but must be bool, an integer type of up to 64 bits, "
+        "float16, bfloat16, float32 or float64"
+    )
+
+
+@functools.lru_cache(maxsize=256, typed=True)
+def type_number(dtype: DType) -> int:
+    if type(dtype).__module__ == "torch":
+        name = str(dtype).removeprefix("torch.")
+    elif isinstance(dtype, str) and dtype == "bfloat16":
+        name = dtype
+    else:
+        name = np.dtype(dtype).name
+    if name not in NAMES:
+        raise unsupported("dtype", name)
+    return NAMES.index(name)
+
+
+def numpy_dtype(number: int) -> np.dtype[Any]:
+    if NAMES[number] != "bfloat16":
+        return np.dtype(NAMES[number])
+    try:
+        import ml_dtypes
+    except ImportError:
+        raise TypeError("NumPy has no bfloat16 of its own; install ml_dtypes") from None
+    return np.dtype(ml_dtypes.bfloat16)

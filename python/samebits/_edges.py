@@ -1,0 +1,116 @@
+"""The edges of a histogram's axes. NumPy's own functions compute them, so they are NumPy's to the bit."""
+
+import math
+import operator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from samebits import _core
+from samebits._host_arrays import as_numpy
+from samebits._libraries import library_of
+from samebits._typing import Array
+
+_MOST_BINS = 2**40
+
+
+class Edges(NamedTuple):
+    array: Array
+    # For checked edges in a dense NumPy array: the limits between which they may be even. Otherwise None.
+    limits: tuple[float, float] | None
+
+
+class Data(NamedTuple):
+    """An array that the bindings can read, and what choosing edges needs to know about it."""
+
+    array: Array
+    # As NumPy would bin it: bool as uint8, and bfloat16, which NumPy lacks, as float32.
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    on_gpu: bool
+
+
+def describe(x: Array, name: str) -> Data:
+    array = x if type(x) is np.ndarray or library_of(x) else as_numpy(x, name)
+    type_name, shape, device = _core.describe(array, name)
+    dtype = np.dtype({"bool": "uint8", "bfloat16": "float32"}.get(type_name, type_name))
+    return Data(array, dtype, shape, device >= 0)
+
+
+def is_count(bins: Any) -> bool:
+    return not isinstance(bins, str) and not getattr(bins, "shape", hasattr(bins, "__len__"))
+
+
+def _count(bins: Any) -> int:
+    try:
+        count = operator.index(bins)
+    except TypeError:
+        raise TypeError(f"bins is {bins!r}, but must be an integer or an array of edges") from None
+    if not 1 <= count <= _MOST_BINS:
+        raise ValueError(f"bins is {count}, but must be from 1 to 2^40")
+    return count
+
+
+def given_limits(limits: Any) -> tuple[Any, Any]:
+    if len(limits) != 2:
+        raise ValueError(f"range is {limits!r}, but must be a lower and an upper limit")
+    # A NumPy scalar's type takes part in choosing the edges' type, so it is kept.
+    low, high = (limit.item() if library_of(limit) else limit for limit in limits)
+    if not (math.isfinite(low) and math.isfinite(high)):
+        raise ValueError(f"the range [{low}, {high}] is not finite")
+    if low > high:
+        raise ValueError(f"the range [{low}, {high}] is reversed; put the lower limit first")
+    return low, high
+
+
+def found_limits(sample: list[Array] | Array, axis: int, data: Data) -> tuple[Any, Any]:
+    if 0 in data.shape:
+        return 0, 1
+    low, high = _core.find_limits(sample, axis).astype(data.dtype)
+    if not (math.isfinite(low) and math.isfinite(high)):
+        raise ValueError(f"the data's range [{low}, {high}] is not finite; give a range")
+    return low, high
+
+
+def even_edges(bins: Any, low: Any, high: Any, data_type: np.dtype[Any] | None = None) -> Edges:
+    """numpy.histogram's edges for data of `data_type`, or without one numpy.histogramdd's."""
+    count = _count(bins)
+    if low == high:
+        low, high = low - 0.5, high + 0.5
+    edge_type = None if data_type is None else np.result_type(low, high, data_type)
+    if edge_type is not None and edge_type.kind != "f":
+        edge_type = np.dtype(np.float64)
+    with np.errstate(over="ignore", invalid="ignore"):
+        edges = np.linspace(low, high, count + 1, dtype=edge_type)
+    in_order = edges[:-1] <= edges[1:] if data_type is None else edges[:-1] < edges[1:]
+    if not (in_order.all() and math.isfinite(edges[0]) and math.isfinite(edges[-1])):
+        raise ValueError(
+            f"the range [{low}, {high}] cannot be cut into {count} bins with distinct, finite "
+            f"{edges.dtype} edges; use fewer bins or another range"
+        )
+    return Edges(edges, (float(low), float(high)))
+
+
+def listed_edges(bins: Array) -> Edges:
+    given = describe(bins, "bins")
+    if len(given.shape) != 1 or given.shape[0] < 2:
+        raise ValueError(f"bins has shape {given.shape}, but must be an integer or at least 2 edges in 1-D")
+    if given.on_gpu:
+        return Edges(bins, None)
+    edges: NDArray[Any] = _core.to_numpy(given.array, "bins")
+    in_order = edges[:-1] <= edges[1:]
+    if not in_order.all():
+        position = int(in_order.argmin())
+        raise ValueError(
+            f"bins[{position}] is {edges[position]} and bins[{position + 1}] is {edges[position + 1]}, "
+            "but edges must increase monotonically"
+        )
+    return Edges(edges, (float(edges[0]), float(edges[-1])))
+
+
+def estimated_edges(data: Data, estimator: str, limits: Any) -> Edges:
+    if data.on_gpu:
+        raise TypeError(f"bins={estimator!r} needs the data on the host; give a number of bins or the edges")
+    on_host = data.array if isinstance(data.array, np.ndarray) else _core.to_numpy(data.array, "a")
+    return listed_edges(np.histogram_bin_edges(on_host.astype(data.dtype, copy=False), estimator, limits))
