@@ -1,0 +1,26 @@
+set(sources
+  argument_errors_test.cpp
+  data_errors_test.cpp
+  hard_cases_test.cpp
+  histogram_test.cpp
+  long_input_test.cpp
+  real_data_test.cpp)
+if(SAMEBITS_WITH_CUDA)
+  list(APPEND sources cuda_streams_test.cpp soak_test.cpp)
+endif()
+add_executable(samebits_bulk_tests ${sources} arithmetic_test.cpp backend.cpp random_jobs_test.cpp)
+target_link_libraries(samebits_bulk_tests PRIVATE samebits_test_support GTest::gtest_main Threads::Threads)
+samebits_enable_warnings(samebits_bulk_tests)
+
+# These only make calls, so optimising them would cost more time than it saves.
+set_property(SOURCE ${sources} backend.cpp random_jobs_test.cpp PROPERTY COMPILE_OPTIONS -O0)
+set_property(SOURCE arithmetic_test.cpp PROPERTY COMPILE_OPTIONS -O1)
+set_property(SOURCE real_data_test.cpp PROPERTY
+  COMPILE_DEFINITIONS SAMEBITS_DATA_DIR="${PROJECT_SOURCE_DIR}/../shared/data")
+
+if(SAMEBITS_WITH_CUDA)
+  find_package(CUDAToolkit REQUIRED)
+  target_link_libraries(samebits_bulk_tests PRIVATE CUDA::cudart_static)
+endif()
+
+gtest_discover_tests(samebits_bulk_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)

@@ -1,0 +1,69 @@
+#include "bulk/backend.hpp"
+
+#include <cstdlib>
+
+#include "api/engine.hpp"
+
+namespace samebits::test {
+
+context backend::open() const {
+  context where = cuda ? context::cuda() : context::cpu();
+  where._engine().request.forced = forced;
+  return where;
+}
+
+std::ostream& operator<<(std::ostream& stream, const backend& which) {
+  return stream << (which.cuda ? "cuda_" : "cpu_") << name_of(which.forced);
+}
+
+std::vector<backend> strategies_of(bool cuda) {
+  std::vector<backend> found;
+  for (const detail::strategy method : detail::all_strategies) {
+    if (cuda || method != detail::strategy::single_block) found.push_back({cuda, method});
+  }
+  return found;
+}
+
+std::vector<backend> every_backend() {
+  std::vector<backend> found = strategies_of(false);
+  for (const backend& which : strategies_of(true)) found.push_back(which);
+  return found;
+}
+
+std::uint64_t setting(const char* name, std::uint64_t otherwise) {
+  const char* const text = std::getenv(name);
+  return text != nullptr ? std::stoull(text) : otherwise;
+}
+
+testing::AssertionResult has_text(const std::string& message, const std::string& part) {
+  if (message.find(part) != std::string::npos) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << '"' << message << "\" lacks \"" << part << '"';
+}
+
+void BackendTest::SetUp() {
+  if (GetParam().cuda && cuda_device_count() == 0) GTEST_SKIP() << "no GPU";
+  where = GetParam().open();
+}
+
+placed_array BackendTest::put(dtype type, const std::vector<long double>& values, const dims& shape) const {
+  return put(array_of(type, values, shape));
+}
+
+placed_array BackendTest::blank(dtype type, const dims& shape) const {
+  return put(host_array::blank(type, shape));
+}
+
+host_array BackendTest::reduced(reduction operation, const array_view& x, std::optional<dtype> type) const {
+  const placed_array out = blank(type.value_or(result_type(operation, x.type())), {1});
+  reduce(where, operation, x, out);
+  return out.read();
+}
+
+host_array BackendTest::scattered(const array_view& values, const std::vector<long double>& index,
+                                  int64_t size, const scatter_options& options) const {
+  const placed_array out = blank(result_type(options.reduce, values.type()), {size});
+  scatter(where, values, put(i32, index), out, options);
+  return out.read();
+}
+
+}  // namespace samebits::test
