@@ -158,7 +158,7 @@ void add_sum(const context& where, const array_view& a, const array_view& b, con
   if (one_pass) values.pair_sums = options.out->data();
 
   const bool second_pass = options.out && !one_pass;
-  const fault_channel fault = second_pass ? running.shared_fault() : fault_channel{};
+  const fault_channel fault = second_pass || !is_float(a.type()) ? running.shared_fault() : fault_channel{};
   reduce_into_output(running, work, reduction::sum, {});
   if (second_pass) running.for_each(a.size(), add_task{values.source, values.addend, sums, fault});
   running.end();

@@ -48,6 +48,15 @@ struct even_axis {
   bin_guess<float> float32_guess;
   bin_guess<double> float64_guess;
 
+  template <class Real>
+  SAMEBITS_INLINE const bin_guess<Real>& guess() const {
+    if constexpr (sizeof(Real) == 4) {
+      return float32_guess;
+    } else {
+      return float64_guess;
+    }
+  }
+
   SAMEBITS_INLINE double edge(int64_t number) const {
     double unrounded = high;
     if (number < bins && step_type == dtype::float64) {
@@ -63,12 +72,12 @@ struct even_axis {
 
   SAMEBITS_INLINE int64_t bin_of(double x) const {
     if (x != x) return nan_on_axis;
-    const double guess = x * float64_guess.scale + float64_guess.offset;
-    const double nearest = rint(guess);
+    const double estimate = x * float64_guess.scale + float64_guess.offset;
+    const double nearest = rint(estimate);
     int64_t bin = nearest >= static_cast<double>(bins) ? bins - 1
                   : nearest > 0                        ? static_cast<int64_t>(nearest)
                                                        : 0;
-    if (fabs(guess - nearest) < float64_guess.certain_within && static_cast<double>(bin) == nearest)
+    if (fabs(estimate - nearest) < float64_guess.certain_within && static_cast<double>(bin) == nearest)
       return bin;
     // A range too narrow for float64 to scale gives no guess at all.
     if (float64_guess.scale == 0) bin = bisect(x);
@@ -141,6 +150,10 @@ struct job_axis {
     } else if (!is_nan(bits, type)) {
       bin = listed.bin_of(sort_key(bits, type, listed.how));
     }
+    return slot_for(bin);
+  }
+
+  SAMEBITS_INLINE int64_t slot_for(int64_t bin) const {
     return bin < 0 && keeps_outside ? bins() - 1 - bin : bin;
   }
 };

@@ -70,8 +70,11 @@ struct column {
   }
 
   SAMEBITS_INLINE const std::byte* address(const element_place& place) const {
-    if (simple) return data + place.outer * steps[0] + place.along * steps[1] + place.inner * steps[2];
-    return data + scattered_offset(place);
+    return simple ? simple_address(place) : data + scattered_offset(place);
+  }
+
+  SAMEBITS_INLINE const std::byte* simple_address(const element_place& place) const {
+    return data + place.outer * steps[0] + place.along * steps[1] + place.inner * steps[2];
   }
 
  private:

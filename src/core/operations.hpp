@@ -48,7 +48,11 @@ struct sum_operation {
   static constexpr int full_range = limb_scale<T>::full_range;
 
   static SAMEBITS_INLINE value take(const job& work, uint64_t bits, const element_context& where) {
-    if (work.values.take == transform::add) bits = pair_sum_bits(work, bits, where.place);
+    return take_single(work,
+                       work.values.take == transform::add ? pair_sum_bits(work, bits, where.place) : bits);
+  }
+
+  static SAMEBITS_INLINE value take_single(const job& work, uint64_t bits) {
     if constexpr (std::is_same_v<T, float>) {
       return widen_float(bits, work.values.source.type);
     } else {
@@ -64,6 +68,11 @@ struct sum_operation {
   }
 };
 
+// For a sum of fewer than 2^31 integers.
+SAMEBITS_INLINE term<int64_t> integer_term(int128_t sum) {
+  return {0, static_cast<uint32_t>(sum), static_cast<int64_t>(sum >> limb_bits)};
+}
+
 template <>
 struct sum_operation<int64_t> {
   using value = int64_t;
@@ -74,12 +83,19 @@ struct sum_operation<int64_t> {
   static SAMEBITS_INLINE value take(const job& work, uint64_t bits, const element_context& where) {
     if (work.values.take == transform::add)
       return static_cast<int64_t>(pair_sum_bits(work, bits, where.place));
+    return take_single(work, bits);
+  }
+
+  static SAMEBITS_INLINE value take_single(const job& work, uint64_t bits) {
     return widen_integer(bits, work.values.source.type);
   }
 
+  static SAMEBITS_INLINE int128_t exactly(int64_t number, bool is_unsigned) {
+    return is_unsigned ? int128_t{static_cast<uint64_t>(number)} : int128_t{number};
+  }
+
   static SAMEBITS_INLINE term<int64_t> term_of(int64_t number, bool is_unsigned) {
-    const int64_t high = number >> limb_bits;
-    return {0, static_cast<uint32_t>(number), is_unsigned ? int64_t{static_cast<uint32_t>(high)} : high};
+    return integer_term(exactly(number, is_unsigned));
   }
 };
 
@@ -121,6 +137,17 @@ template <class Operation>
 concept is_float_sum = is_sum<Operation> && std::is_floating_point_v<typename Operation::value>;
 template <class Operation>
 concept is_fold = std::is_same_v<Operation, fold_operation<typename Operation::value>>;
+
+// Operation::take for a job that has no addend, which needs less code and fewer registers.
+template <class Operation>
+SAMEBITS_INLINE typename Operation::value take_single(const job& work, uint64_t bits,
+                                                      const element_context& where) {
+  if constexpr (is_sum<Operation>) {
+    return Operation::take_single(work, bits);
+  } else {
+    return Operation::take(work, bits, where);
+  }
+}
 
 // Calls visit(Operation{}) for a family.
 template <class Visit>

@@ -107,7 +107,8 @@ struct basic_limb_row {
     return old;
   }
 
-  SAMEBITS_INLINE operator basic_limb_row<const Limb>() const requires(!std::is_const_v<Limb>) {
+  template <class Const>
+  requires std::is_same_v<Const, const Limb> SAMEBITS_INLINE operator basic_limb_row<Const>() const {
     return {limbs, stride, window};
   }
 };

@@ -117,8 +117,13 @@ struct shared_sums {
     } else if (bits << 1 != 0) {
       const float_parts parts = take_apart(bits, scale::format());
       const term<mantissa> unusual = make_term<mantissa>(parts);
-      add_anywhere(*this, bin, {unusual.limb, unusual.low, unusual.high}, parts.special);
+      add_term(bin, {unusual.limb, unusual.low, unusual.high}, parts.special);
     }
+  }
+
+  // A term at any limb or, if `special` is not zero, those flags.
+  __device__ __forceinline__ void add_term(uint32_t bin, const term<int64_t>& value, uint32_t special) const {
+    add_anywhere(*this, bin, value, special);
   }
 
   // Four values of one bin as one update, if they are close enough in size to share a 64-bit integer.

@@ -1,0 +1,34 @@
+#include "cuda/backend.hpp"
+
+#include "cuda/strategies.hpp"
+
+namespace samebits::detail::cuda {
+
+void run(const queue& on, job work, const gpu_plan& plan) {
+  if (plan.method == strategy::single_block) {
+    run_single_block(on, work, plan.single_block);
+    return;
+  }
+  const std::shared_ptr<void> memory = on.allocate(plan.scratch_bytes);
+  if (work.result.fault.word == nullptr) work.result.fault.word = static_cast<uint64_t*>(memory.get());
+  for (int64_t first = 0; first < work.bins(); first += plan.bins_per_pass) {
+    const pass current{on,    work,
+                       plan,  static_cast<std::byte*>(memory.get()),
+                       first, smaller(plan.bins_per_pass, work.bins() - first)};
+    switch (plan.method) {
+      case strategy::one_bin:
+        run_one_bin(current);
+        break;
+      case strategy::private_bins:
+        run_private_bins(current);
+        break;
+      case strategy::partition:
+        run_partition(current);
+        break;
+      default:
+        run_segments(current);
+    }
+  }
+}
+
+}  // namespace samebits::detail::cuda

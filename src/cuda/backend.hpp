@@ -1,0 +1,18 @@
+// The CUDA back end. Work is ordered on a stream of the current device, and only rank_keys waits for it.
+#pragma once
+
+#include "core/gpu_plan.hpp"
+#include "core/job.hpp"
+#include "core/tasks.hpp"
+#include "cuda/runtime.hpp"
+
+namespace samebits::detail::cuda {
+
+// Reads every element, then either publishes their fault or finishes every bin.
+void run(const queue& on, job work, const gpu_plan& plan);
+
+void for_each(const queue& on, int64_t count, const task& step);
+
+ranked_keys rank_keys(const queue& on, const column& keys, int64_t length);
+
+}  // namespace samebits::detail::cuda

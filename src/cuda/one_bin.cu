@@ -1,0 +1,163 @@
+// A whole array into one bin. Each thread gathers its share in the cheapest form that is exact, and hands it
+// to the block's bin at the end.
+#include "cuda/block_totals.cuh"
+#include "cuda/float_pair.cuh"
+#include "cuda/sources.cuh"
+#include "cuda/strategies.hpp"
+#include "cuda/thread_total.cuh"
+
+namespace samebits::detail::cuda {
+namespace {
+
+// Counts, integer sums and folds stay in a register.
+template <class Operation>
+struct thread_share {
+  thread_total<Operation> own;
+
+  __device__ __forceinline__ thread_share(double* /*classes*/) {}
+
+  __device__ __forceinline__ void add(const job& work, const block_totals<Operation>& /*block*/,
+                                      typename Operation::value value) {
+    own.add(work, value);
+  }
+
+  __device__ __forceinline__ void hand_over(const block_totals<Operation>& block) const {
+    if constexpr (is_fold<Operation>) block.add_uncounted(0, own.total);
+    if constexpr (is_sum<Operation>) block.sums().template add_inside<1>(0, integer_term(own.total));
+  }
+};
+
+// One float64 in shared memory for each 16 exponents. Infinities and NaN take care of themselves in the last.
+template <>
+struct thread_share<sum_operation<float>> {
+  double* classes;
+
+  __device__ __forceinline__ thread_share(double* all_classes) : classes(all_classes + threadIdx.x) {
+#pragma unroll
+    for (int number = 0; number < exponent_classes; ++number) classes[number * blockDim.x] = 0;
+  }
+
+  __device__ __forceinline__ void add(const job& /*work*/,
+                                      const block_totals<sum_operation<float>>& /*block*/, float value) {
+    classes[(__float_as_uint(value) << 1 >> 28) * blockDim.x] += value;
+  }
+
+  __device__ __forceinline__ void hand_over(const block_totals<sum_operation<float>>& block) const {
+#pragma unroll 1
+    for (int number = 0; number < exponent_classes; ++number) {
+      const double sum = classes[number * blockDim.x];
+      if (sum == 0) continue;
+      const uint32_t special = take_apart(bit_cast<uint64_t>(sum), float64_format()).special;
+      block.sums().add_term(0, term_on_scale(sum, sum_operation<float>::unit_exponent), special);
+    }
+  }
+};
+
+template <>
+struct thread_share<sum_operation<double>> {
+  float_pair pair;
+
+  __device__ __forceinline__ thread_share(double* /*classes*/) {}
+
+  __device__ __forceinline__ void add(const job& /*work*/, const block_totals<sum_operation<double>>& block,
+                                      double value) {
+    // Below this no thread's sum can overflow. NaN fails the test too.
+    const double rest = fabs(value) < 0x1p960 ? pair.add(value) : value;
+    if (rest != 0) block.add_uncounted(0, rest);
+  }
+
+  __device__ __forceinline__ void hand_over(const block_totals<sum_operation<double>>& block) const {
+    block.add_uncounted(0, pair.high);
+    block.add_uncounted(0, pair.low);
+  }
+};
+
+// Without `InRegisters`, floats go straight to the block's limbs: the route for GPUs whose float64 is slow.
+template <class Operation, class Source, bool InRegisters>
+__global__ void __launch_bounds__(512, 2)
+    reduce_to_one_bin(const __grid_constant__ job work, bin_table table) {
+  constexpr int copy_shift = 5;
+  const limb_window window = full_layout<Operation>(false).window;
+  uint32_t* const words = dynamic_shared_memory();
+  const block_totals<Operation> block(work, words, {1, copy_shift}, window, sum_overflow::into(table, 0));
+  block.clear();
+  __syncthreads();
+
+  if constexpr (InRegisters) {
+    thread_share<Operation> share(
+        reinterpret_cast<double*>(words + (block.words_per_bin(work, window) << copy_shift)));
+    uint32_t count = 0;
+    for_each_pack<Source>(work, blockIdx.x, gridDim.x, 0, [&](const auto& elements) {
+#pragma unroll
+      for (int i = 0; i < Source::width; ++i) {
+        if (elements.bins[i] != 0) continue;
+        share.add(work, block, elements.values[i]);
+        ++count;
+      }
+    });
+    share.hand_over(block);
+    block.add_count(0, count);
+  } else {
+    for_each_pack<Source>(work, blockIdx.x, gridDim.x, 0, [&](const auto& elements) {
+#pragma unroll
+      for (int at = 0; at < Source::width; at += 4) block.add_four(elements.bins + at, elements.values + at);
+    });
+  }
+  __syncthreads();
+  block.merge_into(table, 0);
+}
+
+template <class Operation, class Values, int Width = larger<int>(4, 16 / sizeof(typename Values::stored))>
+using keyless = line_source<Operation, no_keys, Values, Width>;
+
+template <class Operation, class Visit>
+void with_source(const job& work, Visit&& visit) {
+  using value = typename Operation::value;
+  const job_values& values = work.values;
+  const dtype type = values.source.type;
+  if (has_plain_values(work)) {
+    if constexpr (is_float_sum<Operation>) {
+      if (values.take == transform::add && type == dtype_of<value> && is_plain_line(values.addend)) {
+        return visit(keyless<Operation, pair_values<value>>{});
+      }
+      if (values.take == transform::none) {
+        if constexpr (std::is_same_v<value, float>) {
+          if (type == dtype::float16) return visit(keyless<Operation, float_values<float16>>{});
+          if (type == dtype::bfloat16) return visit(keyless<Operation, float_values<bfloat16>>{});
+        }
+        return visit(keyless<Operation, float_values<value>>{});
+      }
+    } else if constexpr (!is_count<Operation>) {
+      if (values.take != transform::add) {
+        if constexpr (sizeof(value) == 8) {
+          if (size_of(type) == 8) return visit(keyless<Operation, word_values<uint64_t>>{});
+        }
+        if (size_of(type) == 4) return visit(keyless<Operation, word_values<uint32_t>>{});
+        if (size_of(type) == 2) return visit(keyless<Operation, word_values<std::uint16_t>>{});
+        return visit(keyless<Operation, word_values<std::uint8_t>, 8>{});
+      }
+    }
+  }
+  visit(general_source<Operation>{});
+}
+
+}  // namespace
+
+void run_one_bin(const pass& current) {
+  const one_bin_plan& plan = current.plan.one_bin;
+  current.clear_scratch(current.plan.scratch_bytes);
+  with_operation(current.work.bins_of, [&]<class Operation>(Operation) {
+    const bin_table table(current.at<void>(plan.table), 1, full_layout<Operation>(current.work.counted));
+    with_source<Operation>(current.work, [&]<class Source>(Source) {
+      // The general loader is too slow to gain from float64.
+      constexpr bool at_best = Source::has_vectors || !is_float_sum<Operation>;
+      const auto kernel = current.plan.use_float64
+                              ? reduce_to_one_bin<Operation, Source, at_best>
+                              : reduce_to_one_bin<Operation, Source, !is_float_sum<Operation>>;
+      launch(current.on, kernel, plan.launch, current.work, table);
+    });
+    finish_table(current, table);
+  });
+}
+
+}  // namespace samebits::detail::cuda

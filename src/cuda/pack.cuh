@@ -1,0 +1,71 @@
+// Neighbouring elements that one thread loads and handles together.
+#pragma once
+
+#include "core/read_element.hpp"
+
+namespace samebits::detail::cuda {
+
+template <class T, int Width>
+struct alignas(smaller<int>(16, sizeof(T) * Width)) vector {
+  T at[Width];
+};
+
+// Where a pack lies. One that crosses the end of the input repeats the last element, and fewer are `valid`.
+struct pack_place {
+  int64_t first;
+  int valid;
+};
+
+// A column of T in a job that is a line. Any stride will do, but only a dense one is loaded in vectors.
+template <class T, int Width>
+struct line_loader {
+  // Whole words, or the compiler would unpack narrow elements at once and hold a register for each.
+  using raw = vector<uint32_t, sizeof(T) * Width / 4>;
+
+  static __device__ __forceinline__ bool is_vectorizable(const column& from) {
+    return from.dense && reinterpret_cast<std::uintptr_t>(from.data) % alignof(raw) == 0;
+  }
+
+  static __device__ __forceinline__ raw load(const column& from, int64_t first) {
+    return *reinterpret_cast<const raw*>(from.as<T>() + first);
+  }
+
+  static __device__ __forceinline__ T load_one(const column& from, int64_t element) {
+    return *reinterpret_cast<const T*>(from.data + element * from.steps[1]);
+  }
+
+  static __device__ __forceinline__ raw load_each(const column& from, const pack_place& place) {
+    vector<T, Width> elements;
+#pragma unroll
+    for (int i = 0; i < Width; ++i)
+      elements.at[i] = load_one(from, place.first + smaller(i, place.valid - 1));
+    return bit_cast<raw>(elements);
+  }
+
+  static __device__ __forceinline__ void prefetch(const column& from, int64_t first) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(from.as<T>() + first));
+  }
+
+  static __device__ __forceinline__ T element(const raw& words, int i) {
+    if constexpr (sizeof(T) == 8) {
+      return bit_cast<T>(uint64_t{words.at[2 * i + 1]} << 32 | words.at[2 * i]);
+    } else if constexpr (sizeof(T) == 4) {
+      return bit_cast<T>(words.at[i]);
+    } else if constexpr (sizeof(T) == 2) {
+      return bit_cast<T>(static_cast<std::uint16_t>(words.at[i / 2] >> (16 * (i % 2))));
+    } else {
+      return static_cast<T>(__byte_perm(words.at[i / 4], 0, 0x4440 + i % 4));
+    }
+  }
+};
+
+// Bins count from the first of a pass or slice. An element whose bin is past their number is left out.
+inline constexpr uint32_t left_out = UINT32_MAX;
+
+template <class Operation, int Width>
+struct pack {
+  uint32_t bins[Width];
+  typename Operation::value values[Width];
+};
+
+}  // namespace samebits::detail::cuda

@@ -1,0 +1,276 @@
+// The second step of a partition: a block fills one part in shared memory and rounds it there. A hot part is
+// cut into chunks, which merge in a slot in global memory.
+#include "cuda/block_totals.cuh"
+#include "cuda/pack.cuh"
+#include "cuda/partition.cuh"
+
+namespace samebits::detail::cuda {
+namespace {
+
+// The limbs that hold every total, now that the split has seen the values.
+template <class Operation>
+__device__ __forceinline__ table_layout layout_of_parts(const job& work, const partition_state& state) {
+  table_layout layout = full_layout<Operation>(work.counted);
+  if constexpr (is_float_sum<Operation>)
+    layout.window = window_for(state.limb_mask, Operation::precision, work.shape.elements());
+  return layout;
+}
+
+__device__ __forceinline__ bin_table slot_table(const partition_plan& plan, const partition_arrays& arrays,
+                                                int slot, const table_layout& layout) {
+  return {arrays.slot_tables + slot * plan.slot_bytes, int64_t{1} << plan.part_shift, layout};
+}
+
+// Every block counts the hot parts. The first lists their chunks, and block s clears slot s if it is used.
+template <class Operation>
+__global__ void __launch_bounds__(1024)
+    cut_hot_parts(const __grid_constant__ job work, partition_plan plan, partition_arrays arrays) {
+  uint32_t slots = 0;
+  uint32_t chunks = 0;
+  for (int base = 0; base < arrays.parts; base += blockDim.x) {
+    const int part = base + threadIdx.x;
+    const auto size = static_cast<int64_t>(part < arrays.parts ? arrays.state->part_sizes[part] : 0);
+    const auto count =
+        static_cast<int>(size < plan.cut_from ? 0 : (size + plan.chunk_elements / 2) / plan.chunk_elements);
+    // Both sums stay far below 2^16, so one scan gives the two.
+    const auto [before, total] = prefix_in_block(count << 16 | (count > 0 ? 1 : 0));
+    if (blockIdx.x == 0 && count > 0) {
+      const int slot = slots + (before & 0xffff);
+      arrays.slot_parts[slot] = part;
+      for (int number = 0; number < count; ++number)
+        arrays.chunks[chunks + (before >> 16) + number] = {part, number, count, slot};
+    }
+    slots += total & 0xffff;
+    chunks += total >> 16;
+    __syncthreads();
+  }
+  if (blockIdx.x == 0 && threadIdx.x == 0) {
+    arrays.state->slot_count = slots;
+    arrays.state->chunk_count = chunks;
+  }
+  if (blockIdx.x >= slots) return;
+  auto* const slot = reinterpret_cast<uint4*>(arrays.slot_tables + blockIdx.x * plan.slot_bytes);
+  const int64_t vectors =
+      (layout_of_parts<Operation>(work, *arrays.state).bytes_per_bin() << plan.part_shift) / sizeof(uint4);
+  for (int64_t at = threadIdx.x; at < vectors; at += blockDim.x) slot[at] = {};
+}
+
+// Reads a chunk's runs, as many tiles at a time as the block has threads. The aligned packs that the runs
+// touch are numbered end to end and shared out evenly, so every lane has work whether runs are long, short or
+// empty.
+template <class Operation>
+class run_reader {
+ public:
+  using value = typename Operation::value;
+
+  static __device__ __forceinline__ int shared_words() { return 2 * blockDim.x + 4; }
+
+  __device__ __forceinline__ run_reader(const partition_plan& plan, const partition_arrays& arrays,
+                                        uint32_t* words)
+      : plan_(plan), arrays_(arrays), runs_(words), packs_before_(words + blockDim.x) {}
+
+  // Calls add_four(bins, values), with bins counted from `first_key` of the part.
+  template <class Add>
+  __device__ __forceinline__ void read(const part_chunk& chunk, uint32_t first_key, Add&& add_four) const {
+    uint32_t run = run_in(threadIdx.x, chunk.part);
+#pragma unroll 1
+    for (int64_t first_tile = 0; first_tile < plan_.tiles; first_tile += blockDim.x) {
+      const uint32_t packs =
+          begin_of(run) == end_of(run) ? 0 : divide_up(end_of(run), width) - begin_of(run) / width;
+      const auto [before, total] = prefix_in_block(packs);
+      runs_[threadIdx.x] = run;
+      packs_before_[threadIdx.x] = before;
+      if (threadIdx.x == 0) packs_before_[blockDim.x] = total;
+      run = run_in(first_tile + blockDim.x + threadIdx.x, chunk.part);
+      __syncthreads();
+
+      const uint32_t warps = blockDim.x / 32;
+      const uint32_t share = round_up(divide_up(total, chunk.count * warps), 32U);
+      // Small shares leave the last warps idle; the batch's number changes which those are.
+      const uint32_t turn =
+          (chunk.number * warps + threadIdx.x / 32 + first_tile / blockDim.x * 97) % (chunk.count * warps);
+      if (turn * share < total)
+        read_share(first_tile, turn * share, smaller(total, (turn + 1) * share), first_key, add_four);
+      __syncthreads();
+    }
+  }
+
+ private:
+  static constexpr uint32_t width = is_count<Operation> ? 8 : 4;
+  static constexpr int in_flight = 2;
+
+  struct loaded_pack {
+    vector<uint32_t, width / 2> keys;
+    vector<value, is_count<Operation> ? 1 : width> values;
+    // A bit for each element that belongs to the run.
+    uint32_t inside;
+  };
+
+  static __device__ __forceinline__ uint32_t begin_of(uint32_t run) { return run & 0xffff; }
+  static __device__ __forceinline__ uint32_t end_of(uint32_t run) { return run >> 16; }
+
+  __device__ __forceinline__ uint32_t run_in(int64_t tile, int part) const {
+    if (tile >= plan_.tiles) return 0;
+    const std::uint16_t* const offsets = arrays_.offsets + tile * (arrays_.parts + 1) + part;
+    return offsets[0] | uint32_t{offsets[1]} << 16;
+  }
+
+  template <class Add>
+  __device__ __forceinline__ void read_share(int64_t first_tile, uint32_t begin, uint32_t end,
+                                             uint32_t first_key, Add&& add_four) const {
+    uint32_t next = begin + threadIdx.x % 32;
+    uint32_t tile = 0;
+    for (uint32_t step = blockDim.x / 2; step > 0; step /= 2)
+      tile += packs_before_[tile + step] <= next ? step : 0;
+
+    const auto load_next = [&](loaded_pack& loaded) {
+      loaded.inside = 0;
+      if (next >= end) return;
+      while (packs_before_[tile + 1] <= next) ++tile;
+      const uint32_t run = runs_[tile];
+      const uint32_t first = (begin_of(run) / width + next - packs_before_[tile]) * width;
+      const int64_t element = (first_tile + tile) * plan_.tile() + first;
+      loaded.keys = *reinterpret_cast<const decltype(loaded.keys)*>(arrays_.keys + element);
+      if constexpr (!is_count<Operation>) {
+        loaded.values = *reinterpret_cast<const decltype(loaded.values)*>(
+            static_cast<const value*>(arrays_.values) + element);
+      }
+      loaded.inside =
+          (1U << smaller(width, end_of(run) - first)) - (1U << (larger(begin_of(run), first) - first));
+      next += 32;
+    };
+
+    loaded_pack ring[in_flight];
+#pragma unroll
+    for (loaded_pack& loaded : ring) load_next(loaded);
+#pragma unroll 1
+    for (uint32_t handled = begin; handled < end; handled += 32 * in_flight) {
+#pragma unroll
+      for (loaded_pack& loaded : ring) {
+        const loaded_pack current = loaded;
+        load_next(loaded);
+        uint32_t bins[width];
+#pragma unroll
+        for (uint32_t i = 0; i < width; ++i) {
+          const uint32_t key = current.keys.at[i / 2] >> (16 * (i % 2)) & 0xffff;
+          bins[i] = (current.inside >> i & 1) != 0 ? key - first_key : left_out;
+        }
+#pragma unroll
+        for (uint32_t at = 0; at < width; at += 4) add_four(bins + at, current.values.at);
+        // Lanes that took different paths must meet again, or the warp would stay split for the whole share.
+        __syncwarp();
+      }
+    }
+  }
+
+  const partition_plan& plan_;
+  const partition_arrays& arrays_;
+  uint32_t* runs_;
+  uint32_t* packs_before_;
+};
+
+// Chunks come first, then the parts that were not cut, which have no slot. The part is negative after the
+// last.
+__device__ __forceinline__ part_chunk claim_work(const partition_plan& plan, const partition_arrays& arrays) {
+  __shared__ part_chunk claimed;
+  partition_state& state = *arrays.state;
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    int item = 0;
+    int part = 0;
+    do {
+      item = static_cast<int>(atomicAdd(&state.next_item, 1));
+      part = item - state.chunk_count;
+    } while (part >= 0 && part < arrays.parts &&
+             static_cast<int64_t>(state.part_sizes[part]) >= plan.cut_from);
+    claimed = part < 0 ? arrays.chunks[item] : part_chunk{part < arrays.parts ? part : -1, 0, 1, -1};
+  }
+  __syncthreads();
+  return claimed;
+}
+
+template <class Operation>
+__global__ void __launch_bounds__(1024)
+    fill_parts(const __grid_constant__ job work, const __grid_constant__ partition_plan plan,
+               const __grid_constant__ partition_arrays arrays) {
+  if (!check_faults(work)) return;
+  const run_reader<Operation> reader(plan, arrays, dynamic_shared_memory());
+  uint32_t* const words = dynamic_shared_memory() + reader.shared_words();
+  const table_layout layout = layout_of_parts<Operation>(work, *arrays.state);
+  const int bin_words = block_totals<Operation>::words_per_bin(work, layout.window);
+  const bool has_flags = arrays.state->has_specials != 0;
+  // Values that span many limbs leave room for only a slice of the part at a time.
+  const int capacity =
+      (plan.fill.shared_bytes / 4 - reader.shared_words()) / (bin_words + (has_flags ? 1 : 0));
+
+  for (part_chunk chunk = claim_work(plan, arrays); chunk.part >= 0; chunk = claim_work(plan, arrays)) {
+    const int part_first = chunk.part << plan.part_shift;
+    const int part_bins = smaller(1 << plan.part_shift, arrays.bins - part_first);
+    const bool is_empty = arrays.state->part_sizes[chunk.part] == 0;
+    const bool is_cut = chunk.slot >= 0;
+    const bin_table slot = slot_table(plan, arrays, larger(chunk.slot, 0), layout);
+    for (int first_key = 0; first_key < part_bins; first_key += capacity) {
+      const int bins = smaller(capacity, part_bins - first_key);
+      uint32_t* const flags = !has_flags ? nullptr
+                              : is_cut   ? slot.flags + first_key
+                                         : words + bins * bin_words;
+      const block_totals<Operation> totals(work, words, {bins, 0}, layout.window, {flags});
+      totals.clear();
+      if (has_flags && !is_cut) clear_shared(flags, bins);
+      __syncthreads();
+      if (!is_empty)
+        reader.read(chunk, first_key,
+                    [&](const uint32_t* keys, const auto* values) { totals.add_four(keys, values); });
+      if (is_cut) {
+        totals.merge_into(slot, first_key);
+      } else {
+        totals.finish(arrays.first_bin + part_first + first_key);
+      }
+      __syncthreads();
+    }
+  }
+}
+
+template <class Operation>
+__global__ void finish_hot_parts(const __grid_constant__ job work, partition_plan plan,
+                                 partition_arrays arrays) {
+  if (!may_finish(work.result.fault)) return;
+  const table_layout layout = layout_of_parts<Operation>(work, *arrays.state);
+  for_each_item(int64_t{arrays.state->slot_count} << plan.part_shift, [&](int64_t item) {
+    const auto slot = static_cast<int>(item >> plan.part_shift);
+    const int key = static_cast<int>(item) & ((1 << plan.part_shift) - 1);
+    const int bin = (arrays.slot_parts[slot] << plan.part_shift) + key;
+    if (bin < arrays.bins)
+      finish_from_global<Operation>(work, arrays.first_bin + bin, slot_table(plan, arrays, slot, layout),
+                                    key);
+  });
+}
+
+}  // namespace
+
+void run_partition(const pass& current) {
+  const partition_plan& plan = current.plan.partition;
+  const partition_arrays arrays{current.first_bin,
+                                static_cast<int>(current.bins),
+                                static_cast<int>(divide_up(current.bins, int64_t{1} << plan.part_shift)),
+                                current.at<partition_state>(plan.state),
+                                current.at<part_chunk>(plan.chunks),
+                                current.at<int>(plan.slot_parts),
+                                current.at<std::byte>(plan.slot_tables),
+                                current.at<std::uint16_t>(plan.offsets),
+                                current.at<std::uint16_t>(plan.keys),
+                                current.at<void>(plan.values)};
+  current.clear_scratch(plan.chunks);
+  split_into_parts(current, arrays);
+  with_operation(current.work.bins_of, [&]<class Operation>(Operation) {
+    if (plan.slots > 0)
+      launch(current.on, cut_hot_parts<Operation>, {plan.slots, 1024}, current.work, plan, arrays);
+    launch(current.on, fill_parts<Operation>, plan.fill, current.work, plan, arrays);
+    if (plan.slots == 0) return;
+    launch_shape shape = over_items(int64_t{plan.slots} << plan.part_shift);
+    shape.blocks = smaller(shape.blocks, 8 * plan.fill.blocks);
+    launch(current.on, finish_hot_parts<Operation>, shape, current.work, plan, arrays);
+  });
+}
+
+}  // namespace samebits::detail::cuda

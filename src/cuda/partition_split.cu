@@ -1,0 +1,204 @@
+// The first step of a partition. It sees every element, so it also checks the indices and finds the window.
+#include "cuda/launch.cuh"
+#include "cuda/partition.cuh"
+#include "cuda/sources.cuh"
+#include "samebits/detail/shared_bins.hpp"
+
+namespace samebits::detail::cuda {
+namespace {
+
+constexpr int packs_per_thread = elements_per_split_thread / 4;
+
+// The least and greatest finite magnitudes that are not zero, by their top 32 bits.
+template <class Real>
+class magnitude_range {
+ public:
+  __device__ __forceinline__ void include(Real value) {
+    const auto bits = bit_cast<typename limb_scale<Real>::bits>(value);
+    uint32_t top = static_cast<uint32_t>(bits >> dropped_bits) & INT32_MAX;
+    if constexpr (dropped_bits > 0) top |= static_cast<uint32_t>(bits) != 0 ? 1 : 0;
+    // Zero wraps past every other number in the first, and infinity and NaN in the second.
+    least_less_one_ = smaller(least_less_one_, top - 1);
+    greatest_raised_ = larger(greatest_raised_, static_cast<int32_t>(top + raise));
+    greatest_ = larger(greatest_, top);
+  }
+
+  __device__ __forceinline__ void report(partition_state& state) const {
+    const bool saw_finite = least_less_one_ < infinity - 1;
+    const uint64_t limbs =
+        or_in_warp(saw_finite ? limb_bit(least_less_one_ + 1) | limb_bit(greatest_raised_ - raise) : 0);
+    const uint32_t specials = __any_sync(whole_warp, greatest_ >= infinity);
+    if (threadIdx.x % 32 != 0) return;
+    atomic_fold(fold::bit_or, &state.limb_mask, limbs);
+    atomic_fold(fold::bit_or, &state.has_specials, specials);
+  }
+
+ private:
+  static constexpr int dropped_bits = 8 * sizeof(Real) - 32;
+  static constexpr auto infinity =
+      static_cast<uint32_t>(limb_scale<Real>::format().infinity() >> dropped_bits);
+  static constexpr uint32_t raise = 0x80000000U - infinity;
+
+  static __device__ __forceinline__ uint64_t limb_bit(uint32_t top) {
+    return uint64_t{1} << (take_apart(uint64_t{top} << dropped_bits, limb_scale<Real>::format()).position /
+                           limb_bits);
+  }
+
+  uint32_t least_less_one_ = UINT32_MAX;
+  int32_t greatest_raised_ = 0;
+  uint32_t greatest_ = 0;
+};
+
+template <class Source>
+__device__ __noinline__ typename Source::elements read_pack(const job& work, int64_t first,
+                                                            int64_t first_bin) {
+  const int64_t left = work.shape.elements() - first;
+  if (left <= 0) return {{left_out, left_out, left_out, left_out}, {}};
+  return Source::read(work, {first, static_cast<int>(smaller<int64_t>(4, left))}, first_bin);
+}
+
+template <class Source>
+__device__ __forceinline__ void read_tile(const job& work, int64_t tile_first, int64_t next_tile_first,
+                                          int64_t first_bin,
+                                          typename Source::elements (&packs)[packs_per_thread]) {
+  const int stride = 4 * static_cast<int>(blockDim.x);
+  const int64_t first = tile_first + 4 * threadIdx.x;
+  if constexpr (Source::has_vectors) {
+    const int64_t last_whole_tile = work.shape.length - stride * packs_per_thread;
+    if (Source::is_vectorizable(work) && tile_first <= last_whole_tile) {
+      typename Source::raw loaded[packs_per_thread];
+#pragma unroll
+      for (int at = 0; at < packs_per_thread; ++at) loaded[at] = Source::load(work, first + at * stride);
+      // The registers are full, so the next tile waits in L2 while this one is sorted.
+      if (next_tile_first <= last_whole_tile) {
+#pragma unroll
+        for (int at = 0; at < packs_per_thread; ++at)
+          Source::prefetch(work, next_tile_first + 4 * threadIdx.x + at * stride);
+      }
+#pragma unroll
+      for (int at = 0; at < packs_per_thread; ++at)
+        packs[at] = Source::decode(work, loaded[at], {first + at * stride, 4}, first_bin);
+      return;
+    }
+  }
+#pragma unroll
+  for (int at = 0; at < packs_per_thread; ++at)
+    packs[at] = read_pack<Source>(work, first + at * stride, first_bin);
+}
+
+// Turns the parts' counts into where their runs begin, and returns the tile's length.
+__device__ __forceinline__ uint32_t lay_out_runs(uint32_t* cursors, uint32_t* sizes, int parts,
+                                                 std::uint16_t* offsets) {
+  const int share = divide_up<int>(parts, blockDim.x);
+  const int first = threadIdx.x * share;
+  const int end = smaller(first + share, parts);
+  uint32_t own = 0;
+#pragma unroll 1
+  for (int part = first; part < end; ++part) own += cursors[part];
+  auto [begin, length] = prefix_in_block(own);
+#pragma unroll 1
+  for (int part = first; part < end; ++part) {
+    const uint32_t count = cursors[part];
+    sizes[part] += count;
+    cursors[part] = begin;
+    offsets[part] = static_cast<std::uint16_t>(begin);
+    begin += count;
+  }
+  if (threadIdx.x == 0) offsets[parts] = static_cast<std::uint16_t>(length);
+  return length;
+}
+
+template <class T>
+__device__ __forceinline__ void copy_out(T* to, const T* staged, uint32_t length) {
+  const uint32_t vectors = round_up<uint32_t>(length, 8) * sizeof(T) / sizeof(uint4);
+#pragma unroll 2
+  for (uint32_t at = threadIdx.x; at < vectors; at += blockDim.x)
+    reinterpret_cast<uint4*>(to)[at] = reinterpret_cast<const uint4*>(staged)[at];
+}
+
+template <class Operation, class Source>
+__global__ void __launch_bounds__(1024)
+    split_tiles(const __grid_constant__ job work, partition_plan plan, partition_arrays arrays) {
+  using value = typename Operation::value;
+  constexpr bool has_values = !is_count<Operation>;
+  const int tile = plan.tile();
+  auto* const staged_values = reinterpret_cast<value*>(dynamic_shared_memory());
+  auto* const staged_keys = reinterpret_cast<std::uint16_t*>(staged_values + (has_values ? tile : 0));
+  auto* const cursors = reinterpret_cast<uint32_t*>(staged_keys + tile);
+  uint32_t* const sizes = cursors + arrays.parts;
+  clear_shared(cursors, 2 * arrays.parts);
+
+  const auto bins = static_cast<uint32_t>(arrays.bins);
+  const uint32_t key_mask = (1U << plan.part_shift) - 1;
+  magnitude_range<std::conditional_t<is_float_sum<Operation>, value, float>> range;
+#pragma unroll 1
+  for (int64_t number = blockIdx.x; number < plan.tiles; number += gridDim.x) {
+    typename Source::elements packs[packs_per_thread];
+    read_tile<Source>(work, number * tile, (number + gridDim.x) * tile, arrays.first_bin, packs);
+    __syncthreads();
+#pragma unroll
+    for (const auto& four : packs) {
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        if (four.bins[i] < bins) atomicAdd(&cursors[four.bins[i] >> plan.part_shift], 1);
+        if constexpr (is_float_sum<Operation>) range.include(four.values[i]);
+      }
+    }
+    __syncthreads();
+    const uint32_t length =
+        lay_out_runs(cursors, sizes, arrays.parts, arrays.offsets + number * (arrays.parts + 1));
+    __syncthreads();
+
+#pragma unroll
+    for (const auto& four : packs) {
+      const uint32_t differences =
+          (four.bins[0] ^ four.bins[1]) | (four.bins[0] ^ four.bins[2]) | (four.bins[0] ^ four.bins[3]);
+      const bool whole =
+          larger(larger(four.bins[0], four.bins[1]), larger(four.bins[2], four.bins[3])) < bins;
+      // Sorted keys would have a whole warp queue for one cursor, so four of one part claim their places at
+      // once.
+      const bool is_run = whole && differences <= key_mask;
+      uint32_t places[4];
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        if (four.bins[i] < bins && (i == 0 || !is_run))
+          places[i] = atomicAdd(&cursors[four.bins[i] >> plan.part_shift], is_run ? 4 : 1);
+      }
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        if (four.bins[i] >= bins) continue;
+        const uint32_t place = is_run ? places[0] + i : places[i];
+        staged_keys[place] = static_cast<std::uint16_t>(four.bins[i] & key_mask);
+        if constexpr (has_values) staged_values[place] = four.values[i];
+      }
+    }
+    __syncthreads();
+    clear_shared(cursors, arrays.parts);
+    copy_out(arrays.keys + number * tile, staged_keys, length);
+    if constexpr (has_values)
+      copy_out(static_cast<value*>(arrays.values) + number * tile, staged_values, length);
+  }
+
+  for (int part = threadIdx.x; part < arrays.parts; part += blockDim.x) {
+    if (sizes[part] != 0) atomic_add_64(&arrays.state->part_sizes[part], sizes[part]);
+  }
+  if constexpr (is_float_sum<Operation>) range.report(*arrays.state);
+}
+
+}  // namespace
+
+void split_into_parts(const pass& current, const partition_arrays& arrays) {
+  const partition_plan& plan = current.plan.partition;
+  with_operation(current.work.bins_of, [&]<class Operation>(Operation) {
+    const auto split = [&]<class Source>(Source) {
+      launch(current.on, split_tiles<Operation, Source>, plan.split, current.work, plan, arrays);
+    };
+    if (with_index_source<Operation>(current.work, split)) return;
+    if constexpr (is_count<Operation>) {
+      if (with_even_source<Operation, float, 2>(current.work, split)) return;
+    }
+    split(general_source<Operation>{});
+  });
+}
+
+}  // namespace samebits::detail::cuda

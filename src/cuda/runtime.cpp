@@ -1,0 +1,165 @@
+#include "cuda/runtime.hpp"
+
+#include <atomic>
+#include <deque>
+#include <map>
+#include <mutex>
+
+#include "samebits/error.hpp"
+
+namespace samebits::detail::cuda {
+namespace {
+
+// Lets one-time set-up run while a stream is being captured.
+class outside_capture {
+ public:
+  outside_capture() { cudaThreadExchangeStreamCaptureMode(&mode_); }
+  ~outside_capture() { cudaThreadExchangeStreamCaptureMode(&mode_); }
+  outside_capture(const outside_capture&) = delete;
+  outside_capture& operator=(const outside_capture&) = delete;
+
+ private:
+  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
+};
+
+struct registry {
+  std::mutex lock;
+  std::map<int, device_state> devices;
+  std::deque<fault_report*> free_reports;
+  uint64_t last_owner = 0;
+};
+
+// Never destroyed: contexts may outlive static destructors.
+registry& shared_registry() {
+  static auto* const instance = new registry;
+  return *instance;
+}
+
+std::atomic<bool> opened{false};
+
+int attribute(cudaDeviceAttr which, int device) {
+  int value = 0;
+  check(cudaDeviceGetAttribute(&value, which, device), "asking about the GPU");
+  return value;
+}
+
+device_state describe_device(int number) {
+  const outside_capture setting_up;
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, number), "asking about the GPU");
+  if (attribute(cudaDevAttrMemoryPoolsSupported, number) == 0) {
+    throw device_error(std::string(properties.name) +
+                       " has no stream-ordered memory pools, which samebits needs");
+  }
+  device_state device{number,
+                      properties.name,
+                      {properties.multiProcessorCount, static_cast<int>(properties.sharedMemPerBlockOptin),
+                       attribute(cudaDevAttrSingleToDoublePrecisionPerfRatio, number) <= 4}};
+
+  cudaMemPoolProps pool{};
+  pool.allocType = cudaMemAllocationTypePinned;
+  pool.location.type = cudaMemLocationTypeDevice;
+  pool.location.id = number;
+  check(cudaMemPoolCreate(&device.pool, &pool), "making a memory pool");
+  // Scratch is kept between calls, but never so much that other libraries starve.
+  uint64_t kept = properties.totalGlobalMem / 8;
+  check(cudaMemPoolSetAttribute(device.pool, cudaMemPoolAttrReleaseThreshold, &kept), "making a memory pool");
+  return device;
+}
+
+}  // namespace
+
+void check(cudaError_t status, const char* doing) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();
+  throw device_error(std::string("CUDA failed while ") + doing + ": " + cudaGetErrorString(status));
+}
+
+int device_count() {
+  int count = 0;
+  if (cudaGetDeviceCount(&count) == cudaSuccess) return count;
+  cudaGetLastError();
+  return 0;
+}
+
+const device_state& open_device(int number) {
+  if (!any_device_is_open() && device_count() == 0)
+    throw device_error("no CUDA GPU was found, or its driver is missing or too old");
+  if (number < 0) check(cudaGetDevice(&number), "asking for the current GPU");
+  registry& known = shared_registry();
+  const std::scoped_lock guard(known.lock);
+  if (const auto found = known.devices.find(number); found != known.devices.end()) return found->second;
+  if (number >= device_count()) {
+    throw device_error("there is no GPU " + std::to_string(number) + "; this machine has " +
+                       std::to_string(device_count()));
+  }
+  const device_state& device = known.devices.emplace(number, describe_device(number)).first->second;
+  opened = true;
+  return device;
+}
+
+bool any_device_is_open() { return opened; }
+
+device_scope::device_scope(int number) : number_(number) {
+  check(cudaGetDevice(&previous_), "asking for the current GPU");
+  if (previous_ != number_) check(cudaSetDevice(number_), "choosing the GPU");
+}
+
+device_scope::~device_scope() {
+  if (previous_ != number_) cudaSetDevice(previous_);
+}
+
+std::shared_ptr<void> queue::allocate(int64_t bytes) const {
+  void* memory = nullptr;
+  const cudaError_t status =
+      cudaMallocFromPoolAsync(&memory, larger<int64_t>(bytes, 1), device->pool, stream);
+  if (status == cudaErrorMemoryAllocation) {
+    cudaGetLastError();
+    throw memory_error("the GPU is out of memory: " + std::to_string(bytes) +
+                       " bytes were needed; free some, or set a scratch limit");
+  }
+  check(status, "allocating GPU memory");
+  return {memory, [*this](void* used) {
+            int current = 0;
+            // These fail only while the process ends, when there is nothing left to free.
+            if (cudaGetDevice(&current) != cudaSuccess) return;
+            if (current != device->number) cudaSetDevice(device->number);
+            cudaFreeAsync(used, stream);
+            if (current != device->number) cudaSetDevice(current);
+          }};
+}
+
+void queue::zero(void* memory, int64_t bytes) const {
+  if (bytes > 0) check(cudaMemsetAsync(memory, 0, bytes, stream), "clearing GPU memory");
+}
+
+void queue::copy_to_host(void* to, const void* from, int64_t bytes) const {
+  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, stream), "copying from the GPU");
+  wait();
+}
+
+void queue::wait() const { check(cudaStreamSynchronize(stream), "waiting for the GPU"); }
+
+report_lease::report_lease() {
+  registry& known = shared_registry();
+  const std::scoped_lock guard(known.lock);
+  if (known.free_reports.empty()) {
+    constexpr int batch = 1024;
+    const outside_capture setting_up;
+    void* pinned = nullptr;
+    check(cudaHostAlloc(&pinned, batch * sizeof(fault_report), cudaHostAllocPortable | cudaHostAllocMapped),
+          "pinning host memory");
+    for (int at = 0; at < batch; ++at)
+      known.free_reports.push_back(new (static_cast<fault_report*>(pinned) + at) fault_report);
+  }
+  channel_ = {nullptr, known.free_reports.front(), ++known.last_owner};
+  known.free_reports.pop_front();
+}
+
+report_lease::~report_lease() {
+  registry& known = shared_registry();
+  const std::scoped_lock guard(known.lock);
+  known.free_reports.push_back(channel_.report);
+}
+
+}  // namespace samebits::detail::cuda

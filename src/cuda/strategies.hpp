@@ -1,0 +1,40 @@
+// The entry to each strategy's file.
+#pragma once
+
+#include "core/gpu_plan.hpp"
+#include "core/job.hpp"
+#include "cuda/runtime.hpp"
+
+namespace samebits::detail::cuda {
+
+// One reading of the whole input, which finishes a range of the bins.
+struct pass {
+  const queue& on;
+  const job& work;
+  const gpu_plan& plan;
+  std::byte* scratch;
+  int64_t first_bin;
+  int64_t bins;
+
+  template <class T>
+  T* at(int64_t offset) const {
+    return reinterpret_cast<T*>(scratch + offset);
+  }
+
+  // Zeroes scratch up to an offset. The fault word at its start is cleared once, by the first pass.
+  void clear_scratch(int64_t end) const {
+    const int64_t begin = first_bin == 0 ? 0 : scratch_layout{}.bytes;
+    on.zero(scratch + begin, end - begin);
+  }
+};
+
+// Finishes a pass's bins from the table that its blocks merged into, or publishes its fault.
+void finish_table(const pass& current, const bin_table& table);
+
+void run_single_block(const queue& on, const job& work, const launch_shape& shape);
+void run_one_bin(const pass& current);
+void run_private_bins(const pass& current);
+void run_partition(const pass& current);
+void run_segments(const pass& current);
+
+}  // namespace samebits::detail::cuda

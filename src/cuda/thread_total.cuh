@@ -1,0 +1,203 @@
+// One bin's total in one thread's registers. It ends by finishing the bin, or by joining a table that other
+// threads add to as well.
+#pragma once
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+#include "cuda/block_totals.cuh"
+#include "cuda/float_pair.cuh"
+#include "cuda/pack.cuh"
+
+namespace samebits::detail::cuda {
+
+// The 2^shift neighbouring lanes that share a bin.
+struct lane_group {
+  int shift;
+
+  __device__ __forceinline__ int size() const { return 1 << shift; }
+  __device__ __forceinline__ int lane() const { return static_cast<int>(threadIdx.x) & (size() - 1); }
+
+  // Leaves every lane with the merge of all. merge(own, other) changes `own`.
+  template <class T, class Merge>
+  __device__ __forceinline__ void merge(T& own, Merge&& merge_in) const {
+    const unsigned mask = whole_warp >> (32 - size()) << (threadIdx.x % 32 - lane());
+#pragma unroll 1
+    for (int distance = size() / 2; distance > 0; distance /= 2) {
+      auto words = bit_cast<vector<uint32_t, sizeof(T) / 4>>(own);
+#pragma unroll
+      for (uint32_t& word : words.at) word = __shfl_xor_sync(mask, word, distance);
+      merge_in(own, bit_cast<T>(words));
+    }
+  }
+
+  __device__ __forceinline__ void sum(int64_t& own) const {
+    merge(own, [](int64_t& into, int64_t other) { into += other; });
+  }
+};
+
+// Where a total goes: to bin `slot` of the table if that is not negative, and otherwise to the result.
+struct destination {
+  int64_t bin;
+  int64_t slot;
+};
+
+// Counts, integer sums and folds.
+template <class Operation>
+struct thread_total {
+  using value = typename Operation::value;
+  std::conditional_t<is_sum<Operation>, int128_t, std::conditional_t<is_fold<Operation>, value, uint32_t>>
+      total = 0;
+
+  __device__ __forceinline__ void add(const job& work, value number) {
+    if constexpr (is_sum<Operation>) total += Operation::exactly(number, work.values.is_unsigned());
+    if constexpr (is_fold<Operation>) total = folded(work.values.code.how, total, number);
+  }
+
+  __device__ __forceinline__ void merge(const job& work, const lane_group& lanes) {
+    lanes.merge(total, [&](auto& own, auto other) {
+      if constexpr (is_fold<Operation>) {
+        own = folded(work.values.code.how, own, other);
+      } else {
+        own += other;
+      }
+    });
+  }
+
+  __device__ __forceinline__ bool is_exact() const { return true; }
+
+  __device__ __forceinline__ void deliver(const job& work, const bin_table& slots, destination to,
+                                          int64_t count) const {
+    if constexpr (is_sum<Operation>) {
+      if (to.slot < 0) return finish_sum(work.result, to.bin, total, 0, 0, 0, count);
+      deposit(integer_term(total), atomic_row{slots.row(to.slot)});
+    } else if constexpr (is_fold<Operation>) {
+      if (to.slot < 0) return finish_fold(work.result, work.values.code, to.bin, total, count);
+      atomic_fold<uint64_t>(work.values.code.how, slots.words + to.slot, total);
+    } else if (to.slot < 0) {
+      finish_count(work.result, to.bin, count);
+    }
+  }
+};
+
+// One copy for a kernel's several rare paths.
+__device__ __noinline__ inline void finish_limbs(const job_result& result, int64_t bin, const_limb_row total,
+                                                 int unit_exponent, uint32_t flags, uint64_t count) {
+  finish_sum(result, bin, total, unit_exponent, flags, count);
+}
+
+// Rounds neighbouring results, the first of which has a bin that Width divides.
+template <int Width>
+__device__ __forceinline__ void store_nearest(const job_result& result, int64_t bin,
+                                              const double (&numbers)[Width]) {
+  const auto store = [&](auto&& rounded) {
+    using stored = decltype(rounded(0.0));
+    vector<stored, Width> all;
+#pragma unroll
+    for (int column = 0; column < Width; ++column) all.at[column] = rounded(numbers[column]);
+    auto* const target = reinterpret_cast<stored*>(result.out) + bin;
+    if (reinterpret_cast<std::uintptr_t>(result.out) % 16 == 0) {
+      *reinterpret_cast<vector<stored, Width>*>(target) = all;
+      return;
+    }
+#pragma unroll
+    for (int column = 0; column < Width; ++column) target[column] = all.at[column];
+  };
+  if (result.type == dtype::float32) {
+    store([](double number) { return __double2float_rn(number); });
+  } else if (result.type == dtype::bfloat16) {
+    store([](double number) { return __bfloat16_as_ushort(__double2bfloat16(number)); });
+  } else if (result.type == dtype::float16) {
+    store([](double number) { return __half_as_ushort(__double2half(number)); });
+  } else {
+    store([](double number) { return number; });
+  }
+}
+
+// Float sums, for as long as two float64 hold them. If not, the caller adds the bin again in limbs.
+template <class Operation>
+requires is_float_sum<Operation>
+struct thread_total<Operation> {
+  float_pair pair;
+
+  // Anything lost makes the low half NaN for good, as an infinity or a NaN does by itself.
+  __device__ __forceinline__ void add(const job& /*work*/, double number) {
+    const double error = add_with_error(pair.high, number);
+    if (error != 0 && add_with_error(pair.low, error) != 0) pair.low = __longlong_as_double(-1);
+  }
+
+  __device__ __forceinline__ void merge(const job& work, const lane_group& lanes) {
+    lanes.merge(*this, [&](thread_total& own, thread_total other) {
+      own.add(work, other.pair.high);
+      own.add(work, other.pair.low);
+    });
+  }
+
+  __device__ __forceinline__ bool is_exact() const { return !isnan(pair.low); }
+
+  __device__ __forceinline__ void deliver(const job& work, const bin_table& slots, destination to,
+                                          int64_t count) const {
+    if (to.slot >= 0) return deposit_pair(atomic_row{slots.row(to.slot)});
+    if (try_finish(work, to.bin, *this, count)) return;
+    int32_t limbs[Operation::full_range];
+    const limb_row row{limbs, 1, {0, count == 0 ? 1 : Operation::full_range}};
+    for (int limb = 0; limb < row.window.count; ++limb) limbs[limb] = 0;
+    deposit_pair(row);
+    finish_limbs(work.result, to.bin, row, Operation::unit_exponent, 0, count);
+  }
+
+ private:
+  template <class FetchAdd>
+  __device__ __forceinline__ void deposit_pair(FetchAdd fetch_add) const {
+#pragma unroll 1
+    for (int half = 0; half < 2; ++half)
+      deposit(term_on_scale(half == 0 ? pair.high : pair.low, Operation::unit_exponent), fetch_add);
+  }
+
+  // Of the two float64 around nearest + error, the one whose last bit is set: it rounds to any narrower type
+  // as the exact number would.
+  static __device__ __forceinline__ double rounded_to_odd(double nearest, double error) {
+    const int64_t bits = __double_as_longlong(nearest);
+    if (error == 0 || (bits & 1) != 0) return nearest;
+    return __longlong_as_double((error < 0) == (bits < 0) ? bits + 1 : bits - 1);
+  }
+
+  static __device__ __forceinline__ bool try_finish(const job& work, int64_t bin, thread_total total,
+                                                    int64_t count) {
+    const job_result& result = work.result;
+    if (result.table.bins != 0 || count == 0) return false;
+    if (result.accumulate) {
+      total.add(work, to_double(old_result(result, bin), result.type));
+      ++count;
+    }
+    double nearest = total.pair.high;
+    double error = add_with_error(nearest, total.pair.low);
+    if (isnan(error)) return false;
+    if (result.reduce == reduction::mean) {
+      if (error != 0) return false;
+      const double sum = nearest;
+      nearest = sum / static_cast<double>(count);
+      error = fma(-nearest, static_cast<double>(count), sum);
+    }
+    store_nearest(result, bin, {result.type == dtype::float64 ? nearest : rounded_to_odd(nearest, error)});
+    return true;
+  }
+};
+
+// The usual end of a row, kept short: sums that one float64 holds, rounded straight into the result.
+template <class Operation, int Width>
+__device__ __forceinline__ bool try_store_plain_sums(const job_result& result, int64_t bin,
+                                                     const thread_total<Operation> (&totals)[Width]) {
+  bool plain =
+      result.reduce == reduction::sum && result.table.bins == 0 && !result.accumulate && !result.has_fill;
+  double sums[Width];
+#pragma unroll
+  for (int column = 0; column < Width; ++column) {
+    plain = plain && totals[column].pair.low == 0;
+    sums[column] = totals[column].pair.high;
+  }
+  if (plain) store_nearest(result, bin, sums);
+  return plain;
+}
+
+}  // namespace samebits::detail::cuda
