@@ -21,6 +21,7 @@ samebits_enable_warnings(samebits)
 # These come after a parent project's flags, which must not reorder or fuse the arithmetic that is proven exact.
 target_compile_options(samebits PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-fast-math -ffp-contract=off>)
 
+include(accumulator/sources.cmake)
 include(cpu/sources.cmake)
 target_sources(samebits PRIVATE plan/gpu_planner.cpp)
 if(SAMEBITS_WITH_CUDA)

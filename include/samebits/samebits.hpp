@@ -2,6 +2,7 @@
 // block_bins.hpp.
 #pragma once
 
+#include "samebits/accumulator.hpp"
 #include "samebits/buffer.hpp"
 #include "samebits/context.hpp"
 #include "samebits/histogram.hpp"

@@ -6,6 +6,7 @@ endif()
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE
+  accumulator.cpp
   array_call.cpp
   bincount.cpp
   device_array.cpp

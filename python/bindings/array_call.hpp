@@ -45,6 +45,7 @@ class array_call {
 
   // Fixed by its first use, which must come after the first array.
   const context& where();
+  bool is_on_default_stream() const { return stream_.value_or(0) <= 1; }
 
   // What the caller's library uses in place of a 64-bit result type: JAX may have none.
   dtype usual(dtype type) const;

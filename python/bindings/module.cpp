@@ -57,6 +57,7 @@ NB_MODULE(_core, module) {
   module.def("force_strategy", force_named_strategy);
   module.def("strategy_names", strategy_names);
 
+  bind_accumulators(module);
   bind_bincount(module);
   bind_device_array(module);
   bind_histogram(module);

@@ -5,6 +5,7 @@
 
 namespace samebits::python {
 
+void bind_accumulators(nanobind::module_& module);
 void bind_bincount(nanobind::module_& module);
 void bind_device_array(nanobind::module_& module);
 void bind_histogram(nanobind::module_& module);

@@ -8,6 +8,7 @@ without a copy, and returns the same kind of array on the same device.
 np.float64(3.0)
 """
 
+from samebits._accumulator import Accumulator, Histogram
 from samebits._core import version as __version__
 from samebits._devices import get_num_threads, set_num_threads
 from samebits._histogram import histogram, histogram2d, histogramdd
@@ -15,6 +16,8 @@ from samebits._reduce import add_sum, argmax, argmin, max, mean, min, sum
 from samebits._scatter import bincount, group_by, scatter
 
 __all__ = [
+    "Accumulator",
+    "Histogram",
     "__version__",
     "add_sum",
     "argmax",

@@ -9,16 +9,6 @@ bool is_arg(reduction reduce) { return reduce == reduction::argmin || reduce == 
 bool is_bitwise(reduction reduce) { return reduce >= reduction::bit_and; }
 bool is_additive(reduction reduce) { return reduce <= reduction::count; }
 
-void check_result_type(reduction reduce, dtype values, dtype out) {
-  const dtype usual = result_type(reduce, values);
-  const bool loses_fraction = is_float(usual) && !is_float(out);
-  const bool needs_integer = (is_bitwise(reduce) || is_arg(reduce)) && is_float(out);
-  if (!loses_fraction && !needs_integer && (out != dtype::boolean || usual == dtype::boolean)) return;
-  throw type_error("the " + std::string(name_of(reduce)) + " of " + text_of(values) +
-                   " cannot be stored as " + text_of(out) + "; use " + text_of(usual) + " or another " +
-                   (is_float(usual) ? "float" : "integer") + " type");
-}
-
 void set_result(job& work, dtype type, const result_options& options) {
   job_result& result = work.result;
   if (options.accumulate && (options.fill || is_arg(result.reduce))) {
@@ -75,6 +65,16 @@ bool may_overflow(reduction reduce, dtype values, dtype out, int64_t length, boo
   // Short sums of narrow integers cannot fill 63 bits.
   const int bits = 8 * size_of(values) + 1 + bit_width(length);
   return bits > 63 || (out == dtype::uint64 && is_signed_integer(values));
+}
+
+void check_result_type(reduction reduce, dtype values, dtype out) {
+  const dtype usual = result_type(reduce, values);
+  const bool loses_fraction = is_float(usual) && !is_float(out);
+  const bool needs_integer = (is_bitwise(reduce) || is_arg(reduce)) && is_float(out);
+  if (!loses_fraction && !needs_integer && (out != dtype::boolean || usual == dtype::boolean)) return;
+  throw type_error("the " + std::string(name_of(reduce)) + " of " + text_of(values) +
+                   " cannot be stored as " + text_of(out) + "; use " + text_of(usual) + " or another " +
+                   (is_float(usual) ? "float" : "integer") + " type");
 }
 
 void set_operation(job& work, reduction reduce, bool skip_nan) {

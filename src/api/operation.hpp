@@ -17,6 +17,9 @@ struct result_options {
 // Chooses the family of bins for the job's source, and checks that the operation suits its type.
 void set_operation(job& work, reduction reduce, bool skip_nan);
 
+// Throws type_error if results of this operation cannot be stored as `out`.
+void check_result_type(reduction reduce, dtype values, dtype out);
+
 // Sets the operation, checks it against the call's output, and runs the job into that.
 void reduce_into_output(call& running, job& work, reduction reduce, const result_options& options);
 

@@ -23,6 +23,26 @@ SAMEBITS_INLINE int64_t position_of_fault(uint64_t word) {
   return static_cast<int64_t>(~word & ((uint64_t{1} << fault_position_bits) - 1));
 }
 
+SAMEBITS_INLINE uint64_t peek_word(const uint64_t* word) {
+#ifdef __CUDA_ARCH__
+  return *static_cast<const volatile uint64_t*>(word);
+#else
+  return __atomic_load_n(word, __ATOMIC_RELAXED);
+#endif
+}
+
+// An atomic maximum, which writes only to make the word greater.
+SAMEBITS_INLINE void raise_word(uint64_t* word, uint64_t value) {
+#ifdef __CUDA_ARCH__
+  if (value > peek_word(word)) atomicMax(reinterpret_cast<unsigned long long*>(word), value);
+#else
+  uint64_t seen = peek_word(word);
+  while (value > seen &&
+         !__atomic_compare_exchange_n(word, &seen, value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+  }
+#endif
+}
+
 // What the message needs. It lies in host memory that the device can write.
 struct fault_report {
   // Reports are reused, each time by a higher owner. One is pending only for the owner that it names.
@@ -40,24 +60,10 @@ struct fault_channel {
   uint64_t owner = 1;
 
   SAMEBITS_INLINE void raise(fault_kind kind, int64_t position) const {
-    const uint64_t fault = fault_word(kind, position);
-#ifdef __CUDA_ARCH__
-    if (fault > pending()) atomicMax(reinterpret_cast<unsigned long long*>(word), fault);
-#else
-    uint64_t seen = pending();
-    while (fault > seen &&
-           !__atomic_compare_exchange_n(word, &seen, fault, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
-    }
-#endif
+    raise_word(word, fault_word(kind, position));
   }
 
-  SAMEBITS_INLINE uint64_t pending() const {
-#ifdef __CUDA_ARCH__
-    return *static_cast<const volatile uint64_t*>(word);
-#else
-    return __atomic_load_n(word, __ATOMIC_RELAXED);
-#endif
-  }
+  SAMEBITS_INLINE uint64_t pending() const { return peek_word(word); }
 
   // For one thread, once no other can raise an earlier fault. An earlier report stands.
   SAMEBITS_INLINE void publish(uint64_t bits, dtype type, int64_t limit) const {

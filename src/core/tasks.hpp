@@ -6,6 +6,7 @@
 
 #include "core/finish.hpp"
 #include "core/read_element.hpp"
+#include "core/table_tasks.hpp"
 
 namespace samebits::detail {
 
@@ -118,6 +119,7 @@ struct density_task {
   }
 };
 
-using task = std::variant<copy_task, add_task, edge_keys_task, empty_bins_task, no_bins_task, density_task>;
+using task = std::variant<copy_task, add_task, edge_keys_task, empty_bins_task, no_bins_task, density_task,
+                          merge_tables_task, survey_table_task, finish_table_task, table_state_task>;
 
 }  // namespace samebits::detail

@@ -1,0 +1,168 @@
+"""Totals that outlive a call."""
+
+import os
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from samebits import _core
+from samebits._accumulator_base import Totals
+from samebits._devices import device_number
+from samebits._typing import Array, DType, OnBadIndex
+
+
+class Accumulator(Totals):
+    """The exact sum, mean, count, min or max of what each bin has taken, over any number of batches.
+
+    `size` is the number of bins, or a shape whose further axes make each bin a row. `dtype` is the type of the
+    values. However the data is split, ordered, merged or saved, the result has the bits of one `scatter`.
+
+    >>> total = samebits.Accumulator(2, dtype=np.float64)
+    >>> total.add([1e100, 0.5], [0, 1])
+    >>> total.add([3.0, -1e100], [0, 0])
+    >>> (total + total).result()
+    array([6., 1.])
+    """
+
+    __slots__ = ()
+    _core_type = _core.Accumulator
+
+    def __init__(
+        self,
+        size: int | tuple[int, ...],
+        *,
+        dtype: DType,
+        reduce: Literal["sum", "mean", "count", "min", "max"] = "sum",
+        device: str = "cpu",
+    ) -> None:
+        shape = size if isinstance(size, tuple | list) else (size,)
+        self._totals = _core.make_accumulator(shape, dtype, reduce, device_number(device))
+
+    @property
+    def dtype(self) -> DType:
+        """The type of the values."""
+        return self._totals.dtype()
+
+    @property
+    def reduce(self) -> str:
+        """The operation's name."""
+        return str(self._totals.reduce())
+
+    def add(
+        self,
+        values: Array | None,
+        index: Array | None = None,
+        *,
+        skip_nan: bool = False,
+        on_bad_index: OnBadIndex = "raise",
+    ) -> None:
+        """Add a batch, as `scatter` would along the first axis. A batch that raises adds nothing.
+
+        The values must have the accumulator's type; a count takes any type, or None. With one bin, no index is
+        needed. Host arrays may feed an accumulator on a GPU.
+        """
+        if values is None:
+            if index is None or self.reduce != "count":
+                raise ValueError("values is None, which only a count with an index allows")
+            values = index
+        self._totals.add(values, index, bool(skip_nan), on_bad_index)
+
+    def result(self, *, dtype: DType = None) -> Array:
+        """Return the bins so far, rounded once to `dtype`. Min and max keep the values' type.
+
+        On the CPU it is a NumPy array. On a GPU it stays there, for any library's `from_dlpack`.
+        """
+        return self._totals.result(dtype)
+
+    def _resize(self, size: int) -> None:
+        """Grow or cut the first axis."""
+        self._totals.resize(size)
+
+    def _merge_into_bins(self, other: Self, bins: Array) -> None:
+        """Bin i of `other` joins bin bins[i]. The numbers must be distinct."""
+        self._totals.merge_into_bins(other._totals, np.ascontiguousarray(bins, dtype=np.int64))
+
+    def __repr__(self) -> str:
+        size = self.shape[0] if len(self.shape) == 1 else self.shape
+        return f"Accumulator({size}, dtype='{self.dtype}', reduce={self.reduce!r}, device={self.device!r})"
+
+
+def _float64_edges(edges: Array) -> NDArray[np.float64]:
+    given = _core.to_numpy(edges, "edges")
+    if given.ndim != 1:
+        raise ValueError(
+            f"edges has shape {given.shape}, but must be 1-D; "
+            "for even bins, pass numpy.linspace(low, high, bins + 1)"
+        )
+    wide = np.ascontiguousarray(given, dtype=np.float64)
+    if given.dtype.kind in "iu" and (np.abs(wide) >= 2**53).any():
+        raise ValueError(
+            "integer edges must be below 2^53 in size, as they are kept as float64; subtract an offset"
+        )
+    return wide
+
+
+class Histogram(Totals):
+    """Counts, or exact sums of weights, between fixed edges: one array of them for each axis.
+
+    Bins are half-open and the last is closed, as in NumPy. What falls outside them is kept too.
+
+    >>> masses = samebits.Histogram([0, 1, 4])
+    >>> masses.fill([0.5, 2, 4, 9, np.nan])
+    >>> masses.result()
+    array([1, 2])
+    >>> below, above, nan = masses.result(outside=True)[-3:]
+    >>> int(below), int(above), int(nan)
+    (0, 1, 1)
+    """
+
+    __slots__ = ()
+    _core_type = _core.Histogram
+
+    def __init__(self, *edges: Array, device: str = "cpu") -> None:
+        self._totals = _core.make_histogram([_float64_edges(along) for along in edges], device_number(device))
+
+    @property
+    def edges(self) -> tuple[NDArray[Any], ...]:
+        """The edges of each axis, as float64."""
+        return tuple(np.array(along) for along in self._totals.edges())
+
+    @property
+    def weighted(self) -> bool:
+        """Whether any batch had weights. The elements of the others then weigh 1."""
+        return bool(self._totals.weighted())
+
+    def fill(self, *coordinates: Array, weights: Array | None = None) -> None:
+        """Add a batch: one array of coordinates for each axis. A batch that raises adds nothing.
+
+        Types may differ from batch to batch. Host arrays may feed a histogram on a GPU.
+        """
+        self._totals.fill(coordinates, weights)
+
+    def result(self, *, dtype: DType = None, outside: bool = False) -> Array:
+        """Return the counts as int64, or the sums of weights rounded once to float64, or either as `dtype`.
+
+        With `outside`, each axis has three more slots after its bins: below, above and NaN.
+        """
+        return self._totals.result(dtype, bool(outside), False)
+
+    def squared_weights(self, *, dtype: DType = None, outside: bool = False) -> Array:
+        """Return each bin's exact sum of squared weights, whose root is its error bar.
+
+        Each square is rounded to float64, and their sum once, to float64 or `dtype`.
+
+        >>> events = samebits.Histogram([0, 1])
+        >>> events.fill([0.2, 0.7], weights=[3.0, 4.0])
+        >>> events.result(), np.sqrt(events.squared_weights())
+        (array([7.]), array([5.]))
+        """
+        return self._totals.result(dtype, bool(outside), True)
+
+    def __repr__(self) -> str:
+        return f"<Histogram of shape {self.shape}, {'' if self.weighted else 'un'}weighted, on {self.device}>"
+
+
+def _replace_file(path: str | os.PathLike[str], data: bytes) -> None:
+    """Write beside `path` and rename, as `save` does."""
+    _core.replace_file(os.fspath(path), data)

@@ -1,0 +1,106 @@
+#include "samebits/accumulator.hpp"
+
+#include "accumulator/tally.hpp"
+#include "accumulator/upload.hpp"
+#include "api/checks.hpp"
+#include "api/columns.hpp"
+#include "api/index_keys.hpp"
+#include "api/operation.hpp"
+
+namespace samebits {
+namespace {
+
+using namespace detail;
+
+void add_batch(tally& contents, call& running, job& work, const array_view& values, bool skip_nan) {
+  const tally_description& description = contents.description;
+  if (description.reduce != reduction::count && values.type() != description.type) {
+    throw type_error("values is " + text_of(values.type()) + ", but the accumulator takes " +
+                     text_of(description.type) + "; convert the values, or make it with their type");
+  }
+  set_operation(work, description.reduce, skip_nan);
+  totals& table = contents.tables.front();
+  table.make_room(bounds_of_values(contents.where, table.kind(), work.bins(), values, work.shape.length));
+  table.run(running, work);
+  running.end();
+}
+
+void require_distinct_bins(std::span<const int64_t> bins, int64_t size) {
+  std::vector<bool> taken(size);
+  for (std::size_t at = 0; at < bins.size(); ++at) {
+    const auto named = [&] { return "bins[" + std::to_string(at) + "] is " + std::to_string(bins[at]); };
+    if (bins[at] < 0 || bins[at] >= size)
+      throw index_error(named() + ", outside an accumulator of size " + std::to_string(size));
+    if (taken[bins[at]]) throw value_error(named() + ", which was named before");
+    taken[bins[at]] = true;
+  }
+}
+
+}  // namespace
+
+accumulator::accumulator(tally&& contents) : basic_accumulator(std::move(contents)) {}
+
+accumulator::accumulator(const context& where, const extents& shape, dtype values, reduction reduce)
+    : accumulator(tally(where, describe_accumulator(shape, values, reduce))) {}
+
+dtype accumulator::type() const { return contents_->description.type; }
+reduction accumulator::reduce() const { return contents_->description.reduce; }
+
+void accumulator::add(const array_view& values, const array_view& index, const add_options& options) {
+  require_rank(values, "values", shape().size());
+  extents expected = shape();
+  expected[0] = values.shape()[0];
+  require_shape(values, "values", expected);
+
+  uploads batch(where());
+  const array_view keys = batch.on_device(index, "index");
+  const array_view source = is_same_array(values, index) ? keys : batch.on_device(values, "values");
+  call running(where());
+  job work = describe_scatter(running, source, keys, shape()[0], {.on_bad_index = options.on_bad_index});
+  add_batch(*contents_, running, work, source, options.skip_nan);
+}
+
+void accumulator::add(const array_view& values, const add_options& options) {
+  if (contents_->description.slots() != 1)
+    throw value_error("an accumulator of shape " + text_of(shape()) + " needs an index with its values");
+  uploads batch(where());
+  const array_view source = batch.on_device(values, "values");
+  call running(where());
+  running.admit(source, "values");
+  job work;
+  work.shape.length = source.size();
+  work.values.source = line_of(source);
+  add_batch(*contents_, running, work, source, options.skip_nan);
+}
+
+void accumulator::result(const mutable_array_view& out) const {
+  if (out.size() != 1 || contents_->description.slots() != 1) require_shape(out, "out", shape());
+  contents_->finish(contents_->tables.front(), out);
+}
+
+buffer accumulator::result() const {
+  buffer out(where(), result_type(reduce(), type()), shape());
+  result(out);
+  return out;
+}
+
+void accumulator::_resize(std::int64_t size) {
+  extents resized = shape();
+  resized[0] = size;
+  tally_description description = describe_accumulator(resized, type(), reduce());
+  contents_->tables.front() = contents_->tables.front().resized(description.slots());
+  contents_->description = std::move(description);
+}
+
+void accumulator::_merge_into_bins(const accumulator& other, std::span<const std::int64_t> bins) {
+  contents_->require_mergeable(*other.contents_, true);
+  require_shape(bins, "bins", {other.shape()[0]});
+  require_distinct_bins(bins, shape()[0]);
+  const int64_t slots = other.contents_->description.slots();
+  if (slots == 0) return;
+  uploads mapping(where());
+  const auto* const targets = static_cast<const int64_t*>(mapping.on_device(bins, "bins").data());
+  contents_->merge(*other.contents_, {slots, targets, slots / std::ssize(bins)});
+}
+
+}  // namespace samebits

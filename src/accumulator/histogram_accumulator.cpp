@@ -1,0 +1,153 @@
+#include <cmath>
+
+#include "accumulator/tally.hpp"
+#include "accumulator/upload.hpp"
+#include "api/axis_keys.hpp"
+#include "api/checks.hpp"
+#include "api/operation.hpp"
+#include "core/float_mode.hpp"
+
+namespace samebits {
+namespace {
+
+using namespace detail;
+
+// Even bins are found by a multiplication and listed ones by a search, so edges are tried against each way of
+// computing even ones.
+std::optional<even_bins> as_even_bins(const std::vector<double>& edges) {
+  const default_float_mode mode;
+  for (const auto& [edge_type, step_type] :
+       {std::pair{dtype::float64, dtype::float64}, std::pair{dtype::float32, dtype::float64},
+        std::pair{dtype::float32, dtype::float32}}) {
+    const even_bins bins{std::ssize(edges) - 1, edges.front(), edges.back(), edge_type, step_type};
+    try {
+      if (histogram_edges(bins) == edges) return bins;
+    } catch (const value_error&) {
+      // No even bins of these types span that range.
+      continue;
+    }
+  }
+  return std::nullopt;
+}
+
+void prepare_axes(tally& contents) {
+  if (!contents.axes.empty()) return;
+  std::vector<axis> axes;
+  for (const std::vector<double>& edges : contents.description.edges) {
+    if (const std::optional<even_bins> even = as_even_bins(edges)) {
+      axes.emplace_back(*even);
+    } else {
+      axes.emplace_back(
+          listed_bins{contents.listed_edges.emplace_back(buffer::from_host(contents.where, edges))});
+    }
+  }
+  contents.axes = std::move(axes);
+}
+
+// The same bounds for the terms' squares, in float64's units. Squares too large for it only set a flag.
+total_bounds bounds_of_squares(const total_bounds& roots, family roots_of) {
+  if (roots.all_zero()) return roots;
+  const sum_scale scale = scale_of(family::float64_sum);
+  const int offset = 2 * scale_of(roots_of).unit_exponent - scale.unit_exponent;
+  const int high = std::clamp(2 * roots.high + offset, 1, scale.value_bits);
+  return {std::clamp(2 * roots.low + offset, 0, high - 1), high, roots.terms};
+}
+
+totals totals_of_batch(const tally& contents, call& running, job& work, const total_bounds& bounds) {
+  totals batch(contents.where, {work.bins_of}, work.bins(), bounds.window());
+  batch.make_room(bounds);
+  batch.run(running, work);
+  return batch;
+}
+
+// The batch's own tables come between, because either job may fail, and because their units may differ from
+// the histogram's.
+void fill_with_weights(tally& contents, call& running, job& work, const array_view& weights) {
+  set_operation(work, reduction::sum, false);
+  const total_bounds bounds =
+      bounds_of_values(contents.where, {work.bins_of}, work.bins(), weights, weights.size());
+  const total_bounds square_bounds = bounds_of_squares(bounds, work.bins_of);
+  std::vector<totals> batch{totals_of_batch(contents, running, work, bounds)};
+  work.values.take = transform::square;
+  set_operation(work, reduction::sum, false);
+  batch.push_back(totals_of_batch(contents, running, work, square_bounds));
+  running.end();
+  contents.merge_weights(batch);
+}
+
+void fill_with_ones(tally& contents, call& running, job& work) {
+  set_operation(work, reduction::count, false);
+  const total_bounds bounds = bounds_of_counts(work.shape.length);
+  if (contents.weighted()) {
+    const totals batch = totals_of_batch(contents, running, work, bounds);
+    running.end();
+    contents.merge_weights({&batch, 1});
+  } else {
+    contents.tables.front().make_room(bounds);
+    contents.tables.front().run(running, work);
+    running.end();
+  }
+}
+
+}  // namespace
+
+histogram_accumulator::histogram_accumulator(tally&& contents) : basic_accumulator(std::move(contents)) {}
+
+histogram_accumulator::histogram_accumulator(const context& where, std::vector<std::vector<double>> edges)
+    : histogram_accumulator(tally(where, describe_edges(std::move(edges)))) {}
+
+const std::vector<std::vector<double>>& histogram_accumulator::edges() const {
+  return contents_->description.edges;
+}
+
+bool histogram_accumulator::weighted() const { return contents_->weighted(); }
+
+void histogram_accumulator::fill(std::span<const array_view> coordinates,
+                                 const std::optional<array_view>& weights) {
+  prepare_axes(*contents_);
+  uploads batch(where());
+  std::vector<array_view> places;
+  for (const array_view& along : coordinates) places.push_back(batch.on_device(along, "the coordinates"));
+  std::optional<array_view> source;
+  if (weights) source = batch.on_device(*weights, "weights");
+
+  call running(where());
+  job work = describe_histogram(running, places, contents_->axes, source, true);
+  if (source) {
+    fill_with_weights(*contents_, running, work, *source);
+  } else {
+    fill_with_ones(*contents_, running, work);
+  }
+}
+
+extents histogram_accumulator::result_shape(const histogram_result_options& options) const {
+  extents slots;
+  for (const int64_t bins : shape()) slots.push_back(bins + (options.outside ? outside_slots : 0));
+  return slots;
+}
+
+void histogram_accumulator::result(const mutable_array_view& out,
+                                   const histogram_result_options& options) const {
+  require_shape(out, "out", result_shape(options));
+  contents_->finish(contents_->tables.front(), out, !options.outside);
+}
+
+buffer histogram_accumulator::result(const histogram_result_options& options) const {
+  buffer out(where(), weighted() ? dtype::float64 : dtype::int64, result_shape(options));
+  result(out, options);
+  return out;
+}
+
+void histogram_accumulator::squared_weights(const mutable_array_view& out,
+                                            const histogram_result_options& options) const {
+  require_shape(out, "out", result_shape(options));
+  contents_->finish(contents_->tables.back(), out, !options.outside);
+}
+
+buffer histogram_accumulator::squared_weights(const histogram_result_options& options) const {
+  buffer out(where(), dtype::float64, result_shape(options));
+  squared_weights(out, options);
+  return out;
+}
+
+}  // namespace samebits
