@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "api/axis_keys.hpp"
 #include "api/checks.hpp"
 #include "api/columns.hpp"
 #include "api/operation.hpp"
@@ -59,36 +60,67 @@ std::optional<even_bins> find_even_bins(const array_view& edges, double low, dou
   return std::nullopt;
 }
 
+// A GPU computes even edges itself: a copy from the host could wait, and no CUDA graph could hold it.
+output write_edges(array_call& call, const even_bins& bins) {
+  const detail::even_axis even = detail::make_even_axis(bins, dtype::float64);
+  output edges = call.allocate(even.edge_type, {bins.count + 1});
+  call.run([&](const context& where) {
+    detail::call(where).for_each(bins.count + 1, detail::even_edges_task{even, detail::line_of(edges.view)});
+  });
+  return edges;
+}
+
+// Collects the choices that _edges.py made for each axis.
 struct chosen_axes {
+  array_call& call;
   std::vector<axis> axes;
   // In the call's memory.
   std::vector<array_view> edges;
+  std::vector<output> copies;
   nb::list returned_edges;
   extents shape;
+  // Edges that lie on the GPU are checked there.
   bool unchecked = false;
 
-  // `choice` is an Edges of _edges.py: edges on the host have been checked, and come with limits.
-  void add(array_call& call, nb::handle choice) {
-    const nb::object array = choice[0];
-    const nb::object limits = choice[1];
-    std::optional<even_bins> even;
-    if (limits.is_none()) {
-      edges.push_back(call.read(array, "bins", role::keys));
-      detail::require_rank(edges.back(), "bins", 1);
-      returned_edges.append(array);
+  void add(nb::handle choice, dtype data) {
+    if (nb::len(choice) == 3) {
+      add_plain_bins(choice, data);
+    } else if (choice[1].is_none()) {
+      returned_edges.append(choice[0]);
       unchecked = true;
+      add_axis(std::nullopt, call.read(choice[0], "bins", role::keys));
     } else {
-      const imported_array on_host = import_array(array, "bins", role::keys);
-      even = find_even_bins(on_host.view, nb::cast<double>(limits[0]), nb::cast<double>(limits[1]));
-      const output copy = copies.emplace_back(call.copy_from_host(on_host.view));
-      edges.emplace_back(copy.view);
-      returned_edges.append(call.finish(copy));
+      add_host_edges(choice[0], choice[1]);
     }
-    axes.push_back(even ? axis{*even} : axis{listed_bins{edges.back()}});
-    shape.push_back(std::max<std::int64_t>(edges.back().size() - 1, 0));
   }
 
-  std::vector<output> copies;
+ private:
+  void add_plain_bins(nb::handle plain, dtype data) {
+    dtype edge_type = detail::is_float(data) ? data : dtype::float64;
+    if (data == dtype::bfloat16) edge_type = dtype::float32;
+    const even_bins even{nb::cast<std::int64_t>(plain[0]), nb::cast<double>(plain[1]),
+                         nb::cast<double>(plain[2]), edge_type};
+    add_copy(even, write_edges(call, even));
+  }
+
+  void add_host_edges(nb::handle array, nb::handle limits) {
+    const imported_array on_host = import_array(array, "bins", role::keys);
+    const auto even = find_even_bins(on_host.view, nb::cast<double>(limits[0]), nb::cast<double>(limits[1]));
+    const bool computes = even && call.where().is_cuda() && detail::is_float(on_host.view.type());
+    add_copy(even, computes ? write_edges(call, *even) : call.copy_from_host(on_host.view));
+  }
+
+  void add_copy(const std::optional<even_bins>& even, const output& copy) {
+    copies.push_back(copy);
+    returned_edges.append(call.finish(copy));
+    add_axis(even, copy.view);
+  }
+
+  void add_axis(const std::optional<even_bins>& even, const array_view& its_edges) {
+    edges.push_back(its_edges);
+    axes.push_back(even ? axis{*even} : axis{listed_bins{its_edges}});
+    shape.push_back(its_edges.size() - 1);
+  }
 };
 
 nb::object fill_histogram(nb::handle sample, nb::handle choices, nb::handle weights_array, nb::handle type,
@@ -97,8 +129,8 @@ nb::object fill_histogram(nb::handle sample, nb::handle choices, nb::handle weig
   const std::vector<array_view> coordinates = read_coordinates(call, sample);
   histogram_options options;
   if (!weights_array.is_none()) options.weights = call.read(weights_array, "weights");
-  chosen_axes chosen;
-  for (const nb::handle choice : choices) chosen.add(call, choice);
+  chosen_axes chosen{call};
+  for (const nb::handle choice : choices) chosen.add(choice, coordinates.at(chosen.axes.size()).type());
 
   const bool density = flag_from(wants_density);
   const reduction operation = options.weights ? reduction::sum : reduction::count;

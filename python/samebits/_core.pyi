@@ -4,7 +4,7 @@ from typing import Any, final
 import numpy as np
 from numpy.typing import NDArray
 
-from samebits._edges import Edges
+from samebits._edges import Edges, PlainBins
 from samebits._typing import Array, Axis, DType, OnBadIndex, Reduction
 
 version: str
@@ -64,7 +64,7 @@ def group_by(keys: Array, values: Array | None, reduce: Reduction, /) -> tuple[A
 def find_limits(sample: list[Array] | Array, axis: int, /) -> NDArray[Any]: ...
 def histogram(
     sample: list[Array] | Array,
-    edges: Sequence[Edges],
+    edges: Sequence[Edges | PlainBins],
     weights: Array | None,
     dtype: DType,
     density: bool | None,

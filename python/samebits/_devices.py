@@ -52,7 +52,7 @@ def description(device: str) -> str:
 def to_device(x: Array, device: str) -> Array:
     """A host array as a NumPy array for "cpu", or copied to a DeviceArray, which every function accepts."""
     array, number = as_numpy(x, "x"), device_number(device)
-    return array if number < 0 else _core.to_device(np.require(array, requirements="CA"), number)
+    return array if number < 0 else _core.to_device(np.require(array, requirements=["C", "A"]), number)
 
 
 def to_host(x: Array) -> Any:

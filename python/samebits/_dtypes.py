@@ -40,4 +40,5 @@ def numpy_dtype(number: int) -> np.dtype[Any]:
         import ml_dtypes
     except ImportError:
         raise TypeError("NumPy has no bfloat16 of its own; install ml_dtypes") from None
-    return np.dtype(ml_dtypes.bfloat16)
+    bfloat16: type[np.generic] = ml_dtypes.bfloat16
+    return np.dtype(bfloat16)

@@ -1,4 +1,4 @@
-"""The edges of a histogram's axes. NumPy's own functions compute them, so they are NumPy's to the bit."""
+"""The edges of a histogram's axes. They are NumPy's to the bit, for any type of data and of limits."""
 
 import math
 import operator
@@ -19,6 +19,18 @@ class Edges(NamedTuple):
     array: Array
     # For checked edges in a dense NumPy array: the limits between which they may be even. Otherwise None.
     limits: tuple[float, float] | None
+
+
+# A count and two limits that are Python's own numbers. NumPy's rule for these is simple enough that the
+# bindings apply it, at a tenth of the cost.
+PlainBins = tuple[int, float, float]
+
+
+def plain_bins(bins: Any, limits: Any) -> PlainBins | None:
+    if type(bins) is not int or not 1 <= bins <= _MOST_BINS or type(limits) not in (tuple, list):
+        return None
+    is_plain = len(limits) == 2 and type(limits[0]) in (int, float) and type(limits[1]) in (int, float)
+    return (bins, float(limits[0]), float(limits[1])) if is_plain else None
 
 
 class Data(NamedTuple):

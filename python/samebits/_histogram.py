@@ -29,6 +29,9 @@ def histogram(
     >>> samebits.histogram([0.5, 2], bins=[0, 1, 4], weights=[2.0**60, 3])[0][1]
     np.float64(3.0)
     """
+    if plain := _edges.plain_bins(bins, range):
+        result, (returned_edges,) = _core.histogram([a], [plain], weights, None, density)
+        return result, returned_edges
     data = _edges.describe(a, "a")
     sample = [data.array]
     if isinstance(bins, str):
@@ -83,7 +86,7 @@ def histogramdd(
     coordinates, axes, data = _read_sample(sample)
     if not 1 <= axes <= _MOST_AXES:
         raise ValueError(f"sample has {axes} coordinates for each point, but must have 1 to {_MOST_AXES}")
-    axis_bins = [bins] * axes if _edges.is_count(bins) else bins
+    axis_bins: Any = [bins] * axes if _edges.is_count(bins) else bins
     axis_limits = [None] * axes if range is None else range
     for name, given in ("bins", axis_bins), ("range", axis_limits):
         if isinstance(given, str) or len(given) != axes:

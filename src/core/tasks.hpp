@@ -59,6 +59,16 @@ struct edge_keys_task {
   }
 };
 
+// Writes the edges of even bins, so that they need not come from the host.
+struct even_edges_task {
+  even_axis axis;
+  column edges;
+
+  SAMEBITS_INLINE void operator()(int64_t number) const {
+    store_at(edges, number, convert(bit_cast<uint64_t>(axis.edge(number)), dtype::float64, edges.type).bits);
+  }
+};
+
 // Finishes the bins of a job that has no elements.
 struct empty_bins_task {
   family bins_of;
@@ -119,7 +129,8 @@ struct density_task {
   }
 };
 
-using task = std::variant<copy_task, add_task, edge_keys_task, empty_bins_task, no_bins_task, density_task,
-                          merge_tables_task, survey_table_task, finish_table_task, table_state_task>;
+using task =
+    std::variant<copy_task, add_task, edge_keys_task, even_edges_task, empty_bins_task, no_bins_task,
+                 density_task, merge_tables_task, survey_table_task, finish_table_task, table_state_task>;
 
 }  // namespace samebits::detail

@@ -1,0 +1,145 @@
+"""PyTorch's scatter and histogram functions, with exact sums in the forward and the backward pass.
+
+Each has the signature of its namesake in `torch` and is a custom operator in `torch.ops.samebits`, so it
+works with autograd, `torch.compile` and deterministic mode.
+"""
+
+import torch
+from torch import Tensor
+
+from samebits.torch import _gradients, _operators
+
+__all__ = ["bincount", "histc", "index_add", "index_select", "scatter_reduce"]
+
+_operators.register()
+_gradients.register()
+_ops = torch.ops.samebits
+
+
+def index_add(
+    input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: float = 1, out: Tensor | None = None
+) -> Tensor:
+    """Return `input` with slice i of `source`, times `alpha`, added to its slice `index[i]` along `dim`.
+
+    Each product is rounded, then each element's old value and products are summed exactly.
+
+    >>> index_add(torch.tensor([16777216.0]), 0, torch.tensor([0, 0]), torch.ones(2))
+    tensor([16777218.])
+    """
+    if isinstance(alpha, float) and not source.is_floating_point():
+        raise TypeError(f"alpha is {alpha}, but must be an integer because source is {source.dtype}")
+    scaled = source if alpha == 1 else source * alpha
+    result = _ops.index_add.default(_with_axis(input), dim, _with_axis(index), _with_axis(scaled))
+    return _deliver(_without_axis(result, input), out)
+
+
+def index_select(input: Tensor, dim: int, index: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Return the slices of `input` that `index` names along `dim`. Their gradients are summed exactly.
+
+    >>> x = torch.zeros(2, requires_grad=True)
+    >>> index_select(x, 0, torch.tensor([1, 1, 1])).backward(torch.tensor([1e8, 3.0, -1e8]))
+    >>> x.grad
+    tensor([0., 3.])
+    """
+    result = _ops.index_select.default(_with_axis(input), dim, _with_axis(index))
+    return _deliver(_without_axis(result, input), out)
+
+
+def scatter_reduce(
+    input: Tensor,
+    dim: int,
+    index: Tensor,
+    src: Tensor,
+    reduce: str,
+    *,
+    include_self: bool = True,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Return `input` with each element of `src` reduced into the place that `index` names along `dim`.
+
+    `reduce` is "sum", "mean", "amin" or "amax". With `include_self`, the old value is one more element.
+
+    >>> src, index = torch.tensor([1.0, 2.0, 6.0]), torch.tensor([0, 0, 2])
+    >>> scatter_reduce(torch.full((3,), 9.0), 0, index, src, "mean", include_self=False)
+    tensor([1.5000, 9.0000, 6.0000])
+    """
+    whole, index, src = _with_axis(input), _with_axis(index), _with_axis(src)
+    if index.numel() == 0:
+        index = index.new_empty(_with_length(whole.shape, dim, 0))
+        src = src.flatten()[:0].view(index.shape)
+    _check_index_fits(index, whole, src, dim)
+    if src.shape != index.shape:
+        src = src[tuple(slice(length) for length in index.shape)]
+    reached = _with_length(index.shape, dim, whole.shape[dim])
+    if reached == list(whole.shape):
+        result = _ops.scatter_reduce.default(whole, dim, index, src, reduce, include_self)
+    else:
+        corner = tuple(slice(length) for length in reached)
+        result = whole.clone()
+        result[corner] = _ops.scatter_reduce.default(whole[corner], dim, index, src, reduce, include_self)
+    return _deliver(_without_axis(result, input), out)
+
+
+def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
+    """Count each non-negative integer in the 1-D `input`, or sum its `weights` exactly.
+
+    As in PyTorch, float32 weights give float32, and all others float64.
+
+    >>> bincount(torch.tensor([1, 1, 1]), torch.tensor([1e8, 3.0, -1e8]))
+    tensor([0., 3.])
+    """
+    return _ops.bincount.default(input, weights, minlength)
+
+
+def histc(
+    input: Tensor, bins: int = 100, min: float = 0, max: float = 0, *, out: Tensor | None = None
+) -> Tensor:
+    """Count the elements in `bins` even bins from `min` to `max`, or over the data's range if they are equal.
+
+    The counts have the type of `input`, and each is rounded to it once.
+
+    >>> histc(torch.tensor([1.0, 2.0, 1.0]), bins=4, min=0, max=3)
+    tensor([0., 2., 1., 0.])
+    """
+    return _deliver(_ops.histc.default(input.detach(), bins, min, max), out)
+
+
+def _with_axis(x: Tensor) -> Tensor:
+    """PyTorch indexes a tensor without axes as if it had one."""
+    return x if x.dim() else x.unsqueeze(0)
+
+
+def _without_axis(result: Tensor, input: Tensor) -> Tensor:
+    return result if input.dim() else result.squeeze(0)
+
+
+def _with_length(shape: torch.Size, dim: int, length: int) -> list[int]:
+    if not -len(shape) <= dim < len(shape):
+        raise IndexError(f"dim is {dim}, but must be from {-len(shape)} to {len(shape) - 1}")
+    lengths = list(shape)
+    lengths[dim] = length
+    return lengths
+
+
+def _check_index_fits(index: Tensor, input: Tensor, src: Tensor, dim: int) -> None:
+    if index.dim() == input.dim() == src.dim():
+        across = _with_length(index.shape, dim, 0)
+        axes = range(index.dim())
+        if all(index.shape[axis] <= src.shape[axis] and across[axis] <= input.shape[axis] for axis in axes):
+            return
+    raise ValueError(
+        f"index has shape {tuple(index.shape)}, but must fit within src {tuple(src.shape)} "
+        f"and, apart from dim {dim}, within input {tuple(input.shape)}"
+    )
+
+
+def _deliver(result: Tensor, out: Tensor | None) -> Tensor:
+    if out is None:
+        return result
+    if out.dtype != result.dtype:
+        raise TypeError(f"out is {out.dtype}, but the result is {result.dtype}")
+    if out.device != result.device:
+        raise ValueError(f"out is on {out.device}, but the result is on {result.device}")
+    if result.requires_grad:
+        raise ValueError("out cannot be combined with an input that requires grad")
+    return (out if out.shape == result.shape else out.resize_(result.shape)).copy_(result)

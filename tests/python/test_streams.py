@@ -1,0 +1,148 @@
+"""GPU calls are ordered on the caller's stream, wait only when they must, and can be captured."""
+
+import numpy as np
+import pytest
+from backends import Backend, import_library
+
+import samebits
+from samebits import _devices
+
+pytestmark = pytest.mark.cuda
+
+LONG_KERNEL_CYCLES = 200_000_000
+
+
+@pytest.fixture
+def torch():
+    return import_library("torch", "cuda")
+
+
+@pytest.fixture
+def cupy():
+    return import_library("cupy", "cuda")
+
+
+def write_late(torch, target, values):
+    """Queues a long kernel and then the write, on PyTorch's current stream."""
+    source = torch.tensor(values, dtype=target.dtype, device="cuda")
+    torch.cuda.synchronize()
+    torch.cuda._sleep(LONG_KERNEL_CYCLES)
+    target.copy_(source)
+
+
+def test_a_call_follows_pytorchs_current_stream(torch):
+    x = torch.zeros(3, device="cuda")
+    samebits.sum(x)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        write_late(torch, x, [1, 2, 3])
+        assert samebits.sum(x).item() == 6
+
+
+def test_a_call_follows_cupys_current_stream(torch, cupy):
+    x = cupy.zeros(3, "f4")
+    samebits.sum(x)
+    alias = torch.from_dlpack(x)
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        with torch.cuda.stream(torch.cuda.ExternalStream(stream.ptr)):
+            write_late(torch, alias, [1, 2, 3])
+        assert samebits.sum(x).item() == 6
+
+
+def test_a_call_waits_for_jax_to_finish_writing():
+    library = Backend("jax", "cuda")
+    jax = library.module
+
+    @jax.jit
+    def slowly(matrix):
+        product = jax.lax.fori_loop(0, 100, lambda _, m: m @ matrix, matrix)
+        return product.diagonal()[:3] * jax.numpy.arange(1, 4)
+
+    identity = library.put(np.eye(4096, dtype="f4"))
+    samebits.sum(slowly(0 * identity))
+    assert samebits.sum(slowly(identity)) == 6
+
+
+def test_a_second_library_still_writing_on_its_own_stream_is_awaited(torch, cupy):
+    values, index = cupy.ones(3, "f4"), torch.zeros(3, dtype=torch.int32, device="cuda")
+    samebits.scatter(values, index, 3, on_bad_index="drop")
+    with cupy.cuda.Stream(non_blocking=True), torch.cuda.stream(torch.cuda.Stream()):
+        write_late(torch, index, [2, 2, 1])
+        assert samebits.scatter(values, index, 3, on_bad_index="drop").tolist() == [0, 1, 2]
+
+
+def test_a_dlpack_producer_is_told_which_stream_to_wait_on(torch):
+    x = torch.zeros(3, device="cuda")
+
+    class Producer:
+        __dlpack__, __dlpack_device__ = x.__dlpack__, x.__dlpack_device__
+
+    samebits.sum(Producer())
+    with torch.cuda.stream(torch.cuda.Stream()):
+        write_late(torch, x, [1, 2, 3])
+        assert samebits.sum(Producer()).to_host() == 6
+
+
+def calls_that_cannot_fail(torch, length):
+    x, keys = torch.ones(length, device="cuda"), torch.zeros(length, dtype=torch.uint8, device="cuda")
+    return x, lambda: [
+        samebits.sum(x),
+        samebits.add_sum(x, x),
+        samebits.argmax(x),
+        samebits.scatter(x, keys, 2, on_bad_index="drop"),
+        samebits.scatter(x, keys, 100_000, on_bad_index="drop")[:2],
+        samebits.scatter(x.view(-1, 4), keys[::4], 2, on_bad_index="drop")[0],
+        samebits.bincount(keys, minlength=256)[:2],
+        *samebits.histogram(x, 2, (0, 3)),
+    ]
+
+
+def expected_results(value, length):
+    total = value * length
+    counts = [length, 0] if value < 1.5 else [0, length]
+    return [total, 2 * total, 0, [total, 0], [total, 0], [total / 4] * 4, [length, 0], counts, [0, 1.5, 3]]
+
+
+@pytest.mark.parametrize("length", [1000, 1 << 20])
+def test_calls_that_cannot_fail_do_not_wait(torch, length):
+    _, calls = calls_that_cannot_fail(torch, length)
+    calls()
+    torch.cuda._sleep(5 * LONG_KERNEL_CYCLES)
+    results = calls()
+    assert not torch.cuda.current_stream().query()
+    assert [result.tolist() for result in results] == expected_results(1, length)
+
+
+@pytest.mark.parametrize("length", [1000, 1 << 20])
+def test_calls_that_cannot_fail_can_be_captured(torch, length):
+    x, calls = calls_that_cannot_fail(torch, length)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        results = calls()
+    for value in 1, 2:
+        x.fill_(value)
+        graph.replay()
+        assert [result.tolist() for result in results] == expected_results(value, length)
+
+
+def test_a_captured_count_starts_from_zero_at_each_replay(cupy):
+    keys, counts = cupy.array([0, 2, 2]), cupy.empty(3, int)
+    cupy.cuda.Device().synchronize()
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        stream.begin_capture()
+        samebits.scatter(keys, keys, reduce="count", out=counts, on_bad_index="drop")
+        graph = stream.end_capture()
+        graph.launch()
+        assert counts.tolist() == [1, 0, 2]
+        keys.fill(1)
+        graph.launch()
+        assert counts.tolist() == [0, 3, 0]
+
+
+def test_pinned_tensors_are_host_arrays(torch):
+    assert samebits.sum(torch.ones(3).pin_memory()).device.type == "cpu"
+
+
+def test_other_libraries_can_take_a_device_array(torch, cupy):
+    result = samebits.sum(_devices.to_device(np.ones((2, 3)), "cuda"), 0)
+    assert (result.shape, result.dtype, result.device) == ((3,), np.float64, "cuda:0")
+    assert torch.from_dlpack(result).tolist() == cupy.from_dlpack(result).tolist() == [2, 2, 2]
