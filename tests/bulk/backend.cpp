@@ -3,30 +3,39 @@
 #include <cstdlib>
 
 #include "api/engine.hpp"
+#include "core/gpu_plan.hpp"
 
 namespace samebits::test {
 
-context backend::open() const {
-  context where = cuda ? context::cuda() : context::cpu();
+context backend::open(CUstream_st* stream) const {
+  context where = cuda ? context::cuda(stream) : context::cpu();
   where._engine().request.forced = forced;
+  if (shared_kib != 0) {
+    detail::gpu_facts& facts = *where._engine().facts();
+    facts.shared_bytes = std::min(facts.shared_bytes, shared_kib * 1024);
+    facts.multiprocessors = std::min(facts.multiprocessors, 40);
+    facts.fast_float64 = false;
+  }
   return where;
 }
 
 std::ostream& operator<<(std::ostream& stream, const backend& which) {
-  return stream << (which.cuda ? "cuda_" : "cpu_") << name_of(which.forced);
+  stream << (which.cuda ? "cuda_" : "cpu_") << name_of(which.forced);
+  return which.shared_kib != 0 ? stream << "_" << which.shared_kib << "KiB" : stream;
 }
 
-std::vector<backend> strategies_of(bool cuda) {
+std::vector<backend> backends_of(bool cuda) {
   std::vector<backend> found;
   for (const detail::strategy method : detail::all_strategies) {
     if (cuda || method != detail::strategy::single_block) found.push_back({cuda, method});
+    if (cuda) found.insert(found.end(), {{cuda, method, 64}, {cuda, method, 99}});
   }
   return found;
 }
 
 std::vector<backend> every_backend() {
-  std::vector<backend> found = strategies_of(false);
-  for (const backend& which : strategies_of(true)) found.push_back(which);
+  std::vector<backend> found = backends_of(false);
+  for (const backend& which : backends_of(true)) found.push_back(which);
   return found;
 }
 

@@ -22,13 +22,15 @@ inline constexpr dtype i64 = dtype::int64;
 struct backend {
   bool cuda = false;
   detail::strategy forced = detail::strategy::automatic;
+  // If not 0, the planner is told of a smaller GPU with this much shared memory, and slow float64.
+  int shared_kib = 0;
 
-  context open() const;
+  context open(CUstream_st* stream = nullptr) const;
 };
 
 std::ostream& operator<<(std::ostream& stream, const backend& which);
 
-std::vector<backend> strategies_of(bool cuda);
+std::vector<backend> backends_of(bool cuda);
 std::vector<backend> every_backend();
 
 // The value of an environment variable that holds a number.

@@ -5,8 +5,6 @@
 
 #include <stdexcept>
 
-#include "api/engine.hpp"
-
 namespace samebits::test {
 
 inline void check(cudaError_t status) {
@@ -21,12 +19,6 @@ class cuda_stream {
   cuda_stream& operator=(const cuda_stream&) = delete;
 
   operator cudaStream_t() const { return stream_; }
-
-  context open(detail::strategy forced) const {
-    context where = context::cuda(stream_);
-    where._engine().request.forced = forced;
-    return where;
-  }
 
  private:
   cudaStream_t stream_ = nullptr;

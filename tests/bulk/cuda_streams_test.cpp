@@ -13,7 +13,7 @@ class Stream : public BackendTest {
  protected:
   void SetUp() override {
     BackendTest::SetUp();
-    if (!IsSkipped()) where = stream.emplace().open(GetParam().forced);
+    if (!IsSkipped()) where = GetParam().open(stream.emplace());
   }
   void TearDown() override {
     if (graph_ != nullptr) cudaGraphExecDestroy(graph_);
@@ -138,13 +138,13 @@ TEST_P(Stream, WaitThrowsTheFirstErrorOnceAndLaterCallsStillRun) {
 }
 
 TEST_P(Stream, ContextsKeepTheirErrorsApart) {
-  const context other = stream->open(GetParam().forced);
+  const context other = GetParam().open(*stream);
   bincount(other, put(i32, {9}), blank(i64, {2}));
   EXPECT_NO_THROW(where.wait());
   EXPECT_THROW(other.wait(), index_error);
 }
 
-INSTANTIATE_TEST_SUITE_P(, Stream, testing::ValuesIn(strategies_of(true)), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(, Stream, testing::ValuesIn(backends_of(true)), testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace samebits::test

@@ -68,7 +68,9 @@ class RandomJobs : public testing::TestWithParam<job_series> {
   static std::string try_strategies(const random_job& job, const outcome& expected, const trial& check,
                                     dice roll) {
     std::ostringstream report;
-    for (const backend& which : strategies_of(GetParam().cuda)) {
+    const int left_out = roll.one_of({64, 99});
+    for (const backend& which : backends_of(GetParam().cuda)) {
+      if (which.shared_kib == left_out) continue;
       set_num_threads(roll.one_of({1, 2, 3, 7}));
       try {
         const std::string wrong = check(job, which.open(), expected, roll);

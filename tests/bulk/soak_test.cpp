@@ -39,14 +39,15 @@ pool_use measure_pool() {
 bool agrees_with_cpu(std::uint64_t seed, const cuda_stream& stream) {
   dice roll(seed);
   const auto job = random_job::make({static_cast<job_kind>(roll.below(job_kind_names.size())), seed});
-  const detail::strategy forced = detail::all_strategies[roll.below(std::ssize(detail::all_strategies))];
+  const std::vector<backend> backends = backends_of(true);
+  const backend which = backends[roll.below(std::ssize(backends))];
   std::string wrong;
   try {
-    wrong = difference(job->run(stream.open(forced)), job->run(context::cpu()));
+    wrong = difference(job->run(which.open(stream)), job->run(context::cpu()));
   } catch (const std::exception& error) {
     wrong = error.what();
   }
-  if (!wrong.empty()) ADD_FAILURE() << job->description() << "\n" << name_of(forced) << ": " << wrong;
+  if (!wrong.empty()) ADD_FAILURE() << job->description() << "\n" << which << ": " << wrong;
   return wrong.empty();
 }
 
