@@ -7,6 +7,7 @@ option(SAMEBITS_LIBRARY "Build the compiled library; without it only the headers
 option(SAMEBITS_PYTHON "Build the Python module" OFF)
 option(SAMEBITS_TESTS "Build the tests and the examples" OFF)
 option(SAMEBITS_BENCH "Build the benchmarks" OFF)
+option(SAMEBITS_INSTALL "Install the headers, the library and the CMake package" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -22,6 +23,9 @@ target_compile_features(samebits_headers INTERFACE cxx_std_20)
 
 if(SAMEBITS_LIBRARY)
   add_subdirectory(src)
+endif()
+if(SAMEBITS_INSTALL)
+  include(cmake/install.cmake)
 endif()
 if(SAMEBITS_PYTHON)
   add_subdirectory(python/bindings)

@@ -1,0 +1,11 @@
+# A user's project that needs only the headers, from an installation or from the checkout in CHECKOUT.
+cmake_minimum_required(VERSION 3.25)
+project(user LANGUAGES CXX)
+if(CHECKOUT)
+  set(SAMEBITS_LIBRARY OFF)
+  add_subdirectory(${CHECKOUT} samebits)
+else()
+  find_package(samebits 0.1 REQUIRED COMPONENTS headers)
+endif()
+add_executable(user main.cpp)
+target_link_libraries(user PRIVATE samebits::headers)

@@ -1,0 +1,9 @@
+#include <cstdio>
+#include <samebits/atomic.hpp>
+#include <samebits/exact.hpp>
+
+int main() {
+  samebits::exact<float> total{};
+  for (const float term : {16777216.0F, 1.0F, 1.0F}) samebits::atomic_add(&total, term);
+  std::printf("%.0f\n", total.value());
+}

@@ -1,0 +1,10 @@
+# A user's project that links the library, from an installation or from the checkout in CHECKOUT.
+cmake_minimum_required(VERSION 3.25)
+project(user LANGUAGES CXX)
+if(CHECKOUT)
+  add_subdirectory(${CHECKOUT} samebits)
+else()
+  find_package(samebits 0.1 REQUIRED COMPONENTS library)
+endif()
+add_executable(user ${MAIN})
+target_link_libraries(user PRIVATE samebits::samebits)

@@ -1,0 +1,36 @@
+"""What the tests of the install routes share."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+HERE = Path(__file__).parent
+ROOT = HERE.parents[1]
+
+
+def run(*command, cwd=None, **environment):
+    inherited = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    done = subprocess.run(command, cwd=cwd, env=inherited | environment, capture_output=True, text=True)
+    assert done.returncode == 0, f"{command} failed:\n{done.stdout}{done.stderr}"
+    return done.stdout
+
+
+def build_and_run(project, folder, **settings):
+    """Return what the user's project of this name prints."""
+    defines = [f"-D{name}={value}" for name, value in settings.items()]
+    run("cmake", "-GNinja", "-S", HERE / project, "-B", folder / "build", *defines)
+    run("cmake", "--build", folder / "build")
+    return run(folder / "build" / "user")
+
+
+def run_manual_examples(folder, **settings):
+    """Build and run every example of docs/cpp.md. The first is a program; the others follow on from it."""
+    program, *examples = re.findall(r"```cpp\n(.*?)```", (ROOT / "docs/cpp.md").read_text(), re.DOTALL)
+    assert len(examples) >= 10
+    blocks = "".join(f'{{\n{example}std::puts("ran");\n}}\n' for example in examples)
+    main = folder / "main.cpp"
+    main.write_text(
+        "#undef NDEBUG\n#include <cstdio>\n" + program.rstrip().removesuffix("}") + blocks + "}\n"
+    )
+    assert build_and_run("library", folder, MAIN=main, **settings) == "ran\n" * len(examples)
