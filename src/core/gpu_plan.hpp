@@ -18,6 +18,8 @@ struct gpu_facts {
 inline constexpr int driver_shared_bytes = 1024;
 inline constexpr int static_shared_bytes = 1024;
 
+inline constexpr int spare_bin_bytes = 128;
+
 // Every threshold of the GPU planner. The values come from sweeps on an H100.
 struct gpu_tuning {
   int64_t single_block_elements = 8192;

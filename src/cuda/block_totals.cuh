@@ -37,6 +37,7 @@ struct sum_overflow {
   }
 };
 
+// In a job that counts, spare_bin_bytes must follow the bins: add_four counts what it leaves out there.
 template <class Operation>
 class block_totals {
  public:
@@ -68,16 +69,18 @@ class block_totals {
     const auto limit = static_cast<uint32_t>(sums_.layout.bins);
     if (is_counted()) {
 #pragma unroll
-      for (int i = 0; i < 4; ++i) {
-        if (bins[i] < limit) counts_.add(bins[i]);
-      }
+      for (int i = 0; i < 4; ++i) counts_.add(smaller(bins[i], limit));
     }
     if constexpr (!is_count<Operation>) {
       const bool is_run = ((bins[0] ^ bins[1]) | (bins[0] ^ bins[2]) | (bins[0] ^ bins[3])) == 0;
       if (is_run && (bins[0] >= limit || try_add_run(bins[0], values))) return;
+      if constexpr (is_float_sum<Operation>) {
+        sums_.template add_each<4>(bins, values);
+      } else {
 #pragma unroll
-      for (int i = 0; i < 4; ++i) {
-        if (bins[i] < limit) add_uncounted(bins[i], values[i]);
+        for (int i = 0; i < 4; ++i) {
+          if (bins[i] < limit) add_uncounted(bins[i], values[i]);
+        }
       }
     }
   }

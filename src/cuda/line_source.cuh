@@ -94,29 +94,42 @@ struct even_keys {
   template <int Width, class Raw>
   static __device__ __forceinline__ void decode(const job& work, const Raw& raw, const pack_place& /*place*/,
                                                 uint32_t (&keys)[Width]) {
+    find_slots(work.keys.axes[0], raw, 0, keys);
+    if constexpr (Axes == 2) {
+      const job_axis& axis = work.keys.axes[1];
+      const auto slots = static_cast<uint32_t>(axis.even.bins) + (axis.keeps_outside ? 3 : 0);
+      uint32_t seconds[Width];
+      find_slots(axis, raw, 1, seconds);
 #pragma unroll
-    for (int i = 0; i < Width; ++i) {
-      keys[i] = slot_of(work.keys.axes[0], raw(i, 0));
-      if constexpr (Axes == 2) {
-        const uint32_t second = slot_of(work.keys.axes[1], raw(i, 1));
-        const auto slots =
-            static_cast<uint32_t>(work.keys.axes[1].even.bins + (work.keys.axes[1].keeps_outside ? 3 : 0));
-        keys[i] = keys[i] == left_out || second == left_out ? left_out : keys[i] * slots + second;
-      }
+      for (int i = 0; i < Width; ++i)
+        keys[i] = larger(keys[i], seconds[i]) == left_out ? left_out : keys[i] * slots + seconds[i];
     }
   }
 
  private:
-  static __device__ __forceinline__ uint32_t slot_of(const job_axis& axis, Real x) {
+  template <int Width, class Raw>
+  static __device__ __forceinline__ void find_slots(const job_axis& axis, const Raw& raw, int number,
+                                                    uint32_t (&slots)[Width]) {
     using bits = typename limb_scale<Real>::bits;
     const bin_guess<Real>& guess = axis.even.guess<Real>();
-    const Real estimate = fma(x, guess.scale, guess.offset);
-    const Real rounded = estimate + rounder;
-    if (!(fabs(estimate - (rounded - rounder)) < guess.certain_within)) return slot_from_edges(axis, x);
-    const bits bin = bit_cast<bits>(rounded) - bit_cast<bits>(Real{rounder});
     const auto bins = static_cast<uint32_t>(axis.even.bins);
-    const uint32_t outside = !axis.keeps_outside ? left_out : estimate < 0 ? bins : bins + 1;
-    return bin < bins ? static_cast<uint32_t>(bin) : outside;
+    const uint32_t below = axis.keeps_outside ? bins : left_out;
+    const uint32_t above = axis.keeps_outside ? bins + 1 : left_out;
+    bool certain[Width];
+    bool all_certain = true;
+#pragma unroll
+    for (int i = 0; i < Width; ++i) {
+      const Real estimate = fma(raw(i, number), guess.scale, guess.offset);
+      const Real rounded = estimate + rounder;
+      const bits bin = bit_cast<bits>(rounded) - bit_cast<bits>(Real{rounder});
+      slots[i] = bin < bins ? static_cast<uint32_t>(bin) : estimate < 0 ? below : above;
+      all_certain &= certain[i] = fabs(estimate - (rounded - rounder)) < guess.certain_within;
+    }
+    if (all_certain) return;
+#pragma unroll
+    for (int i = 0; i < Width; ++i) {
+      if (!certain[i]) slots[i] = slot_from_edges(axis, raw(i, number));
+    }
   }
 
   static __device__ __noinline__ uint32_t slot_from_edges(const job_axis& axis, Real x) {

@@ -200,8 +200,8 @@ __global__ void __launch_bounds__(1024)
   const int bin_words = block_totals<Operation>::words_per_bin(work, layout.window);
   const bool has_flags = arrays.state->has_specials != 0;
   // Values that span many limbs leave room for only a slice of the part at a time.
-  const int capacity =
-      (plan.fill.shared_bytes / 4 - reader.shared_words()) / (bin_words + (has_flags ? 1 : 0));
+  const int capacity = ((plan.fill.shared_bytes - spare_bin_bytes) / 4 - reader.shared_words()) /
+                       (bin_words + (has_flags ? 1 : 0));
 
   for (part_chunk chunk = claim_work(plan, arrays); chunk.part >= 0; chunk = claim_work(plan, arrays)) {
     const int part_first = chunk.part << plan.part_shift;
@@ -213,7 +213,7 @@ __global__ void __launch_bounds__(1024)
       const int bins = smaller(capacity, part_bins - first_key);
       uint32_t* const flags = !has_flags ? nullptr
                               : is_cut   ? slot.flags + first_key
-                                         : words + bins * bin_words;
+                                         : words + bins * bin_words + 1;
       const block_totals<Operation> totals(work, words, {bins, 0}, layout.window, {flags});
       totals.clear();
       if (has_flags && !is_cut) clear_shared(flags, bins);

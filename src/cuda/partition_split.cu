@@ -86,7 +86,7 @@ __device__ __forceinline__ void read_tile(const job& work, int64_t tile_first, i
     packs[at] = read_pack<Source>(work, first + at * stride, first_bin);
 }
 
-// Turns the parts' counts into where their runs begin, and returns the tile's length.
+// Turns the parts' counts into where their runs begin. One more part follows them, of the elements left out.
 __device__ __forceinline__ uint32_t lay_out_runs(uint32_t* cursors, uint32_t* sizes, int parts,
                                                  std::uint16_t* offsets) {
   const int share = divide_up<int>(parts, blockDim.x);
@@ -95,7 +95,7 @@ __device__ __forceinline__ uint32_t lay_out_runs(uint32_t* cursors, uint32_t* si
   uint32_t own = 0;
 #pragma unroll 1
   for (int part = first; part < end; ++part) own += cursors[part];
-  auto [begin, length] = prefix_in_block(own);
+  auto [begin, total] = prefix_in_block(own);
 #pragma unroll 1
   for (int part = first; part < end; ++part) {
     const uint32_t count = cursors[part];
@@ -104,8 +104,8 @@ __device__ __forceinline__ uint32_t lay_out_runs(uint32_t* cursors, uint32_t* si
     offsets[part] = static_cast<std::uint16_t>(begin);
     begin += count;
   }
-  if (threadIdx.x == 0) offsets[parts] = static_cast<std::uint16_t>(length);
-  return length;
+  if (threadIdx.x == 0) cursors[parts] = offsets[parts] = static_cast<std::uint16_t>(total);
+  return total;
 }
 
 template <class T>
@@ -125,10 +125,13 @@ __global__ void __launch_bounds__(1024)
   auto* const staged_values = reinterpret_cast<value*>(dynamic_shared_memory());
   auto* const staged_keys = reinterpret_cast<std::uint16_t*>(staged_values + (has_values ? tile : 0));
   auto* const cursors = reinterpret_cast<uint32_t*>(staged_keys + tile);
-  uint32_t* const sizes = cursors + arrays.parts;
-  clear_shared(cursors, 2 * arrays.parts);
+  uint32_t* const sizes = cursors + arrays.parts + 1;
+  clear_shared(cursors, 2 * arrays.parts + 1);
 
-  const auto bins = static_cast<uint32_t>(arrays.bins);
+  // The last part may get keys past its bins, which the fill leaves out.
+  const auto cursor_of = [&](uint32_t bin) {
+    return cursors + smaller<uint32_t>(bin >> plan.part_shift, arrays.parts);
+  };
   const uint32_t key_mask = (1U << plan.part_shift) - 1;
   magnitude_range<std::conditional_t<is_float_sum<Operation>, value, float>> range;
 #pragma unroll 1
@@ -140,7 +143,7 @@ __global__ void __launch_bounds__(1024)
     for (const auto& four : packs) {
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
-        if (four.bins[i] < bins) atomicAdd(&cursors[four.bins[i] >> plan.part_shift], 1);
+        atomicAdd(cursor_of(four.bins[i]), 1);
         if constexpr (is_float_sum<Operation>) range.include(four.values[i]);
       }
     }
@@ -153,23 +156,21 @@ __global__ void __launch_bounds__(1024)
     for (const auto& four : packs) {
       const uint32_t differences =
           (four.bins[0] ^ four.bins[1]) | (four.bins[0] ^ four.bins[2]) | (four.bins[0] ^ four.bins[3]);
-      const bool whole =
-          larger(larger(four.bins[0], four.bins[1]), larger(four.bins[2], four.bins[3])) < bins;
+      uint32_t places[4];
       // Sorted keys would have a whole warp queue for one cursor, so four of one part claim their places at
       // once.
-      const bool is_run = whole && differences <= key_mask;
-      uint32_t places[4];
+      if (differences <= key_mask) {
+        const uint32_t first = atomicAdd(cursor_of(four.bins[0]), 4);
 #pragma unroll
-      for (int i = 0; i < 4; ++i) {
-        if (four.bins[i] < bins && (i == 0 || !is_run))
-          places[i] = atomicAdd(&cursors[four.bins[i] >> plan.part_shift], is_run ? 4 : 1);
+        for (int i = 0; i < 4; ++i) places[i] = first + i;
+      } else {
+#pragma unroll
+        for (int i = 0; i < 4; ++i) places[i] = atomicAdd(cursor_of(four.bins[i]), 1);
       }
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
-        if (four.bins[i] >= bins) continue;
-        const uint32_t place = is_run ? places[0] + i : places[i];
-        staged_keys[place] = static_cast<std::uint16_t>(four.bins[i] & key_mask);
-        if constexpr (has_values) staged_values[place] = four.values[i];
+        staged_keys[places[i]] = static_cast<std::uint16_t>(four.bins[i] & key_mask);
+        if constexpr (has_values) staged_values[places[i]] = four.values[i];
       }
     }
     __syncthreads();

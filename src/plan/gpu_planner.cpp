@@ -95,7 +95,11 @@ class planner {
            static_shared_bytes;
   }
 
-  int private_capacity() const { return (shared_room() - 8) / sizes_.shared_bytes(sizes_.sampled_limbs); }
+  int bin_room(int blocks_per_multiprocessor = 1) const {
+    return shared_room(blocks_per_multiprocessor) - spare_bin_bytes;
+  }
+
+  int private_capacity() const { return bin_room() / sizes_.shared_bytes(sizes_.sampled_limbs); }
 
   int64_t single_block_bytes() const {
     return bins_ * sizes_.shared_bytes(full_range() + (full_range() > 0 ? 1 : 0));
@@ -117,9 +121,9 @@ class planner {
     // Half the limit, because tiles do not share out evenly.
     const int64_t most_per_block = has_classes ? threads * exact_adds_per_class / 2 : max_block_elements;
     const int64_t waves = divide_up(elements_, resident * most_per_block);
-    plan.launch = {
-        std::min(waves * resident, divide_up<int64_t>(elements_, 16 * threads)), threads,
-        32 * sizes_.shared_bytes(full_range()) + (has_classes ? 8 * exponent_classes * threads : 0)};
+    plan.launch = {std::min(waves * resident, divide_up<int64_t>(elements_, 16 * threads)), threads,
+                   32 * sizes_.shared_bytes(full_range()) + spare_bin_bytes +
+                       (has_classes ? 8 * exponent_classes * threads : 0)};
     plan.table = scratch.take(sizes_.table.bytes_per_bin());
   }
 
@@ -130,7 +134,7 @@ class planner {
     const int64_t bins = std::min({bins_, affordable, int64_t{capacity} * facts_.multiprocessors});
     plan.slices = static_cast<int>(divide_up<int64_t>(bins, capacity));
     plan.slice_bins = static_cast<int>(divide_up<int64_t>(bins, plan.slices));
-    plan.window_limbs = std::min(full_range(), shared_room() / (4 * plan.slice_bins) - sizes_.other_words);
+    plan.window_limbs = std::min(full_range(), bin_room() / (4 * plan.slice_bins) - sizes_.other_words);
 
     const int copy_bytes = plan.slice_bins * sizes_.shared_bytes(plan.window_limbs);
     const int64_t merged_words = int64_t{plan.slice_bins} * sizes_.shared_bytes(sizes_.sampled_limbs) / 4;
@@ -139,9 +143,9 @@ class planner {
     const int64_t readers = std::max(std::clamp<int64_t>(worthwhile, 1, facts_.multiprocessors / plan.slices),
                                      divide_up(elements_, max_block_elements));
     const int64_t copies_bytes =
-        std::min<int64_t>({tuning_.copies_bytes, shared_room(), 4 * elements_ / readers});
+        std::min<int64_t>({tuning_.copies_bytes, bin_room(), 4 * elements_ / readers});
     plan.copy_shift = std::min(5, floor_log2(copies_bytes / copy_bytes));
-    plan.launch = {readers * plan.slices, 1024, copy_bytes << plan.copy_shift};
+    plan.launch = {readers * plan.slices, 1024, (copy_bytes << plan.copy_shift) + spare_bin_bytes};
     plan.table = scratch.take(bins * sizes_.table.bytes_per_bin());
     return bins;
   }
@@ -181,7 +185,7 @@ class planner {
         run_list_bytes(1024 / fill_blocks) +
         (int64_t{sizes_.shared_bytes(full_range() > 0 ? full_range() + 3 : 0)} << plan.part_shift);
     plan.fill = {int64_t{fill_blocks} * facts_.multiprocessors, 1024 / fill_blocks,
-                 static_cast<int>(std::min<int64_t>(roomy, shared_room(fill_blocks)))};
+                 static_cast<int>(std::min<int64_t>(roomy + spare_bin_bytes, shared_room(fill_blocks)))};
 
     table_layout slot = sizes_.table;
     // window_for rounds up, and so may reach past full range.

@@ -31,6 +31,14 @@ struct shared_layout {
     return bin * static_cast<uint32_t>(copies()) + (threadIdx.x & static_cast<uint32_t>(copies() - 1));
   }
 
+  // The shared-memory address of this lane's word for a bin, in one instruction once a loop is running.
+  __device__ __forceinline__ uint32_t address(const void* first_plane, uint32_t bin) const {
+    const auto first = static_cast<uint32_t>(__cvta_generic_to_shared(first_plane)) + 4 * slot(0);
+    uint32_t result;
+    asm("mad.lo.u32 %0, %1, %2, %3;" : "=r"(result) : "r"(bin), "r"(4 << copy_shift), "r"(first));
+    return result;
+  }
+
   // Visits a bin's slots, starting where neighbouring bins do not, so that a warp reads distinct banks.
   template <class Visit>
   __device__ __forceinline__ void for_each_slot(int bin, Visit&& visit) const {
@@ -42,13 +50,23 @@ __device__ __forceinline__ void clear_shared(uint32_t* words, int count) {
   for (int word = thread_in_block(); word < count; word += threads_in_block()) words[word] = 0;
 }
 
+// Skips a zero digit without a branch, which would keep a thread's updates from overlapping.
+__device__ __forceinline__ int32_t fetch_add_shared(uint32_t address, uint32_t digit) {
+  int32_t old = 0;
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p atom.shared.add.u32 %0, [%1], %2; }"
+               : "+r"(old)
+               : "r"(address), "r"(digit)
+               : "memory");
+  return old;
+}
+
 // One plane. A block may add fewer than 2^32 to each copy.
 struct shared_counts {
   uint32_t* words;
   shared_layout layout;
 
   __device__ __forceinline__ void add(uint32_t bin, uint32_t count = 1) const {
-    atomicAdd(words + layout.slot(bin), count);
+    asm volatile("red.shared.add.u32 [%0], %1;" ::"r"(layout.address(words, bin)), "r"(count) : "memory");
   }
 
   __device__ __forceinline__ uint64_t total(int bin) const {
@@ -108,16 +126,33 @@ struct shared_sums {
   // For float or double.
   template <class T>
   __device__ __forceinline__ void add(uint32_t bin, T value) const {
+    add_each<1>(&bin, &value);
+  }
+
+  // Several values at once, each to its own bin. Those whose bin is past the last are left out.
+  template <int Count, class T>
+  __device__ __forceinline__ void add_each(const uint32_t* bins, const T* values) const {
     using scale = limb_scale<T>;
-    using mantissa = typename scale::mantissa;
-    const auto bits = bit_cast<typename scale::bits>(value);
-    const int position = position_in_window<T>(bits);
-    if (is_ordinary<T>(position)) {
-      add_inside<scale::limbs_per_term>(bin, make_term(signed_mantissa<T>(bits), position));
-    } else if (bits << 1 != 0) {
-      const float_parts parts = take_apart(bits, scale::format());
-      const term<mantissa> unusual = make_term<mantissa>(parts);
-      add_term(bin, {unusual.limb, unusual.low, unusual.high}, parts.special);
+    term<typename scale::mantissa> terms[Count];
+    bool unusual[Count];
+    SAMEBITS_UNROLL
+    for (int i = 0; i < Count; ++i) {
+      const auto bits = bit_cast<typename scale::bits>(values[i]);
+      const int position = position_in_window<T>(bits);
+      const bool wanted = bins[i] < static_cast<uint32_t>(layout.bins);
+      terms[i] = make_term(wanted && is_ordinary<T>(position) ? signed_mantissa<T>(bits) : 0, position);
+      unusual[i] = wanted && !is_ordinary<T>(position) && bits << 1 != 0;
+    }
+    add_to_limbs<scale::limbs_per_term>(bins, terms);
+
+    bool unfinished = false;
+    SAMEBITS_UNROLL
+    for (int i = 0; i < Count; ++i) unfinished |= unusual[i] | (static_cast<int32_t>(terms[i].high) != 0);
+    if (!unfinished) return;
+    SAMEBITS_UNROLL
+    for (int i = 0; i < Count; ++i) {
+      const auto carry = static_cast<int32_t>(terms[i].high);
+      if (unusual[i] || carry != 0) finish_adding(*this, bins[i], values[i], carry);
     }
   }
 
@@ -154,14 +189,10 @@ struct shared_sums {
   // A term whose first `Limbs` limbs lie in the window, with its limb number counted from the window's first.
   template <int Limbs, class High>
   __device__ __forceinline__ void add_inside(uint32_t bin, const term<High>& value) const {
-    int32_t* limb = limbs + value.limb * layout.plane() + layout.slot(bin);
-    High rest = value.high + carry_out(atomicAdd(limb, static_cast<int32_t>(value.low)), value.low);
-    SAMEBITS_UNROLL
-    for (int step = 1; step < Limbs; ++step) {
-      limb += layout.plane();
-      rest = left_over(rest, atomicAdd(limb, static_cast<int32_t>(rest)));
-    }
-    if (rest != 0) carry_on(bin, window.first + value.limb + Limbs, rest);
+    term<High> terms[] = {value};
+    add_to_limbs<Limbs>(&bin, terms);
+    if (terms[0].high != 0)
+      add_anywhere(*this, bin, {window.first + value.limb + Limbs - 1, 0, terms[0].high}, 0);
   }
 
   // The sum of a bin's copies at one limb, which the caller deposits there.
@@ -178,6 +209,29 @@ struct shared_sums {
   }
 
  private:
+  // Adds each term's first `Limbs` limbs, and leaves in its `high` what is still to add above them.
+  template <int Limbs, int Count, class High>
+  __device__ __forceinline__ void add_to_limbs(const uint32_t* bins, term<High> (&terms)[Count]) const {
+    const auto plane_bytes = static_cast<uint32_t>(4 * layout.plane());
+    uint32_t addresses[Count];
+    int32_t old[Count];
+    SAMEBITS_UNROLL
+    for (int i = 0; i < Count; ++i) {
+      addresses[i] = layout.address(limbs, bins[i]) + static_cast<uint32_t>(terms[i].limb) * plane_bytes;
+      old[i] = fetch_add_shared(addresses[i], terms[i].low);
+    }
+    SAMEBITS_UNROLL
+    for (int i = 0; i < Count; ++i) terms[i].high += carry_out(old[i], terms[i].low);
+    SAMEBITS_UNROLL
+    for (int step = 1; step < Limbs; ++step) {
+      SAMEBITS_UNROLL
+      for (int i = 0; i < Count; ++i)
+        old[i] = fetch_add_shared(addresses[i] += plane_bytes, static_cast<uint32_t>(terms[i].high));
+      SAMEBITS_UNROLL
+      for (int i = 0; i < Count; ++i) terms[i].high = left_over(terms[i].high, old[i]);
+    }
+  }
+
   template <class T, class Bits>
   __device__ __forceinline__ int position_in_window(Bits bits) const {
     constexpr float_format format = limb_scale<T>::format();
@@ -210,15 +264,27 @@ struct shared_sums {
     if (amount != 0) overflow.add(bin, limb, amount);
   }
 
-  // Out of line, and given a copy, so that the rare path costs the common one neither code nor stack.
+  // These two are out of line, and given a copy, so that the rare paths cost the common one neither code nor
+  // stack.
+  template <class T>
+  static __device__ __noinline__ void finish_adding(shared_sums self, uint32_t bin, T value, int32_t carry) {
+    using scale = limb_scale<T>;
+    const float_parts parts = take_apart(bit_cast<typename scale::bits>(value), scale::format());
+    const term<int64_t> whole = make_term<int64_t>(parts);
+    add_anywhere(self, bin,
+                 carry != 0 ? term<int64_t>{whole.limb + scale::limbs_per_term - 1, 0, carry} : whole,
+                 parts.special);
+  }
+
   static __device__ __noinline__ void add_anywhere(shared_sums self, uint32_t bin, term<int64_t> value,
                                                    uint32_t special) {
     if (special != 0) {
       self.overflow.flag(bin, special);
       return;
     }
-    self.carry_on(bin, value.limb, value.low);
-    self.carry_on(bin, value.limb + 1, value.high);
+#pragma unroll 1
+    for (int half = 0; half < 2; ++half)
+      self.carry_on(bin, value.limb + half, half == 0 ? value.low : value.high);
   }
 };
 

@@ -1,0 +1,56 @@
+// samebits_bench_gpu [--only REGEX] [--once] [--tune NAME=NUMBER] ROW...
+// Prints a line of JSON for each case. Options hold for the rows after them, so one run can compare tunings.
+#include <iostream>
+#include <span>
+
+#include "api/engine.hpp"
+#include "core/gpu_plan.hpp"
+#include "harness.hpp"
+
+namespace {
+
+void tune(const bench::session& run, const std::string& setting) {
+  using tuning = samebits::detail::gpu_tuning;
+  const std::map<std::string, int tuning::*> thresholds{
+      {"one_bin_threads", &tuning::one_bin_threads},
+      {"one_bin_blocks_per_multiprocessor", &tuning::one_bin_blocks_per_multiprocessor},
+      {"copies_bytes", &tuning::copies_bytes},
+      {"count_slices", &tuning::count_slices},
+      {"value_slices", &tuning::value_slices},
+      {"count_parts", &tuning::count_parts},
+      {"value_parts", &tuning::value_parts},
+      {"many_parts", &tuning::many_parts},
+      {"split_threads", &tuning::split_threads},
+      {"chunks_per_multiprocessor", &tuning::chunks_per_multiprocessor},
+  };
+  const std::size_t equals = setting.find('=');
+  const auto found = thresholds.find(setting.substr(0, equals));
+  if (found == thresholds.end()) throw std::invalid_argument("no threshold is called " + setting);
+  run.gpu._engine().tuning()->*found->second = std::stoi(setting.substr(equals + 1));
+  std::cerr << setting << '\n';
+}
+
+}  // namespace
+
+int main(int count, char** words) try {
+  bench::row_table rows = bench::bar_rows();
+  rows.merge(bench::sweep_rows());
+  bench::session run;
+  const std::vector<std::string> arguments(words + 1, words + count);
+  for (std::size_t at = 0; at < arguments.size(); ++at) {
+    if (arguments[at] == "--only") {
+      run.only = arguments.at(++at);
+    } else if (arguments[at] == "--once") {
+      run.once = true;
+    } else if (arguments[at] == "--tune") {
+      tune(run, arguments.at(++at));
+    } else if (rows.contains(arguments[at])) {
+      rows[arguments[at]](run);
+    } else {
+      throw std::invalid_argument("no row is called " + arguments[at]);
+    }
+  }
+} catch (const std::exception& error) {
+  std::cerr << "samebits_bench_gpu: " << error.what() << '\n';
+  return 1;
+}
