@@ -1,0 +1,45 @@
+"""An exact all-reduce over torch.distributed. Any number of processes prints the same totals:
+
+torchrun --nproc-per-node 2 torch_distributed.py gloo
+torchrun --nproc-per-node gpu torch_distributed.py nccl
+"""
+
+import os
+import sys
+
+import torch
+import torch.distributed as dist
+
+import samebits
+
+
+def all_reduce(totals: samebits.Accumulator | samebits.Histogram) -> None:
+    """Leave every rank with the merge of all. If they differ in kind, every rank raises ValueError."""
+    layout = torch.as_tensor(totals.layout(), device=totals.device)
+    dist.all_reduce(layout, dist.ReduceOp.MAX)
+    state = torch.from_dlpack(totals.state(layout))
+    dist.all_reduce(state, dist.ReduceOp.SUM if totals.state_reduction == "sum" else dist.ReduceOp.MAX)
+    totals.set_state(state, layout)
+
+
+def main(backend: str) -> None:
+    device = "cpu"
+    if backend == "nccl":
+        device = f"cuda:{os.environ['LOCAL_RANK']}"
+        torch.cuda.set_device(device)
+    dist.init_process_group(backend)
+    rank, ranks = dist.get_rank(), dist.get_world_size()
+
+    # Each of two bins takes 1e30, 1 and -1e30, a thousand times over.
+    values = torch.tensor([1e30, 1, -1e30], device=device).repeat(2000)
+    index = torch.arange(6000, device=device) % 2
+
+    totals = samebits.Accumulator(2, dtype=torch.float32, device=device)
+    totals.add(values[rank::ranks], index[rank::ranks])
+    all_reduce(totals)
+    print(f"rank {rank} of {ranks}: {torch.from_dlpack(totals.result()).tolist()}")
+    dist.destroy_process_group()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
