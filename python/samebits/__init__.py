@@ -8,6 +8,9 @@ without a copy, and returns the same kind of array on the same device.
 np.float64(3.0)
 """
 
+import importlib as _importlib
+import typing as _types
+
 from samebits._accumulator import Accumulator, Histogram
 from samebits._core import version as __version__
 from samebits._devices import get_num_threads, set_num_threads
@@ -35,3 +38,11 @@ __all__ = [
     "set_num_threads",
     "sum",
 ]
+
+# Hidden from type checkers, which would otherwise accept any misspelt name.
+if not _types.TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name == "torch":
+            return _importlib.import_module("samebits.torch")
+        raise AttributeError(f"module 'samebits' has no attribute {name!r}")

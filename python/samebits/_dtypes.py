@@ -20,6 +20,12 @@ def unsupported(name: str, type_name: object) -> TypeError:
     )
 
 
+@functools.lru_cache(maxsize=256)
+def is_supported(dtype: np.dtype[Any]) -> bool:
+    """Cached, because NumPy takes microseconds to name a type."""
+    return dtype.name in NAMES
+
+
 @functools.lru_cache(maxsize=256, typed=True)
 def type_number(dtype: DType) -> int:
     if type(dtype).__module__ == "torch":
@@ -33,6 +39,7 @@ def type_number(dtype: DType) -> int:
     return NAMES.index(name)
 
 
+@functools.cache
 def numpy_dtype(number: int) -> np.dtype[Any]:
     if NAMES[number] != "bfloat16":
         return np.dtype(NAMES[number])

@@ -65,11 +65,13 @@ def _count(bins: Any) -> int:
 
 
 def given_limits(limits: Any) -> tuple[Any, Any]:
-    if len(limits) != 2:
-        raise ValueError(f"range is {limits!r}, but must be a lower and an upper limit")
-    # A NumPy scalar's type takes part in choosing the edges' type, so it is kept.
-    low, high = (limit.item() if library_of(limit) else limit for limit in limits)
-    if not (math.isfinite(low) and math.isfinite(high)):
+    try:
+        # A NumPy scalar's type takes part in choosing the edges' type, so it is kept.
+        low, high = (limit.item() if library_of(limit) else limit for limit in limits)
+        is_finite = math.isfinite(low) and math.isfinite(high)
+    except (TypeError, ValueError):
+        raise ValueError(f"range is {limits!r}, but must be a lower and an upper limit") from None
+    if not is_finite:
         raise ValueError(f"the range [{low}, {high}] is not finite")
     if low > high:
         raise ValueError(f"the range [{low}, {high}] is reversed; put the lower limit first")

@@ -5,30 +5,31 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from samebits._dtypes import NAMES, unsupported
+from samebits._dtypes import is_supported, unsupported
 
 
 def _masked_count(x: Any) -> int:
     """Looks inside nested lists too, because numpy.asarray drops the masks of their rows."""
-    if isinstance(x, np.ma.MaskedArray):
-        return int(np.ma.count_masked(x))
-    if isinstance(x, list | tuple) and x and not np.isscalar(x[0]):
-        return sum(map(_missing_count, x))
-    return 0
+    if isinstance(x, list | tuple):
+        is_flat = set(map(type, x)) <= {bool, int, float}
+        return 0 if is_flat else sum(_missing_count(item) for item in x if not np.isscalar(item))
+    return int(np.ma.count_masked(x)) if isinstance(x, np.ma.MaskedArray) else 0
 
 
 def _missing_count(x: Any) -> int:
-    library = type(x).__module__.partition(".")[0]
-    if library == "pandas":
+    if type(x) is np.ndarray:
+        return 0
+    libraries = {base.__module__.partition(".")[0] for base in type(x).__mro__}
+    if "pandas" in libraries and hasattr(x, "isna"):
         if x.ndim == 2:
             return sum(_missing_count(column) for _, column in x.items())
         # A NaN in a column of NumPy's own floats is a value, as it is in NumPy.
         return 0 if isinstance(x.dtype, np.dtype) else int(x.isna().sum())
-    if library == "pyarrow" and hasattr(x, "columns"):
+    if "pyarrow" in libraries and hasattr(x, "columns"):
         return sum(map(_missing_count, x.columns))
-    if library == "pyarrow" and hasattr(x, "is_null"):
+    if "pyarrow" in libraries and hasattr(x, "is_null"):
         return int(np.count_nonzero(x.is_null())) if hasattr(x.type, "index_type") else int(x.null_count)
-    if library == "polars":
+    if "polars" in libraries:
         return int(np.sum(np.asarray(x.null_count())))
     return _masked_count(x)
 
@@ -41,7 +42,7 @@ def as_numpy(x: Any, name: str) -> NDArray[Any]:
             "drop or fill them first"
         )
     array = np.asarray(x)
-    if array.dtype.name not in NAMES:
+    if not is_supported(array.dtype):
         raise unsupported(name, array.dtype if array.ndim or isinstance(x, np.generic) else type(x).__name__)
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 

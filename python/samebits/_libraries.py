@@ -8,7 +8,7 @@ import functools
 import sys
 from typing import Any, NamedTuple
 
-from samebits._dtypes import NAMES, numpy_dtype, unsupported
+from samebits._dtypes import NAMES, is_supported, numpy_dtype, unsupported
 from samebits._host_arrays import as_numpy, as_numpy_out
 from samebits._typing import Array, DType
 
@@ -53,6 +53,13 @@ class Library:
         return result
 
 
+def refuse_tangent(torch: Any, x: Array, name: str) -> None:
+    """PyTorch would take the derivative of the result to be zero, without a word."""
+    forward = torch.autograd.forward_ad
+    if forward._current_level >= 0 and forward.unpack_dual(x).tangent is not None:
+        raise NotImplementedError(f"{name} has a forward-mode tangent, but samebits has only reverse mode")
+
+
 class _Torch(Library):
     def __init__(self, torch: Any) -> None:
         self._torch = torch
@@ -76,6 +83,8 @@ class _Torch(Library):
                 f"{name} requires grad, and this call would lose its gradient; "
                 f"use samebits.torch, or pass {name}.detach()"
             )
+        if role != KEYS:
+            refuse_tangent(torch, x, name)
         # DLPack would drop the sign of a lazily negated view.
         if x.is_neg():
             if role == OUT:
@@ -99,7 +108,7 @@ class _CuPy(Library):
         self._cupy = cupy
 
     def export(self, x: Array, name: str, role: int) -> object:
-        if x.dtype.name not in NAMES or not x.dtype.isnative:
+        if not is_supported(x.dtype) or not x.dtype.isnative:
             raise unsupported(name, x.dtype)
         # DLPack counts strides in elements, so it cannot describe every view.
         return Memory(x.data.ptr, x.dtype, x.shape, x.strides, x.device.id)
@@ -124,7 +133,7 @@ class _Jax(Library):
             )
         if role == OUT:
             raise ValueError(f"{name} is a JAX array, and those are read-only")
-        if x.dtype.name not in NAMES:
+        if not is_supported(x.dtype):
             raise unsupported(name, x.dtype)
         if len(x.devices()) > 1:
             raise ValueError(f"{name} is spread over {len(x.devices())} devices, but must be on one")

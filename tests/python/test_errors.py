@@ -51,6 +51,7 @@ BAD_CALLS = [
     ("histogram", [X, 2, (1, 0)], {}, ValueError, "reversed"),
     ("histogram", [X, 2, (0, np.inf)], {}, ValueError, "not finite"),
     ("histogram", [X, 2, (0, 1, 2)], {}, ValueError, "range is"),
+    ("histogram", [X, 2, 5], {}, ValueError, "range is 5"),
     ("histogram", [X * np.nan], {}, ValueError, "give a range"),
     ("histogram", [X * 1e20, 2], {}, ValueError, "use fewer bins"),
     ("histogram", [X], {"weights": X[:2]}, ValueError, "weights has shape"),

@@ -120,6 +120,7 @@ def test_masked_entries_are_refused():
     for call in (
         lambda: samebits.sum(masked),
         lambda: samebits.sum([masked, masked]),
+        lambda: samebits.sum([1.0, np.ma.masked]),
         lambda: samebits.histogram(masked),
         lambda: samebits.histogram2d(X, masked),
         lambda: samebits.bincount(KEYS, masked),
@@ -135,9 +136,13 @@ def test_pandas_columns_work_unless_they_have_nulls():
     assert samebits.scatter(table["x"], table["key"]).tolist() == [3, 0, 5]
     assert samebits.histogramdd(table[["x", "x"]], 1)[0].tolist() == [[4]]
     assert np.isnan(samebits.sum(pandas.Series([1.0, np.nan])))
+
+    class Subclass(pandas.Series):
+        pass
+
     for dtype in "Int64", "Float64", "category":
         column = pandas.Series([1, None], dtype=dtype)
-        for x in column, column.array, column.to_frame():
+        for x in column, column.array, column.to_frame(), Subclass(column):
             with pytest.raises(ValueError, match="1 masked or null entry"):
                 samebits.sum(x)
 

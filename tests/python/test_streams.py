@@ -38,6 +38,15 @@ def test_a_call_follows_pytorchs_current_stream(torch):
         assert samebits.sum(x).item() == 6
 
 
+@pytest.mark.filterwarnings("ignore:Dynamo")
+def test_a_call_within_compiled_code_follows_the_stream_of_each_run(torch):
+    x, compiled = torch.zeros(3, device="cuda"), torch.compile(lambda x: samebits.sum(x) + 1, backend="eager")
+    compiled(x)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        write_late(torch, x, [1, 2, 3])
+        assert compiled(x).item() == 7
+
+
 def test_a_call_follows_cupys_current_stream(torch, cupy):
     x = cupy.zeros(3, "f4")
     samebits.sum(x)

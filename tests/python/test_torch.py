@@ -9,8 +9,10 @@ from backends import Backend
 from generators import hard_values
 from oracle import FLOATS, assert_same_bits
 
+import samebits
+
 torch = pytest.importorskip("torch")
-ours = pytest.importorskip("samebits.torch")
+ours = samebits.torch
 
 REDUCTIONS = ["sum", "mean", "amin", "amax"]
 
@@ -189,6 +191,21 @@ def test_index_add_can_be_captured():
     assert result.tolist() == [3, 5]
 
 
+def test_a_forward_mode_tangent_is_refused_not_dropped(make):
+    x, index = make(3).detach(), make(3, below=3)
+    with torch.autograd.forward_ad.dual_level():
+        dual = torch.autograd.forward_ad.make_dual(x, x.clone())
+        for call in (
+            lambda: ours.index_add(x, 0, index, dual),
+            lambda: ours.index_select(dual, 0, index),
+            lambda: ours.scatter_reduce(dual, 0, index, x, "sum"),
+            lambda: ours.bincount(index, dual),
+            lambda: samebits.sum(dual),
+        ):
+            with pytest.raises(NotImplementedError, match="forward-mode"):
+                call()
+
+
 def test_out_receives_the_result(make):
     base, source, index = make(3).detach(), make(5).detach(), make(5, below=3)
     expected = torch.index_add(base, 0, index, source)
@@ -203,6 +220,7 @@ def test_bad_calls_name_their_cause(make):
         (IndexError, r"index\[0\] is \d, outside 0..2$", lambda: ours.index_add(base, 0, index + 3, source)),
         (IndexError, "is -", lambda: ours.scatter_reduce(base, 0, index - 3, source, "mean")),
         (IndexError, "dim is 1", lambda: ours.scatter_reduce(base, 1, index, source, "sum")),
+        (ValueError, r"source has shape \(2,\)", lambda: ours.index_add(base, 0, index, source[:2])),
         (TypeError, "convert one", lambda: ours.index_add(base, 0, index, source.float())),
         (TypeError, "index is torch.bool", lambda: ours.index_select(base, 0, index > 0)),
         (ValueError, "reduce is 'prod'", lambda: ours.scatter_reduce(base, 0, index, source, "prod")),

@@ -7,6 +7,7 @@ works with autograd, `torch.compile` and deterministic mode.
 import torch
 from torch import Tensor
 
+from samebits._libraries import refuse_tangent
 from samebits.torch import _gradients, _operators
 
 __all__ = ["bincount", "histc", "index_add", "index_select", "scatter_reduce"]
@@ -29,7 +30,13 @@ def index_add(
     if isinstance(alpha, float) and not source.is_floating_point():
         raise TypeError(f"alpha is {alpha}, but must be an integer because source is {source.dtype}")
     scaled = source if alpha == 1 else source * alpha
-    result = _ops.index_add.default(_with_axis(input), dim, _with_axis(index), _with_axis(scaled))
+    whole, index, scaled = _operand(input), _operand(index), _operand(scaled)
+    expected = _with_length(whole.shape, dim, index.numel())
+    if list(scaled.shape) != expected:
+        raise ValueError(
+            f"source has shape {tuple(source.shape)}, but input and index need {tuple(expected)}"
+        )
+    result = _ops.index_add.default(whole, dim, index, scaled)
     return _deliver(_without_axis(result, input), out)
 
 
@@ -41,7 +48,7 @@ def index_select(input: Tensor, dim: int, index: Tensor, *, out: Tensor | None =
     >>> x.grad
     tensor([0., 3.])
     """
-    result = _ops.index_select.default(_with_axis(input), dim, _with_axis(index))
+    result = _ops.index_select.default(_operand(input), dim, _operand(index))
     return _deliver(_without_axis(result, input), out)
 
 
@@ -63,9 +70,9 @@ def scatter_reduce(
     >>> scatter_reduce(torch.full((3,), 9.0), 0, index, src, "mean", include_self=False)
     tensor([1.5000, 9.0000, 6.0000])
     """
-    whole, index, src = _with_axis(input), _with_axis(index), _with_axis(src)
+    whole, index, src = _operand(input), _operand(index), _operand(src)
     if index.numel() == 0:
-        index = index.new_empty(_with_length(whole.shape, dim, 0))
+        index = index.new_empty(_with_length(whole.shape, dim, 0), dtype=torch.int64)
         src = src.flatten()[:0].view(index.shape)
     _check_index_fits(index, whole, src, dim)
     if src.shape != index.shape:
@@ -88,6 +95,8 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
     >>> bincount(torch.tensor([1, 1, 1]), torch.tensor([1e8, 3.0, -1e8]))
     tensor([0., 3.])
     """
+    if weights is not None:
+        refuse_tangent(torch, weights, "weights")
     return _ops.bincount.default(input, weights, minlength)
 
 
@@ -104,8 +113,9 @@ def histc(
     return _deliver(_ops.histc.default(input.detach(), bins, min, max), out)
 
 
-def _with_axis(x: Tensor) -> Tensor:
+def _operand(x: Tensor) -> Tensor:
     """PyTorch indexes a tensor without axes as if it had one."""
+    refuse_tangent(torch, x, "an argument")
     return x if x.dim() else x.unsqueeze(0)
 
 
