@@ -9,6 +9,7 @@ nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE
   accumulator.cpp
   array_call.cpp
   bincount.cpp
+  demo.cpp
   device_array.cpp
   histogram.cpp
   import_array.cpp
@@ -23,6 +24,10 @@ target_compile_options(_core PRIVATE -O2)
 # Keeps the static CUDA runtime apart from the ones that PyTorch, CuPy and JAX load.
 target_link_options(_core PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
 samebits_enable_warnings(_core)
+if(SAMEBITS_WITH_CUDA)
+  target_sources(_core PRIVATE demo_cuda.cu)
+  set_source_files_properties(demo.cpp PROPERTIES COMPILE_DEFINITIONS SAMEBITS_DEMO_ON_GPU)
+endif()
 
 if(SKBUILD)
   install(TARGETS _core LIBRARY DESTINATION samebits COMPONENT python)

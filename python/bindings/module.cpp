@@ -59,6 +59,7 @@ NB_MODULE(_core, module) {
 
   bind_accumulators(module);
   bind_bincount(module);
+  bind_demo(module);
   bind_device_array(module);
   bind_histogram(module);
   bind_reduce(module);

@@ -7,6 +7,7 @@ namespace samebits::python {
 
 void bind_accumulators(nanobind::module_& module);
 void bind_bincount(nanobind::module_& module);
+void bind_demo(nanobind::module_& module);
 void bind_device_array(nanobind::module_& module);
 void bind_histogram(nanobind::module_& module);
 void bind_reduce(nanobind::module_& module);

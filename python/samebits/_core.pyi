@@ -70,3 +70,12 @@ def histogram(
     density: bool | None,
     /,
 ) -> tuple[Array, list[Array]]: ...
+def run_race(
+    keys: NDArray[np.int32],
+    values: NDArray[np.float32],
+    counts: NDArray[np.uint32],
+    sums: NDArray[np.float32],
+    atomic: bool,
+    threads: int,
+    /,
+) -> float: ...

@@ -1,0 +1,200 @@
+"""From parsed arguments to a printed result."""
+
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from itertools import combinations
+
+import numpy as np
+
+import samebits
+from samebits._accumulator import _replace_file
+from samebits.cli import _machine, _saved
+from samebits.cli._arguments import REDUCTIONS
+from samebits.cli._demo import demo
+from samebits.cli._edges import histogram_edges
+from samebits.cli._errors import UserError, visible
+from samebits.cli._input.reader import Reader
+from samebits.cli._input.request import Batch, Column, Dialect
+from samebits.cli._input.sources import STANDARD_INPUT, Source
+from samebits.cli._output.formats import print_report
+from samebits.cli._progress import Progress
+from samebits.cli._tallies.bins import BinTally
+from samebits.cli._tallies.counts import CountTally
+from samebits.cli._tallies.groups import GroupTally
+from samebits.cli._tallies.tally import Job, Tally
+from samebits.cli._tallies.total import TotalTally
+
+# Starting a GPU takes longer than the CPU needs for a smaller input.
+GPU_INPUT_BYTES = 1 << 30
+_BYTES_PER_BATCH = 8 << 20
+
+
+def run(arguments: Namespace) -> None:
+    if arguments.command == "info":
+        print_report(_machine.info(), arguments.format)
+        return
+    if arguments.command == "demo":
+        print_report(demo(arguments), arguments.format)
+        return
+    _check_targets(arguments)
+    try:
+        tally = _saved.merged(arguments.files) if arguments.command == "merge" else _read(arguments)
+        if arguments.plot and isinstance(tally, TotalTally):
+            raise UserError(f"a {tally.job.command} is one number, so there is nothing to --plot")
+        if arguments.save:
+            _write(arguments.save, _saved.to_bytes(tally))
+        report = tally.report()
+    except OverflowError:
+        raise UserError(
+            "a total is too large to give as a whole number; use --dtype float64, without --places"
+        ) from None
+    except RuntimeError as error:
+        raise UserError(f"{error}; --device cpu gives the same result") from error
+    if arguments.plot and report.chart:
+        from samebits.cli._output.plots import draw  # Matplotlib is slow to load
+
+        _write(arguments.plot, draw(report.chart, arguments.plot[-3:].lower(), arguments.log_counts))
+    print_report(report, arguments.format)
+
+
+def _check_targets(arguments: Namespace) -> None:
+    """Fails before the long read, and never lets a result replace its own data."""
+    targets = [path for path in (arguments.save, arguments.plot) if path is not None]
+    for path in targets:
+        folder = os.path.dirname(path) or "."
+        if not os.path.isdir(folder):
+            raise UserError(f"cannot write {path}: there is no folder {folder}")
+        if not path or (os.path.exists(path) and not os.path.isfile(path)):
+            raise UserError(f'cannot write "{path}": name an ordinary file')
+    if any(os.path.realpath(one) == os.path.realpath(other) for one, other in combinations(targets, 2)):
+        raise UserError("--save and --plot name the same file")
+    # `--save *.csv` makes the first of the user's tables the target.
+    if arguments.save and os.path.exists(arguments.save) and not _saved.may_replace(arguments.save):
+        raise UserError(f"{arguments.save} is not a saved result, so --save will not replace it")
+    if arguments.plot and os.path.realpath(arguments.plot) in map(os.path.realpath, arguments.files):
+        raise UserError(f"{arguments.plot} is an input, so --plot will not replace it")
+
+
+def _write(path: str, data: bytes) -> None:
+    try:
+        _replace_file(path, data)
+    except OSError as error:
+        raise UserError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def _read(arguments: Namespace) -> Tally:
+    with ExitStack() as cleanup:
+        progress = Progress()
+        cleanup.callback(progress.close)
+        sources = _sources(arguments, cleanup, progress.advance)
+        device = _device(arguments.device, _total_size(sources))
+        if arguments.command == "bincount" and arguments.bytes:
+            tally: Tally = CountTally(Job("bincount", bytes=True), max(arguments.minlength, 256), device)
+            progress.start("counting", _total_size(sources))
+            tally.fill(_byte_batches(sources))
+            tally.names = ["byte"]
+            return tally
+
+        finds_range = arguments.command == "histogram" and not arguments.range
+        for source in sources:
+            source.inspect(read_twice=finds_range)
+        reader = Reader(sources, _dialect(arguments), _columns(arguments))
+        progress.start("finding the range", _total_size(sources) if finds_range else None)
+        tally = _empty_tally(arguments, reader, device)
+        progress.start("reading", _total_size(sources))
+        tally.fill(reader.batches())
+        tally.names = reader.names
+    if reader.warning:
+        print(f"samebits: warning: {visible(reader.warning)}", file=sys.stderr)
+    return tally
+
+
+def _sources(arguments: Namespace, cleanup: ExitStack, advance: Callable[[int], None]) -> list[Source]:
+    if not arguments.files and (sys.stdin is None or sys.stdin.isatty()):
+        raise UserError(f"name a file, or pipe one in; see samebits {arguments.command} --help")
+    if arguments.files.count(STANDARD_INPUT) > 1:
+        raise UserError("standard input (-) can be read only once")
+    return [Source(path, cleanup, advance) for path in arguments.files or [STANDARD_INPUT]]
+
+
+def _total_size(sources: list[Source]) -> int | None:
+    sizes = [source.size for source in sources if source.size is not None]
+    return sum(sizes) if len(sizes) == len(sources) else None
+
+
+def _device(choice: str, input_bytes: int | None) -> str:
+    if choice == "cuda":
+        _machine.require_gpu()
+    if choice == "auto":
+        return "cuda" if (input_bytes or 0) >= GPU_INPUT_BYTES and _machine.has_gpu() else "cpu"
+    return choice
+
+
+def _byte_batches(sources: list[Source]) -> Iterator[Batch]:
+    for source in sources:
+        with source.blamed(), ExitStack() as cleanup:
+            stream = source.open_bytes(cleanup)
+            while block := stream.read(_BYTES_PER_BATCH):
+                source.advance(len(block))
+                yield Batch(len(block), [], [np.frombuffer(block, np.uint8)], None)
+
+
+def _dialect(arguments: Namespace) -> Dialect:
+    if arguments.decimal == arguments.thousands:
+        raise UserError('--thousands and --decimal must differ; for 1.234,5 add --decimal ","')
+    return Dialect(
+        delimiter=arguments.delimiter,
+        quotes=arguments.quotes,
+        encoding=arguments.encoding,
+        skip=arguments.skip,
+        header=arguments.header,
+        decimal=arguments.decimal,
+        thousands=arguments.thousands,
+        missing=tuple(arguments.missing),
+        skip_nan=arguments.skip_nan,
+    )
+
+
+def _columns(arguments: Namespace) -> list[Column]:
+    """Keys or coordinates, and then the column that is summed, if there is one."""
+    selectors = arguments.column or [None]
+    read_as, places = ("number", 0) if arguments.places is None else ("scaled", arguments.places)
+    if arguments.command in ("histogram", "bincount"):
+        position_as = "float64" if arguments.command == "histogram" else "index"
+        weights = [Column(arguments.weights, "--weights", read_as, places)] if arguments.weights else []
+        return [*(Column(selector, "--column", position_as) for selector in selectors), *weights]
+    if arguments.command == "groupby":
+        keys = [Column(selector, "--key", "key") for selector in arguments.key]
+        return [*keys, *(Column(selector, "--column", read_as, places) for selector in arguments.column)]
+    return [Column(selectors[0], "--column", read_as, places)]
+
+
+def _empty_tally(arguments: Namespace, reader: Reader, device: str) -> Tally:
+    command = arguments.command
+    if command == "groupby":
+        asked = (arguments.reduce or ["sum"]) if arguments.column else []
+        reductions = tuple(name for name in REDUCTIONS if name in asked and name != "count")
+    elif command in ("histogram", "bincount"):
+        reductions = ("sum",) if arguments.weights else ()
+    else:
+        reductions = (command,)
+    read_as = reader.columns[-1].read_as
+    job = Job(
+        command,
+        reductions,
+        value_type=("int64" if read_as == "scaled" else read_as) if reductions else None,
+        places=arguments.places,
+        dtype=arguments.dtype,
+        log=command == "histogram" and arguments.log,
+    )
+    if command == "groupby":
+        return GroupTally(job, reader.is_numeric[: len(arguments.key)], device)
+    if command == "histogram":
+        edges = histogram_edges(arguments, reader)
+        return BinTally(job, [samebits.Histogram(*edges, device=device) for _ in range(1 + len(reductions))])
+    if command == "bincount":
+        return CountTally(job, arguments.minlength, device)
+    return TotalTally(job, device)

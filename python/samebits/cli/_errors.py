@@ -1,0 +1,39 @@
+"""Failures that are the user's to fix, and the quoting of their text in messages."""
+
+import unicodedata
+
+_LONGEST_QUOTATION = 60
+# Controls, line breaks, undecodable bytes, and the marks that reverse the direction of what follows.
+_HIDDEN_CATEGORIES = {"Cc", "Cs", "Zl", "Zp"}
+_HIDDEN_DIRECTIONS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
+
+
+class UserError(Exception):
+    """Ends the command with this message and no traceback."""
+
+
+def visible(text: str) -> str:
+    """The text with everything that a terminal would obey written as an escape."""
+    if text.isprintable():
+        return text
+    return "".join(ascii(letter)[1:-1] if _is_hidden(letter) else letter for letter in text)
+
+
+def _is_hidden(letter: str) -> bool:
+    return (
+        unicodedata.category(letter) in _HIDDEN_CATEGORIES
+        or unicodedata.bidirectional(letter) in _HIDDEN_DIRECTIONS
+        or letter in "\ufffe\uffff"
+    )
+
+
+def shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 3] + "..."
+
+
+def quoted(text: str) -> str:
+    return f'"{shortened(text, _LONGEST_QUOTATION)}"'
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"

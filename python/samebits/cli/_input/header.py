@@ -1,0 +1,162 @@
+"""Reads the top of a text file: its delimiter, its column names, and the mistakes made there."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+
+from samebits.cli._errors import UserError, quoted
+from samebits.cli._input.chunks import ENCODING_ADVICE, Chunk, Syntax, TextStream, single_spaced
+from samebits.cli._input.columns import NoSuchColumnError, find_column, folded, number_in
+from samebits.cli._input.request import Column, Dialect
+
+_DELIMITERS = ",;\t|"
+_SAMPLE_BYTES = 1 << 16
+_SAMPLE_ROWS = 100
+_EXCEL_DELIMITER_LINE = re.compile(rb'"?sep=([ -~\t])"?[\r\n]', re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
+_UNDECODED = re.compile("[\0\udc80-\udcff]")
+
+
+@dataclass(frozen=True)
+class Header:
+    syntax: Syntax
+    # Empty texts if the file has no header.
+    names: list[str]
+    line: int
+    chosen: list[int]
+    # For when the rows do not fit the first line.
+    advice: str
+
+
+def read_header(
+    stream: TextStream, dialect: Dialect, columns: Sequence[Column]
+) -> tuple[Header, Iterator[Chunk]]:
+    """The header, and the chunks that follow it."""
+    declared = _EXCEL_DELIMITER_LINE.match(stream.peek(8))
+    stream.skip_lines(max(dialect.skip or 0, 1 if declared else 0))
+    top = _Top(stream, dialect)
+    delimiter = dialect.delimiter or (declared[1].decode() if declared else top.delimiter())
+    syntax = Syntax(delimiter, dialect.quotes)
+
+    chunks = stream.chunks(syntax)
+    for chunk in chunks:
+        records = syntax.records(single_spaced(chunk, syntax).text())
+        for first, after, cells in records:
+            if syntax.is_blank(cells):
+                continue
+            header = _checked_header(top, syntax, chunk.first_line + first, cells, columns)
+            return header, chain([chunk.without_lines(first if dialect.header is False else after)], chunks)
+    after_skipping = f" after --skip {dialect.skip}" if dialect.skip else ""
+    raise UserError(f"{stream.name} is empty{after_skipping}")
+
+
+class _Top:
+    """The first rows, split in any way that is worth a try."""
+
+    def __init__(self, stream: TextStream, dialect: Dialect) -> None:
+        self.name = stream.name
+        self.dialect = dialect
+        self._line = stream.line
+        sample = stream.peek(_SAMPLE_BYTES)
+        self._is_cut = len(sample) == _SAMPLE_BYTES
+        self._text = Chunk(sample, stream.line).text()
+
+    def rows(self, delimiter: str) -> list[tuple[int, list[str]]]:
+        """The line and the cells of each row that is not blank."""
+        syntax = Syntax(delimiter, self.dialect.quotes)
+        records = syntax.records(self._text)
+        filled = ((self._line + first, cells) for first, _, cells in records if not syntax.is_blank(cells))
+        rows = list(islice(filled, _SAMPLE_ROWS))
+        return rows[:-1] if self._is_cut and len(rows) > 1 else rows
+
+    def delimiter(self) -> str:
+        widths = {mark: [len(cells) for _, cells in self.rows(mark)] or [1] for mark in _DELIMITERS}
+        # A comma that is the decimal mark separates cells only if it also separates names.
+        if "," in (self.dialect.decimal, self.dialect.thousands) and (
+            widths[","][0] == 1 or self.dialect.header is False
+        ):
+            del widths[","]
+        even = [mark for mark, found in widths.items() if min(found) == max(found) > 1]
+        if len(even) > 1:
+            first, second = (mark.replace("\t", "tab") for mark in even[:2])
+            raise UserError(
+                f'{self.name}: cells could be separated by "{first}" or by "{second}"; '
+                f'say which, as in --delimiter "{second}"'
+            )
+        if even:
+            return even[0]
+        if any(found[0] > 1 for found in widths.values()):
+            return max(widths, key=lambda mark: (widths[mark][0] > 1, widths[mark].count(widths[mark][0])))
+        # One column, unless the first line is a title: then the rows will not fit it, which is reported.
+        common = (mark for mark, found in widths.items() if 2 * found.count(1) <= len(found))
+        return next(common, next(iter(widths)))
+
+    def line_naming(self, selector: str | None) -> int | None:
+        wanted = folded(selector or "")
+        marks = self.dialect.delimiter or _DELIMITERS
+        rows = (row for mark in marks for row in self.rows(mark)[1:])
+        return next((line for line, cells in rows if wanted and wanted in map(folded, cells)), None)
+
+    def line_of_table(self, delimiter: str) -> int | None:
+        """The first line that is as wide as the last rows are, if the first line is a narrower one."""
+        rows = [(line, _filled_width(cells), len(cells)) for line, cells in self.rows(delimiter)]
+        widest = max((filled for _, filled, _ in rows), default=0)
+        if not rows or widest < 2 or (rows[0][1] > 1 and rows[0][2] >= rows[-1][2]):
+            return None
+        return next((line for line, filled, width in rows[1:] if filled > 1 and width == rows[-1][2]), None)
+
+
+def _filled_width(cells: list[str]) -> int:
+    return max((position + 1 for position, cell in enumerate(cells) if cell.strip()), default=0)
+
+
+def _checked_header(
+    top: _Top, syntax: Syntax, line: int, cells: list[str], columns: Sequence[Column]
+) -> Header:
+    dialect, place = top.dialect, f"{top.name}, line {line}"
+    if _UNDECODED.search("".join(cells)):
+        raise UserError(f"{place} is not {dialect.encoding} text; {ENCODING_ADVICE}")
+    names = ["" if dialect.header is False else cell.strip() for cell in cells]
+    table_line = top.line_of_table(syntax.delimiter)
+    advice = f"if the table starts on line {table_line}, add --skip {table_line - 1}" if table_line else ""
+
+    chosen = []
+    for column in columns:
+        try:
+            chosen.append(find_column(place, column, names))
+        except NoSuchColumnError as error:
+            raise UserError(f"{error}{_advice_on_absence(top, column, names, advice)}") from None
+        if dialect.header is None:
+            _refuse_data_as_header(place, column, names, chosen[-1])
+    by_position = any(
+        folded(column.selector or "") != folded(names[position])
+        for column, position in zip(columns, chosen, strict=True)
+    )
+    is_padded_title = len(names) > 1 and _filled_width(names) == 1 and table_line
+    if is_padded_title and by_position and dialect.skip is None and dialect.header is None:
+        raise UserError(f"{place}: {quoted(names[0])} looks like a title; {advice}, or else --header")
+    return Header(syntax, names, line, chosen, advice)
+
+
+def _advice_on_absence(top: _Top, column: Column, names: list[str], advice: str) -> str:
+    if number_in(column.selector) is None and (line := top.line_naming(column.selector)):
+        return f"; if line {line} is the header, add --skip {line - 1}"
+    if advice:
+        return f"; {advice}"
+    if len(names) == 1:
+        return "; if these are several columns, add --delimiter with their separator, or --delimiter space"
+    return ""
+
+
+def _refuse_data_as_header(place: str, column: Column, names: list[str], position: int) -> None:
+    """Taking a row of data for the header would lose that row without a word."""
+    number = number_in(column.selector)
+    by_position = column.selector is None or (number is not None and 1 <= number <= len(names))
+    suspects = names if column.read_as == "key" else [names[position]]
+    numeric = next((name for name in suspects if _NUMBER.fullmatch(name)), None)
+    if by_position and numeric:
+        raise UserError(
+            f"{place}: {quoted(numeric)} could be a value or a column's name; "
+            "add --no-header if this line holds data, or --header if it holds names"
+        )

@@ -1,0 +1,98 @@
+"""Reads the chosen columns of many files in batches, on several threads and in bounded memory."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+import samebits
+from samebits.cli._errors import UserError
+from samebits.cli._input.binary import NumpyTable, ParquetTable
+from samebits.cli._input.cells import Numbers, read_keys, read_numbers
+from samebits.cli._input.request import Batch, CellError, Column, Dialect, Piece, Table
+from samebits.cli._input.sources import Source
+from samebits.cli._input.text import TextTable
+
+# One thread reads and cuts the text, and it cannot feed more than these.
+_MOST_THREADS = 8
+
+
+class Reader:
+    def __init__(self, sources: Sequence[Source], dialect: Dialect, columns: Sequence[Column]) -> None:
+        self._sources = sources
+        self._dialect = dialect
+        self.columns = list(columns)
+        # Known once the first file has been opened.
+        self.names: list[str] = []
+        self.warning: str | None = None
+        types = list(zip(*(self._types(source) for source in sources), strict=True))
+        self.columns = [
+            replace(column, read_as=_common_type(found)) if column.read_as == "number" else column
+            for column, found in zip(columns, types, strict=True)
+        ]
+        self.is_numeric = [
+            all(pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in found) for found in types
+        ]
+
+    def batches(self) -> Iterator[Batch]:
+        """In the files' order, so that the first of several faulty cells is the one reported."""
+        threads = min(samebits.get_num_threads(), _MOST_THREADS)
+        with ThreadPoolExecutor(threads) as pool:
+            for source in self._sources:
+                waiting: deque[Future[Batch]] = deque()
+                with source.blamed(), ExitStack() as cleanup:
+                    table = self._open(source, cleanup)
+                    self.names = self.names or table.names
+                    for load in table.pieces():
+                        waiting.append(pool.submit(self._convert, load))
+                        if len(waiting) > threads + 1:
+                            yield waiting.popleft().result()
+                    while waiting:
+                        yield waiting.popleft().result()
+
+    def _types(self, source: Source) -> list[pa.DataType]:
+        if source.kind == "text":
+            return [pa.string()] * len(self.columns)
+        with source.blamed(), ExitStack() as cleanup:
+            return self._open(source, cleanup).types
+
+    def _open(self, source: Source, cleanup: ExitStack) -> Table:
+        if source.kind == "parquet":
+            return ParquetTable(source, self.columns, cleanup)
+        if source.kind == "npy":
+            return NumpyTable(source, self.columns)
+        return TextTable(source, self._dialect, self.columns, cleanup)
+
+    def _convert(self, load: Callable[[], Piece]) -> Batch:
+        piece = load()
+        keys = []
+        numbers: list[Numbers] = []
+        for which, (column, cells) in enumerate(zip(self.columns, piece.cells, strict=True)):
+            try:
+                if column.read_as == "key":
+                    keys.append(read_keys(cells))
+                    continue
+                numbers.append(read_numbers(cells, column, self._dialect))
+            except CellError as error:
+                raise UserError(f"{piece.place(error.row, which)}: {error}") from None
+            if (row := numbers[-1].rounded_row) is not None:
+                self.warning = self.warning or (
+                    f"{piece.place(row, which)}: {cells[row].as_py().strip()} is read as the nearest "
+                    "float64; --places 0 sums whole numbers exactly"
+                )
+        masks = [each.present for each in numbers if each.present is not None]
+        complete = np.logical_and.reduce(masks) if masks else None
+        values = [each.values if complete is None else each.values[complete] for each in numbers]
+        return Batch(len(piece.cells[0]), keys, values, complete)
+
+
+def _common_type(types: Sequence[pa.DataType]) -> str:
+    if not all(pa.types.is_integer(kind) or pa.types.is_boolean(kind) for kind in types):
+        return "float64"
+    if not any(pa.types.is_uint64(kind) for kind in types):
+        return "int64"
+    return "float64" if any(pa.types.is_signed_integer(kind) for kind in types) else "uint64"

@@ -1,0 +1,81 @@
+"""What a command wants from its files, how they are written, and what it gets."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+import pyarrow as pa
+
+from samebits.cli._arrow import Mask, Vector
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str | None = None
+    quotes: bool = True
+    encoding: str = "utf-8"
+    # None means that the user did not say, so a first line that does not look like a header is refused.
+    skip: int | None = None
+    header: bool | None = None
+    decimal: str = "."
+    thousands: str | None = None
+    missing: tuple[str, ...] = ()
+    skip_nan: bool = False
+
+
+@dataclass(frozen=True)
+class Column:
+    # A name or a number from 1. None asks for a file's only column.
+    selector: str | None
+    flag: str = "--column"
+    # "key", "index" (a bin's number), "scaled" (an integer, after `places` decimal shifts), a NumPy type's
+    # name, or "number" until the files have settled which type that is.
+    read_as: str = "number"
+    places: int = 0
+
+
+@dataclass(frozen=True)
+class Keys:
+    """Row i's key is texts[codes[i]]. A missing key is the empty text."""
+
+    codes: Vector
+    texts: pa.Array
+
+
+@dataclass(frozen=True)
+class Batch:
+    rows: int
+    keys: list[Keys]
+    numbers: list[Vector]
+    # The rows that have all their numbers, or None if every row has. `numbers` holds only those rows.
+    complete: Mask | None
+
+    @property
+    def count(self) -> int:
+        return len(self.numbers[0]) if self.numbers else self.rows
+
+
+class CellError(Exception):
+    """A cell that cannot be read. Whoever knows the file turns `row` into a place in it."""
+
+    def __init__(self, row: int, problem: str) -> None:
+        super().__init__(problem)
+        self.row = row
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Some rows of the chosen columns, as the file holds them."""
+
+    cells: list[pa.Array]
+    # Names a row's place for a message, given the row and which of the chosen columns.
+    place: Callable[[int, int], str]
+
+
+class Table(Protocol):
+    # Of the chosen columns.
+    names: list[str]
+    types: list[pa.DataType]
+
+    def pieces(self) -> Iterator[Callable[[], Piece]]:
+        """Reads on. What is left to do for each piece may run on any thread."""

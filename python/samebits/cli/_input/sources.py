@@ -1,0 +1,126 @@
+"""Opens files and pipes, decompresses them, and tells their formats apart."""
+
+import io
+import lzma
+import os
+import re
+import shutil
+import stat
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, BinaryIO, cast
+
+import pyarrow as pa
+
+from samebits.cli._errors import UserError
+
+STANDARD_INPUT = "-"
+
+_SIGNATURES = {
+    "gzip": rb"\x1f\x8b",
+    "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P)",
+    "zstd": rb"\x28\xb5\x2f\xfd",
+    "lz4": rb"\x04\x22\x4d\x18",
+    "xz": rb"\xfd7zXZ\x00",
+    "parquet": rb"PAR1[\x00-\x08\x0e-\x1f]",
+    "npy": rb"\x93NUMPY",
+    "zip": rb"PK\x03\x04",
+    "xls": rb"\xd0\xcf\x11\xe0",
+}
+_SIGNATURE_BYTES = 10
+_COMPRESSED = {"gzip", "bz2", "zstd", "lz4", "xz"}
+_REFUSED = {
+    "zip": "is a zip archive or a workbook; unpack it, or save the sheet as CSV",
+    "xls": "is an Excel workbook; save the sheet as CSV",
+}
+
+
+class _Peeked(io.RawIOBase):
+    """A stream whose first bytes have been looked at, even if it is a pipe."""
+
+    def __init__(self, stream: Any, advance: Callable[[int], None] | None = None) -> None:
+        self._stream = stream
+        self._advance = advance
+        self._head = bytes(stream.read(_SIGNATURE_BYTES))
+        self.kind = next((kind for kind, mark in _SIGNATURES.items() if re.match(mark, self._head)), "text")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, target: Any) -> int:
+        size = min(len(target), len(self._head))
+        if size:
+            target[:size], self._head = self._head[:size], self._head[size:]
+        else:
+            size = self._stream.readinto(target)
+        if self._advance:
+            self._advance(size)
+        return size
+
+
+class Source:
+    """One input. `kind` is "text", "parquet" or "npy"; the last two can be opened by `path`."""
+
+    def __init__(self, path: str, cleanup: ExitStack, advance: Callable[[int], None]) -> None:
+        self.name = "standard input" if path == STANDARD_INPUT else path
+        self.path = path
+        self.advance = advance
+        self.kind = "text"
+        self._cleanup = cleanup
+        self._pipe: BinaryIO | None = None
+        with self.blamed():
+            status = None if path == STANDARD_INPUT else os.stat(path)
+        self.size = status.st_size if status and stat.S_ISREG(status.st_mode) else None
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Names this input in the errors of the libraries that read it."""
+        try:
+            yield
+        except (OSError, EOFError, lzma.LZMAError, pa.ArrowException) as error:
+            cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else None
+            raise UserError(f"{self.name}: {cause or f'damaged or cut short ({error})'}") from error
+
+    def open_bytes(self, cleanup: ExitStack) -> BinaryIO:
+        """The bytes as they are stored."""
+        if self.path == STANDARD_INPUT:
+            return sys.stdin.buffer
+        return cleanup.enter_context(open(self.path, "rb"))
+
+    def open_text(self, cleanup: ExitStack) -> BinaryIO:
+        return self._pipe or self._decompressed(cleanup, self.advance)[0]
+
+    def inspect(self, *, read_twice: bool) -> None:
+        """Finds `kind`, and copies the input to a temporary file if that is the only way to read it."""
+        is_pipe = self.size is None
+        with self.blamed(), ExitStack() as opened:
+            stream, self.kind, compressed = self._decompressed(
+                self._cleanup if is_pipe else opened, self.advance if is_pipe else None
+            )
+            if self.kind in _REFUSED or self.kind in _COMPRESSED:
+                raise UserError(f"{self.name} {_REFUSED.get(self.kind, 'is compressed twice; unpack it')}")
+            needs_seeking = self.kind != "text"
+            if (is_pipe and read_twice) or (needs_seeking and (is_pipe or compressed)):
+                self._spool(stream)
+            elif is_pipe:
+                self._pipe = stream
+
+    def _decompressed(
+        self, cleanup: ExitStack, advance: Callable[[int], None] | None
+    ) -> tuple[BinaryIO, str, bool]:
+        peeked = _Peeked(self.open_bytes(cleanup), advance)
+        compressed = peeked.kind in _COMPRESSED
+        if compressed:
+            packed = io.BufferedReader(peeked)
+            unpacked = lzma.LZMAFile(packed) if peeked.kind == "xz" else pa.input_stream(packed, peeked.kind)
+            peeked = _Peeked(cleanup.enter_context(unpacked))
+        return cast(BinaryIO, io.BufferedReader(peeked)), peeked.kind, compressed
+
+    def _spool(self, stream: BinaryIO) -> None:
+        folder = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="samebits-"))
+        self.path = os.path.join(folder, "input")
+        with open(self.path, "wb") as copy:
+            shutil.copyfileobj(stream, copy)
+            self.size = copy.tell()

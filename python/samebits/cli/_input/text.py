@@ -1,0 +1,157 @@
+"""CSV, TSV and aligned columns. pyarrow splits the cells, and every cell arrives as text."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from functools import partial, reduce
+from itertools import islice
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from samebits.cli._arrow import from_numpy, to_mask
+from samebits.cli._errors import UserError, counted
+from samebits.cli._input.chunks import ENCODING_ADVICE, Chunk, TextStream, single_spaced
+from samebits.cli._input.columns import described, label
+from samebits.cli._input.header import read_header
+from samebits.cli._input.request import Column, Dialect, Piece
+from samebits.cli._input.sources import Source
+
+_KEY_TYPE = pa.dictionary(pa.int32(), pa.string())
+_UNDECODED = re.compile("[\udc80-\udcff]")
+
+
+class TextTable:
+    def __init__(
+        self, source: Source, dialect: Dialect, columns: Sequence[Column], cleanup: ExitStack
+    ) -> None:
+        self._name = source.name
+        self._dialect = dialect
+        stream = TextStream(source.name, source.open_text(cleanup), dialect.encoding)
+        self._header, self._chunks = read_header(stream, dialect, columns)
+        self._syntax = self._header.syntax
+        self._is_key = [column.read_as == "key" for column in columns]
+        self._width = len(self._header.names)
+        # With one column, an empty line is an empty cell: a missing number, but no group.
+        self._keeps_blank_rows = self._width == 1 and not any(self._is_key)
+        filler = re.escape(f'{self._syntax.padding}{self._syntax.delimiter}"').encode()
+        self._blank_line = re.compile(rb"(?<![^\r\n])[" + filler + rb"]+[\r\n]")
+        self.names = [label(self._header.names, position) for position in self._header.chosen]
+        self.types = [pa.string()] * len(columns)
+
+    def pieces(self) -> Iterator[Callable[[], Piece]]:
+        return (partial(self._parse, chunk) for chunk in self._chunks if chunk.data)
+
+    def _parse(self, chunk: Chunk) -> Piece:
+        chunk = single_spaced(chunk, self._syntax)
+        chosen = self._header.chosen
+        types = dict.fromkeys(chosen, _KEY_TYPE)
+        types |= {at: pa.string() for at, is_key in zip(chosen, self._is_key, strict=True) if not is_key}
+        try:
+            cells = self._split(chunk, types)
+            if self._may_have_blank_rows(chunk, cells[chosen[0]]):
+                cells = self._without_blank_rows(chunk)
+        except pa.ArrowInvalid:
+            cells = self._split(self._without_odd_blank_rows(chunk), types)
+        columns = [
+            _trimmed_keys(cells[at]) if is_key else cells[at]
+            for at, is_key in zip(chosen, self._is_key, strict=True)
+        ]
+        return Piece(columns, partial(self._place, chunk))
+
+    def _split(self, chunk: Chunk, types: dict[int, pa.DataType]) -> dict[int, pa.Array]:
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(chunk.data),
+            pyarrow.csv.ReadOptions(
+                column_names=[str(position) for position in range(self._width)],
+                use_threads=False,
+                block_size=len(chunk.data) + 1,
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self._syntax.delimiter,
+                quote_char='"' if self._syntax.quotes else False,
+                newlines_in_values=True,
+                ignore_empty_lines=not self._keeps_blank_rows,
+            ),
+            pyarrow.csv.ConvertOptions(
+                include_columns=[str(position) for position in types],
+                column_types={str(position): kind for position, kind in types.items()},
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+        return {position: _whole(table[str(position)]) for position in types}
+
+    def _may_have_blank_rows(self, chunk: Chunk, cells: pa.Array) -> bool:
+        if self._keeps_blank_rows or len(cells) == 0:
+            return False
+        # Padding sorts before the first character of numbers and words.
+        texts = cells.dictionary if pa.types.is_dictionary(cells.type) else cells
+        may_be_empty = cells.null_count or pc.min(texts).as_py() < "-"
+        return bool(may_be_empty and self._blank_line.search(chunk.data))
+
+    def _without_blank_rows(self, chunk: Chunk) -> dict[int, pa.Array]:
+        cells = self._split(chunk, dict.fromkeys(range(self._width), pa.string()))
+        lengths = (pc.binary_length(pc.ascii_trim(each, self._syntax.padding)) for each in cells.values())
+        filled = reduce(pc.or_kleene, (length.cast(pa.bool_()) for length in lengths))
+        keep = from_numpy(to_mask(filled))
+        return {position: cells[position].filter(keep) for position in self._header.chosen}
+
+    def _without_odd_blank_rows(self, chunk: Chunk) -> Chunk:
+        """Looks again after pyarrow has failed. Blank rows may have any width; all else is an error."""
+        lines = bytes(chunk.data).splitlines(keepends=True)
+        for first, after, cells in self._syntax.records(chunk.text()):
+            if self._syntax.is_blank(cells):
+                lines[first:after] = [b"\n"] * (after - first)
+            else:
+                self._check_row(chunk.first_line + first, cells)
+        return Chunk(b"".join(lines), chunk.first_line)
+
+    def _check_row(self, line: int, cells: list[str]) -> None:
+        if len(cells) != self._width:
+            raise UserError(
+                f"{self._name}, line {line}, column {min(len(cells), self._width) + 1}: the row has "
+                f"{counted(len(cells), 'cell')}, but line {self._header.line} has {self._width}; "
+                f"{self._advice_on_width(cells)}"
+            )
+        for position in self._header.chosen:
+            if _UNDECODED.search(cells[position]):
+                raise UserError(
+                    f"{self._name}, line {line}, {described(self._header.names, position)}: "
+                    f"this is not {self._dialect.encoding} text; {ENCODING_ADVICE}"
+                )
+
+    def _advice_on_width(self, cells: list[str]) -> str:
+        advice = [self._header.advice] if self._header.advice else []
+        if self._width == 1 and re.fullmatch(r"\s*[-+]?[\d.]*,\d+\s*", self._syntax.delimiter.join(cells)):
+            advice.insert(0, 'if the comma is a decimal mark, add --decimal ","')
+        if len(cells) > self._width:
+            fallback = "quote any cell that holds the delimiter, or name another with --delimiter"
+        else:
+            fallback = "complete or remove the row, or name another delimiter with --delimiter"
+        return "; ".join(advice) or fallback
+
+    def _place(self, chunk: Chunk, row: int, column: int) -> str:
+        """pyarrow counts rows, which differ from lines after a blank row or a quoted line break."""
+        records = self._syntax.records(chunk.text())
+        kept = (
+            record for record in records if self._keeps_blank_rows or not self._syntax.is_blank(record[2])
+        )
+        first, _, cells = next(islice(kept, row, None))
+        position = self._header.chosen[column]
+        line = chunk.first_line + first + len(re.findall(r"\r\n?|\n", ",".join(cells[:position])))
+        return f"{self._name}, line {line}, {described(self._header.names, position)}"
+
+
+def _whole(column: pa.ChunkedArray) -> pa.Array:
+    if column.num_chunks == 0:
+        return pa.nulls(0, column.type)
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def _trimmed_keys(cells: pa.Array) -> pa.Array:
+    encoded = cells.dictionary_encode()
+    return pa.DictionaryArray.from_arrays(
+        encoded.indices, pc.utf8_trim_whitespace(encoded.dictionary), safe=False
+    )

@@ -1,0 +1,1 @@
+"""The running result of each command. All arithmetic is done by accumulators."""

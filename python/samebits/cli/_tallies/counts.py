@@ -1,0 +1,61 @@
+"""bincount."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+import samebits
+from samebits.cli._errors import counted
+from samebits.cli._input.request import Batch
+from samebits.cli._output.report import Axis, BinChart, Field, Report, as_floats
+from samebits.cli._tallies.tally import Job, Reducer, Tally
+
+# A longer table leaves out its empty bins.
+_MOST_ROWS_IN_FULL = 64
+
+
+class CountTally(Tally):
+    def __init__(self, job: Job, size: int, device: str) -> None:
+        super().__init__(job)
+        self._reducer = Reducer(job, size, device)
+
+    def _add(self, batch: Batch) -> None:
+        bins = batch.numbers[0]
+        if len(bins) and not self.job.bytes:
+            self._reducer.grow(int(samebits.max(bins)) + 1)
+        self._reducer.add(batch.numbers[1] if self.job.reductions else None, bins)
+
+    def _merge(self, other: "CountTally") -> None:
+        self._reducer.grow(other._reducer.size)
+        self._reducer.merge(other._reducer)
+
+    def report(self) -> Report:
+        results = self._reducer.results()
+        counts = results["count"]
+        bins = range(len(counts))
+        listed = [at for at in bins if counts[at] or len(bins) <= _MOST_ROWS_IN_FULL]
+        shown = [Field(self.names[0], listed)]
+        if self.job.bytes:
+            shown.append(Field("", [chr(at) if at < 128 else "" for at in listed], is_text=True))
+        shown += [Field(name, [values[at] for at in listed]) for name, values in results.items()]
+        axis = Axis(self.names[0], np.arange(max(len(bins), 1) + 1) - 0.5, whole=True)
+        heights = as_floats(results.get("sum", counts) or [0])
+        return Report(
+            self._totals() | {f"{name}s": values for name, values in results.items()},
+            [Field("value", bins), *(Field(name, values) for name, values in results.items())],
+            shown=shown,
+            bars=shown[-1],
+            footer=counted(self.count, "byte") if self.job.bytes else self._footer(),
+            chart=BinChart([axis], heights, f"sum of {self.names[-1]}" if self.job.reductions else "count"),
+        )
+
+    def state(self) -> tuple[dict[str, Any], list[bytes]]:
+        return {}, self._reducer.states()
+
+    @classmethod
+    def restore(cls, job: Job, details: dict[str, Any], states: Sequence[bytes]) -> "CountTally":
+        del details
+        tally = cls(job, 0, "cpu")
+        tally._reducer = Reducer.from_states(job, states)
+        return tally

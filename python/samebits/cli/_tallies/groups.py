@@ -1,0 +1,121 @@
+"""groupby."""
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from samebits.cli._arrow import Vector, from_texts
+from samebits.cli._errors import counted
+from samebits.cli._input.request import Batch, Keys
+from samebits.cli._output.report import BarChart, Field, Report, Value
+from samebits.cli._tallies.numbering import GroupNumbering
+from samebits.cli._tallies.tally import Job, Reducer, Tally
+
+_PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]*")
+_LEAST_ROWS_PER_ADD = 1 << 18
+
+
+class GroupTally(Tally):
+    def __init__(self, job: Job, numeric_keys: list[bool], device: str) -> None:
+        super().__init__(job)
+        # Whether the files stored each key as a number. Groups are told apart by their text either way.
+        self._numeric_keys = numeric_keys
+        self._numbering = GroupNumbering(len(numeric_keys))
+        self._reducer = Reducer(job, 0, device)
+        self._waiting: list[Batch] = []
+        self._waiting_rows = 0
+
+    def _add(self, batch: Batch) -> None:
+        self._waiting.append(batch)
+        self._waiting_rows += batch.rows
+        # Numbering and adding both visit every group, which this many rows pay for.
+        if self._waiting_rows >= max(_LEAST_ROWS_PER_ADD, 2 * len(self._numbering)):
+            self._add_waiting()
+
+    def _add_waiting(self) -> None:
+        batches, self._waiting, self._waiting_rows = self._waiting, [], 0
+        if not batches:
+            return
+        groups = self._numbering.number([batch.keys for batch in batches])
+        self._reducer.grow(len(self._numbering))
+        if any(batch.complete is not None for batch in batches):
+            masks = [np.ones(each.rows, bool) if each.complete is None else each.complete for each in batches]
+            groups = groups[np.concatenate(masks)]
+        values = np.concatenate([batch.numbers[0] for batch in batches]) if self.job.reductions else None
+        self._reducer.add(values, groups)
+
+    def _merge(self, other: "GroupTally") -> None:
+        self._numeric_keys = [all(pair) for pair in zip(self._numeric_keys, other._numeric_keys, strict=True)]
+        self._take(other._numbering.keys(), other._reducer)
+
+    def _take(self, keys: list[Keys], reducer: Reducer) -> None:
+        groups = self._numbering.number([keys])
+        self._reducer.grow(len(self._numbering))
+        self._reducer.merge(reducer, groups)
+
+    def _sorted_keys(self) -> tuple[Vector, list[list[str]]]:
+        """The groups in order, and the texts of each key in that order."""
+        self._add_waiting()
+        keys = self._numbering.keys()
+        texts = [key.texts.to_pylist() for key in keys]
+        ranks = [_ranks(texts[at], self._numeric_keys[at])[key.codes] for at, key in enumerate(keys)]
+        order = np.lexsort(ranks[::-1])
+        return order, [[texts[at][code] for code in key.codes[order].tolist()] for at, key in enumerate(keys)]
+
+    def report(self) -> Report:
+        order, texts = self._sorted_keys()
+        keys = [
+            Field(name, list(map(_as_number, own)) if numeric else own, is_text=not numeric)
+            for name, own, numeric in zip(self.names, texts, self._numeric_keys, strict=False)
+        ]
+        positions = order.tolist()
+        measures = [
+            Field(name, [values[at] for at in positions]) for name, values in self._reducer.results().items()
+        ]
+        key_values = keys[0].values if len(keys) == 1 else zip(*(key.values for key in keys), strict=True)
+        members = ["key", *(measure.name for measure in measures)]
+        rows = zip(key_values, *(measure.values for measure in measures), strict=True)
+        labels = [
+            Field(key.name, [text or "(missing)" for text in own], key.is_text)
+            for key, own in zip(keys, texts, strict=True)
+        ]
+        panels = [Field(f"{each.name} of {self.names[-1]}", each.values) for each in measures[1:]] or measures
+        groups = counted(len(order), "group")
+        has_column = len(self.names) > len(keys)
+        return Report(
+            self._totals() | {"groups": [dict(zip(members, row, strict=True)) for row in rows]},
+            [*keys, *measures],
+            shown=[*labels, *measures],
+            bars=panels[0],
+            footer=self._footer(groups) if has_column else f"{counted(self.count, 'row')}, {groups}",
+            chart=BarChart(labels, panels),
+        )
+
+    def state(self) -> tuple[dict[str, Any], list[bytes]]:
+        # Sorted, so that the order of the rows leaves no trace in the file.
+        order, texts = self._sorted_keys()
+        in_order = Reducer(self.job, len(order), "cpu")
+        in_order.merge(self._reducer, np.argsort(order))
+        return {"keys": texts, "numeric_keys": self._numeric_keys}, in_order.states()
+
+    @classmethod
+    def restore(cls, job: Job, details: dict[str, Any], states: Sequence[bytes]) -> "GroupTally":
+        tally = cls(job, details["numeric_keys"], "cpu")
+        keys = [Keys(np.arange(len(texts)), from_texts(texts)) for texts in details["keys"]]
+        tally._take(keys, Reducer.from_states(job, states))
+        return tally
+
+
+def _as_number(text: str) -> Value:
+    return None if not text else int(text) if _PLAIN_INTEGER.fullmatch(text) else float(text)
+
+
+def _ranks(texts: list[str], numeric: bool) -> Vector:
+    """Missing first, then by value, or else by code points, which order as UTF-8 bytes do."""
+    places: Sequence[Any] = texts
+    if numeric or all(not text or _PLAIN_INTEGER.fullmatch(text) for text in texts):
+        places = [(Decimal({"": "-inf", "nan": "inf"}.get(text, text)), text) for text in texts]
+    return np.argsort(np.array(sorted(range(len(texts)), key=places.__getitem__), np.int64))

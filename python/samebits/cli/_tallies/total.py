@@ -1,0 +1,36 @@
+"""sum and mean."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from samebits.cli._input.request import Batch
+from samebits.cli._output.report import Field, Report
+from samebits.cli._tallies.tally import Job, Reducer, Tally
+
+
+class TotalTally(Tally):
+    def __init__(self, job: Job, device: str) -> None:
+        super().__init__(job)
+        self._reducer = Reducer(job, 1, device)
+
+    def _add(self, batch: Batch) -> None:
+        self._reducer.add(batch.numbers[0], None)
+
+    def _merge(self, other: "TotalTally") -> None:
+        self._reducer.merge(other._reducer)
+
+    def report(self) -> Report:
+        reduction = self.job.command
+        document = self._totals() | {reduction: self._reducer.results()[reduction][0]}
+        fields = [Field(name, [value]) for name, value in document.items()]
+        return Report(document, fields, shown=[Field("column", self.names, is_text=True), *fields])
+
+    def state(self) -> tuple[dict[str, Any], list[bytes]]:
+        return {}, self._reducer.states()
+
+    @classmethod
+    def restore(cls, job: Job, details: dict[str, Any], states: Sequence[bytes]) -> "TotalTally":
+        del details
+        tally = cls(job, "cpu")
+        tally._reducer.merge(Reducer.from_states(job, states))
+        return tally
