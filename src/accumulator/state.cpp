@@ -4,7 +4,6 @@
 #include "accumulator/file_format.hpp"
 #include "accumulator/upload.hpp"
 #include "api/checks.hpp"
-#include "api/columns.hpp"
 
 namespace samebits::detail {
 namespace {
@@ -170,10 +169,8 @@ std::vector<totals> tables_from_state(const tally& contents, const array_view& s
   if (state.type() != dtype::int64) throw type_error("state must be int64, not " + text_of(state.type()));
   require_shape(state, "state", {plan.offsets.back()});
   uploads copies(where);
-  const array_view source = copies.on_device(state, "state");
-  const call running(where);
-  running.admit(source, "state");
-  if (!line_of(source).dense) throw value_error("state must be contiguous and aligned");
+  call running(where);
+  const array_view source = packed(running, copies.on_device(state, "state"), "state");
   // The step only reads it, in this direction.
   auto* const numbers = static_cast<int64_t*>(const_cast<void*>(source.data()));
 

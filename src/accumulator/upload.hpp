@@ -3,9 +3,14 @@
 
 #include <vector>
 
+#include "api/call.hpp"
 #include "samebits/buffer.hpp"
 
 namespace samebits::detail {
+
+// Admits an array that is not empty. Unless it is dense and aligned, gives a copy that is, in the call's
+// scratch.
+array_view packed(call& running, const array_view& array, std::string_view name);
 
 // Owns the copies for one batch.
 class uploads {

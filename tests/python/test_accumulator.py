@@ -208,6 +208,14 @@ def test_a_state_that_does_not_fit_is_refused(device):
     assert totals.to_bytes() == before
 
 
+def test_a_state_may_arrive_unaligned_as_from_a_network(device):
+    totals = Accumulator(1, dtype=np.float64, device=device)
+    totals.add([0.1])
+    packet = b"!" + (3 * host(totals.state(totals.layout()))).tobytes()
+    totals.set_state(np.frombuffer(packet, np.int64, offset=1), totals.layout())
+    assert host(totals.result()).tolist() == [3 * 0.1]
+
+
 def test_the_most_states_add_without_losing_a_carry_or_a_flag(device):
     totals = Accumulator(4, dtype=np.int32, device=device), Accumulator(4, dtype=np.float32, device=device)
     totals[0].add(np.int32([-(2**31), 2**31 - 1, -1, 0]), [0, 1, 2, 3])
