@@ -11,7 +11,6 @@ namespace {
 detail::strategy forced_strategy = detail::strategy::automatic;
 
 context context_for(int device, std::uintptr_t stream) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): Python's libraries give their streams as numbers.
   return device < 0 ? context::cpu() : context::cuda(reinterpret_cast<CUstream_st*>(stream), device);
 }
 

@@ -79,7 +79,6 @@ nb::object group_values(nb::handle keys_array, nb::handle values_array, nb::hand
   const group_by_options options{operation, call.usual(result_type(operation, values.type()))};
   std::optional<groups> found;
   call.run([&](const context& where) { found = group_by(where, keys, values, options); });
-  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): run has set it.
   const auto& [distinct, results] = *found;
   return nb::make_tuple(call.finish(call.copy(distinct)), call.finish(call.copy(results)));
 }
