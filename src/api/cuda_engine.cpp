@@ -38,6 +38,12 @@ class cuda_engine final : public engine {
 
   void copy_from_host(void* to, const void* from, int64_t bytes) override {
     const cuda::device_scope scope(device());
+    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    cuda::check(cudaStreamIsCapturing(queue_.stream, &capture), "copying to the GPU");
+    if (capture != cudaStreamCaptureStatusNone) {
+      throw value_error(
+          "host memory cannot be copied while a CUDA graph is captured; pass an array that is on the GPU");
+    }
     cuda::check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, queue_.stream),
                 "copying to the GPU");
     // Pageable memory has been read by now, but pinned memory is read later, and the caller may reuse it.

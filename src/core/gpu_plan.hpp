@@ -39,9 +39,9 @@ struct gpu_tuning {
   // Fewer parts give longer runs to read back; more give every multiprocessor a part of its own.
   int count_parts = 32;
   int value_parts = 256;
-  // Past this many parts, tiles and parts both take all of a multiprocessor.
+  // Past this many parts, each takes all of a multiprocessor.
   int many_parts = 512;
-  int split_threads = 512;
+  int split_threads = 1024;
   int chunks_per_multiprocessor = 2;
 
   // Narrower rows waste a warp when they are gathered.
@@ -89,6 +89,9 @@ struct private_plan {
 inline constexpr int elements_per_split_thread = 16;
 inline constexpr int max_parts = 4096;
 
+// A thread holds its elements in registers, so wide values allow fewer threads.
+constexpr int most_split_threads(int value_bytes) { return value_bytes == 8 ? 768 : 1024; }
+
 // A share of a part that is too large for one block.
 struct part_chunk {
   int part;
@@ -100,6 +103,9 @@ struct part_chunk {
 // What the kernels of a partition tell each other. It starts zeroed.
 struct partition_state {
   uint64_t part_sizes[max_parts];
+  // The tiles that hold a part: one past the last, and the first inverted. Sorted keys keep each to a few.
+  uint32_t tile_ends[max_parts];
+  uint32_t first_tiles_inverted[max_parts];
   uint64_t limb_mask;
   uint32_t has_specials;
   uint32_t next_item;

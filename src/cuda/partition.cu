@@ -1,8 +1,8 @@
 // The second step of a partition: a block fills one part in shared memory and rounds it there. A hot part is
 // cut into chunks, which merge in a slot in global memory.
 #include "cuda/block_totals.cuh"
-#include "cuda/pack.cuh"
 #include "cuda/partition.cuh"
+#include "cuda/run_reader.cuh"
 
 namespace samebits::detail::cuda {
 namespace {
@@ -55,120 +55,6 @@ __global__ void __launch_bounds__(1024)
   for (int64_t at = threadIdx.x; at < vectors; at += blockDim.x) slot[at] = {};
 }
 
-// Reads a chunk's runs, as many tiles at a time as the block has threads. The aligned packs that the runs
-// touch are numbered end to end and shared out evenly, so every lane has work whether runs are long, short or
-// empty.
-template <class Operation>
-class run_reader {
- public:
-  using value = typename Operation::value;
-
-  static __device__ __forceinline__ int shared_words() { return 2 * blockDim.x + 4; }
-
-  __device__ __forceinline__ run_reader(const partition_plan& plan, const partition_arrays& arrays,
-                                        uint32_t* words)
-      : plan_(plan), arrays_(arrays), runs_(words), packs_before_(words + blockDim.x) {}
-
-  // Calls add_four(bins, values), with bins counted from `first_key` of the part.
-  template <class Add>
-  __device__ __forceinline__ void read(const part_chunk& chunk, uint32_t first_key, Add&& add_four) const {
-    uint32_t run = run_in(threadIdx.x, chunk.part);
-#pragma unroll 1
-    for (int64_t first_tile = 0; first_tile < plan_.tiles; first_tile += blockDim.x) {
-      const uint32_t packs =
-          begin_of(run) == end_of(run) ? 0 : divide_up(end_of(run), width) - begin_of(run) / width;
-      const auto [before, total] = prefix_in_block(packs);
-      runs_[threadIdx.x] = run;
-      packs_before_[threadIdx.x] = before;
-      if (threadIdx.x == 0) packs_before_[blockDim.x] = total;
-      run = run_in(first_tile + blockDim.x + threadIdx.x, chunk.part);
-      __syncthreads();
-
-      const uint32_t warps = blockDim.x / 32;
-      const uint32_t share = round_up(divide_up(total, chunk.count * warps), 32U);
-      // Small shares leave the last warps idle; the batch's number changes which those are.
-      const uint32_t turn =
-          (chunk.number * warps + threadIdx.x / 32 + first_tile / blockDim.x * 97) % (chunk.count * warps);
-      if (turn * share < total)
-        read_share(first_tile, turn * share, smaller(total, (turn + 1) * share), first_key, add_four);
-      __syncthreads();
-    }
-  }
-
- private:
-  static constexpr uint32_t width = is_count<Operation> ? 8 : 4;
-  static constexpr int in_flight = 2;
-
-  struct loaded_pack {
-    vector<uint32_t, width / 2> keys;
-    vector<value, is_count<Operation> ? 1 : width> values;
-    // A bit for each element that belongs to the run.
-    uint32_t inside;
-  };
-
-  static __device__ __forceinline__ uint32_t begin_of(uint32_t run) { return run & 0xffff; }
-  static __device__ __forceinline__ uint32_t end_of(uint32_t run) { return run >> 16; }
-
-  __device__ __forceinline__ uint32_t run_in(int64_t tile, int part) const {
-    if (tile >= plan_.tiles) return 0;
-    const std::uint16_t* const offsets = arrays_.offsets + tile * (arrays_.parts + 1) + part;
-    return offsets[0] | uint32_t{offsets[1]} << 16;
-  }
-
-  template <class Add>
-  __device__ __forceinline__ void read_share(int64_t first_tile, uint32_t begin, uint32_t end,
-                                             uint32_t first_key, Add&& add_four) const {
-    uint32_t next = begin + threadIdx.x % 32;
-    uint32_t tile = 0;
-    for (uint32_t step = blockDim.x / 2; step > 0; step /= 2)
-      tile += packs_before_[tile + step] <= next ? step : 0;
-
-    const auto load_next = [&](loaded_pack& loaded) {
-      loaded.inside = 0;
-      if (next >= end) return;
-      while (packs_before_[tile + 1] <= next) ++tile;
-      const uint32_t run = runs_[tile];
-      const uint32_t first = (begin_of(run) / width + next - packs_before_[tile]) * width;
-      const int64_t element = (first_tile + tile) * plan_.tile() + first;
-      loaded.keys = *reinterpret_cast<const decltype(loaded.keys)*>(arrays_.keys + element);
-      if constexpr (!is_count<Operation>) {
-        loaded.values = *reinterpret_cast<const decltype(loaded.values)*>(
-            static_cast<const value*>(arrays_.values) + element);
-      }
-      loaded.inside =
-          (1U << smaller(width, end_of(run) - first)) - (1U << (larger(begin_of(run), first) - first));
-      next += 32;
-    };
-
-    loaded_pack ring[in_flight];
-#pragma unroll
-    for (loaded_pack& loaded : ring) load_next(loaded);
-#pragma unroll 1
-    for (uint32_t handled = begin; handled < end; handled += 32 * in_flight) {
-#pragma unroll
-      for (loaded_pack& loaded : ring) {
-        const loaded_pack current = loaded;
-        load_next(loaded);
-        uint32_t bins[width];
-#pragma unroll
-        for (uint32_t i = 0; i < width; ++i) {
-          const uint32_t key = current.keys.at[i / 2] >> (16 * (i % 2)) & 0xffff;
-          bins[i] = (current.inside >> i & 1) != 0 ? key - first_key : left_out;
-        }
-#pragma unroll
-        for (uint32_t at = 0; at < width; at += 4) add_four(bins + at, current.values.at);
-        // Lanes that took different paths must meet again, or the warp would stay split for the whole share.
-        __syncwarp();
-      }
-    }
-  }
-
-  const partition_plan& plan_;
-  const partition_arrays& arrays_;
-  uint32_t* runs_;
-  uint32_t* packs_before_;
-};
-
 // Chunks come first, then the parts that were not cut, which have no slot. The part is negative after the
 // last.
 __device__ __forceinline__ part_chunk claim_work(const partition_plan& plan, const partition_arrays& arrays) {
@@ -206,7 +92,7 @@ __global__ void __launch_bounds__(1024)
   for (part_chunk chunk = claim_work(plan, arrays); chunk.part >= 0; chunk = claim_work(plan, arrays)) {
     const int part_first = chunk.part << plan.part_shift;
     const int part_bins = smaller(1 << plan.part_shift, arrays.bins - part_first);
-    const bool is_empty = arrays.state->part_sizes[chunk.part] == 0;
+    const bool is_empty = arrays.state->tile_ends[chunk.part] == 0;
     const bool is_cut = chunk.slot >= 0;
     const bin_table slot = slot_table(plan, arrays, larger(chunk.slot, 0), layout);
     for (int first_key = 0; first_key < part_bins; first_key += capacity) {

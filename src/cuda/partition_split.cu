@@ -86,9 +86,30 @@ __device__ __forceinline__ void read_tile(const job& work, int64_t tile_first, i
     packs[at] = read_pack<Source>(work, first + at * stride, first_bin);
 }
 
+// What a block has seen of each part, in shared memory.
+struct part_tally {
+  uint32_t* sizes;
+  uint32_t* first_tiles;
+  uint32_t* last_tiles;
+
+  __device__ __forceinline__ void include(int part, uint32_t count, uint32_t tile) const {
+    if (count == 0) return;
+    if (sizes[part] == 0) first_tiles[part] = tile;
+    last_tiles[part] = tile;
+    sizes[part] += count;
+  }
+
+  __device__ __forceinline__ void report(int part, partition_state& state) const {
+    if (sizes[part] == 0) return;
+    atomic_add_64(&state.part_sizes[part], sizes[part]);
+    atomicMax(&state.first_tiles_inverted[part], ~first_tiles[part]);
+    atomicMax(&state.tile_ends[part], last_tiles[part] + 1);
+  }
+};
+
 // Turns the parts' counts into where their runs begin. One more part follows them, of the elements left out.
-__device__ __forceinline__ uint32_t lay_out_runs(uint32_t* cursors, uint32_t* sizes, int parts,
-                                                 std::uint16_t* offsets) {
+__device__ __forceinline__ uint32_t lay_out_runs(uint32_t* cursors, const part_tally& tally, uint32_t tile,
+                                                 int parts, std::uint16_t* offsets) {
   const int share = divide_up<int>(parts, blockDim.x);
   const int first = threadIdx.x * share;
   const int end = smaller(first + share, parts);
@@ -99,7 +120,7 @@ __device__ __forceinline__ uint32_t lay_out_runs(uint32_t* cursors, uint32_t* si
 #pragma unroll 1
   for (int part = first; part < end; ++part) {
     const uint32_t count = cursors[part];
-    sizes[part] += count;
+    tally.include(part, count, tile);
     cursors[part] = begin;
     offsets[part] = static_cast<std::uint16_t>(begin);
     begin += count;
@@ -116,8 +137,11 @@ __device__ __forceinline__ void copy_out(T* to, const T* staged, uint32_t length
     reinterpret_cast<uint4*>(to)[at] = reinterpret_cast<const uint4*>(staged)[at];
 }
 
+template <class Operation>
+constexpr int most_threads = most_split_threads(sizeof(typename Operation::value));
+
 template <class Operation, class Source>
-__global__ void __launch_bounds__(1024)
+__global__ void __launch_bounds__(most_threads<Operation>)
     split_tiles(const __grid_constant__ job work, partition_plan plan, partition_arrays arrays) {
   using value = typename Operation::value;
   constexpr bool has_values = !is_count<Operation>;
@@ -126,6 +150,7 @@ __global__ void __launch_bounds__(1024)
   auto* const staged_keys = reinterpret_cast<std::uint16_t*>(staged_values + (has_values ? tile : 0));
   auto* const cursors = reinterpret_cast<uint32_t*>(staged_keys + tile);
   uint32_t* const sizes = cursors + arrays.parts + 1;
+  const part_tally tally{sizes, sizes + arrays.parts, sizes + 2 * arrays.parts};
   clear_shared(cursors, 2 * arrays.parts + 1);
 
   // The last part may get keys past its bins, which the fill leaves out.
@@ -148,8 +173,8 @@ __global__ void __launch_bounds__(1024)
       }
     }
     __syncthreads();
-    const uint32_t length =
-        lay_out_runs(cursors, sizes, arrays.parts, arrays.offsets + number * (arrays.parts + 1));
+    const uint32_t length = lay_out_runs(cursors, tally, static_cast<uint32_t>(number), arrays.parts,
+                                         arrays.offsets + number * (arrays.parts + 1));
     __syncthreads();
 
 #pragma unroll
@@ -180,9 +205,7 @@ __global__ void __launch_bounds__(1024)
       copy_out(static_cast<value*>(arrays.values) + number * tile, staged_values, length);
   }
 
-  for (int part = threadIdx.x; part < arrays.parts; part += blockDim.x) {
-    if (sizes[part] != 0) atomic_add_64(&arrays.state->part_sizes[part], sizes[part]);
-  }
+  for (int part = threadIdx.x; part < arrays.parts; part += blockDim.x) tally.report(part, *arrays.state);
   if constexpr (is_float_sum<Operation>) range.report(*arrays.state);
 }
 

@@ -151,7 +151,7 @@ class planner {
   }
 
   int split_bytes(int threads, int parts) const {
-    return threads * elements_per_split_thread * (2 + sizes_.value_bytes) + 8 * (parts + 1);
+    return threads * elements_per_split_thread * (2 + sizes_.value_bytes) + 16 * (parts + 1);
   }
 
   // Two words for each thread list the runs that a block is reading back.
@@ -169,12 +169,15 @@ class planner {
     const bool many = bins_ > int64_t{tuning_.many_parts} << widest_part(2);
     const int fill_blocks = many || (is_count() && wanted_shift > widest_part(2)) ? 1 : 2;
     plan.part_shift = std::min(wanted_shift, widest_part(fill_blocks));
-    const int64_t bins = std::min(bins_, int64_t{max_parts} << plan.part_shift);
+    // The split's own words for each part may take a third of its shared memory.
+    const int64_t bins =
+        std::min(bins_, int64_t{std::min(max_parts, 1 << floor_log2(shared_room() / 48))} << plan.part_shift);
     const auto parts = static_cast<int>(divide_up(bins, int64_t{1} << plan.part_shift));
 
-    int threads = many ? 1024 : tuning_.split_threads;
-    while (split_bytes(threads, parts) > shared_room()) threads /= 2;
-    const int resident = std::clamp(shared_room() / (split_bytes(threads, parts) + 2048), 1, 1024 / threads);
+    int threads = std::min(tuning_.split_threads, most_split_threads(sizes_.value_bytes));
+    while (split_bytes(threads, parts) > shared_room()) threads -= 128;
+    const int resident = std::clamp(shared_room() / (split_bytes(threads, parts) + 2048), 1,
+                                    most_split_threads(sizes_.value_bytes) / threads);
     plan.split = {1, threads, split_bytes(threads, parts)};
     plan.tiles = divide_up<int64_t>(elements_, plan.tile());
     plan.split.blocks = std::max(std::min<int64_t>(plan.tiles, int64_t{resident} * facts_.multiprocessors),
@@ -193,8 +196,8 @@ class planner {
     plan.slot_bytes = slot.bytes_per_bin() << plan.part_shift;
     const int64_t even_share =
         divide_up<int64_t>(elements_, tuning_.chunks_per_multiprocessor * facts_.multiprocessors);
-    plan.chunk_elements =
-        std::min(std::max({even_share, int64_t{8192}, int64_t{2} << plan.part_shift}), max_block_elements);
+    plan.chunk_elements = std::min(
+        std::max({even_share, int64_t{plan.tile()}, int64_t{2} << plan.part_shift}), max_block_elements);
     const int64_t affordable = std::max<int64_t>(1, (free_scratch_bytes + 8 * elements_) / plan.slot_bytes);
     plan.cut_from = std::max(plan.chunk_elements * 3 / 2, elements_ / (affordable + 1) + 1);
     plan.slots = static_cast<int>(std::min<int64_t>(parts, elements_ / plan.cut_from));

@@ -50,14 +50,21 @@ __device__ __forceinline__ void clear_shared(uint32_t* words, int count) {
   for (int word = thread_in_block(); word < count; word += threads_in_block()) words[word] = 0;
 }
 
-// Skips a zero digit without a branch, which would keep a thread's updates from overlapping.
 __device__ __forceinline__ int32_t fetch_add_shared(uint32_t address, uint32_t digit) {
-  int32_t old = 0;
-  asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p atom.shared.add.u32 %0, [%1], %2; }"
-               : "+r"(old)
-               : "r"(address), "r"(digit)
-               : "memory");
+  int32_t old;
+  asm volatile("atom.shared.add.u32 %0, [%1], %2;" : "=r"(old) : "r"(address), "r"(digit) : "memory");
   return old;
+}
+
+// rest + carry_out(old, digit), through the carry flag.
+template <class Rest>
+__device__ __forceinline__ Rest plus_carry(Rest rest, int32_t old, uint32_t digit) {
+  auto low = static_cast<uint32_t>(rest);
+  auto high = static_cast<uint32_t>(int64_t{rest} >> 32);
+  asm("{ .reg .u32 sum; add.cc.u32 sum, %2, %3; addc.cc.u32 %0, %0, 0; addc.u32 %1, %1, 0; }"
+      : "+r"(low), "+r"(high)
+      : "r"(static_cast<uint32_t>(old) ^ 0x80000000U), "r"(digit));
+  return static_cast<Rest>(uint64_t{high} << 32 | low);
 }
 
 // One plane. A block may add fewer than 2^32 to each copy.
@@ -133,26 +140,38 @@ struct shared_sums {
   template <int Count, class T>
   __device__ __forceinline__ void add_each(const uint32_t* bins, const T* values) const {
     using scale = limb_scale<T>;
+    // Branches would keep the updates from overlapping, so a value that is not ordinary adds zero to an idle
+    // bin.
+    const uint32_t idle = layout.address(limbs, threadIdx.x % 32 < layout.bins ? threadIdx.x % 32 : 0);
     term<typename scale::mantissa> terms[Count];
-    bool unusual[Count];
+    uint32_t addresses[Count];
+    uint32_t unusual = 0;
+    SAMEBITS_UNROLL
+    for (int i = 0; i < Count; ++i) {
+      const auto bits =
+          bins[i] < static_cast<uint32_t>(layout.bins) ? bit_cast<typename scale::bits>(values[i]) : 0;
+      const int position = position_in_window<T>(bits);
+      const bool ordinary = is_ordinary<T>(position);
+      terms[i] = ordinary_term(bits, position, ordinary);
+      addresses[i] = ordinary ? address_of(bins[i], terms[i].limb) : idle;
+      if (!ordinary) unusual |= top_word(bits) << 1 | (sizeof(T) == 8 ? static_cast<uint32_t>(bits) : 0);
+    }
+    int32_t old[Count];
+    add_to_limbs<scale::limbs_per_term>(addresses, terms, old);
+
+    // A term's last digit is below 2^25, so only a limb that close to either end can have overflowed.
+    constexpr uint32_t safe = (1U << 31) - (1U << 25);
+    uint32_t farthest = 0;
+    SAMEBITS_UNROLL
+    for (int i = 0; i < Count; ++i) farthest = larger(farthest, static_cast<uint32_t>(old[i]) + safe);
+    if (unusual == 0 && farthest < 2 * safe) return;
     SAMEBITS_UNROLL
     for (int i = 0; i < Count; ++i) {
       const auto bits = bit_cast<typename scale::bits>(values[i]);
-      const int position = position_in_window<T>(bits);
-      const bool wanted = bins[i] < static_cast<uint32_t>(layout.bins);
-      terms[i] = make_term(wanted && is_ordinary<T>(position) ? signed_mantissa<T>(bits) : 0, position);
-      unusual[i] = wanted && !is_ordinary<T>(position) && bits << 1 != 0;
-    }
-    add_to_limbs<scale::limbs_per_term>(bins, terms);
-
-    bool unfinished = false;
-    SAMEBITS_UNROLL
-    for (int i = 0; i < Count; ++i) unfinished |= unusual[i] | (static_cast<int32_t>(terms[i].high) != 0);
-    if (!unfinished) return;
-    SAMEBITS_UNROLL
-    for (int i = 0; i < Count; ++i) {
-      const auto carry = static_cast<int32_t>(terms[i].high);
-      if (unusual[i] || carry != 0) finish_adding(*this, bins[i], values[i], carry);
+      const int32_t carry = left_over(static_cast<int32_t>(terms[i].high), old[i]);
+      const bool skipped = bins[i] < static_cast<uint32_t>(layout.bins) && bits << 1 != 0 &&
+                           !is_ordinary<T>(position_in_window<T>(bits));
+      if (skipped || carry != 0) finish_adding(*this, bins[i], values[i], carry);
     }
   }
 
@@ -190,9 +209,12 @@ struct shared_sums {
   template <int Limbs, class High>
   __device__ __forceinline__ void add_inside(uint32_t bin, const term<High>& value) const {
     term<High> terms[] = {value};
-    add_to_limbs<Limbs>(&bin, terms);
-    if (terms[0].high != 0)
-      add_anywhere(*this, bin, {window.first + value.limb + Limbs - 1, 0, terms[0].high}, 0);
+    uint32_t addresses[] = {address_of(bin, value.limb)};
+    int32_t old[1];
+    add_to_limbs<Limbs>(addresses, terms, old);
+    const High rest =
+        Limbs == 1 ? plus_carry(value.high, old[0], value.low) : left_over(terms[0].high, old[0]);
+    if (rest != 0) add_anywhere(*this, bin, {window.first + value.limb + Limbs - 1, 0, rest}, 0);
   }
 
   // The sum of a bin's copies at one limb, which the caller deposits there.
@@ -209,34 +231,64 @@ struct shared_sums {
   }
 
  private:
-  // Adds each term's first `Limbs` limbs, and leaves in its `high` what is still to add above them.
+  __device__ __forceinline__ uint32_t plane_bytes() const {
+    return static_cast<uint32_t>(4 * layout.plane());
+  }
+
+  __device__ __forceinline__ uint32_t address_of(uint32_t bin, int limb) const {
+    return layout.address(limbs, bin) + static_cast<uint32_t>(limb) * plane_bytes();
+  }
+
+  // Adds each term's first `Limbs` limbs. It leaves what the last of them held in `old` and, if there are
+  // several, the amount whose low digit went there in `high`.
   template <int Limbs, int Count, class High>
-  __device__ __forceinline__ void add_to_limbs(const uint32_t* bins, term<High> (&terms)[Count]) const {
-    const auto plane_bytes = static_cast<uint32_t>(4 * layout.plane());
-    uint32_t addresses[Count];
-    int32_t old[Count];
+  __device__ __forceinline__ void add_to_limbs(uint32_t (&addresses)[Count], term<High> (&terms)[Count],
+                                               int32_t (&old)[Count]) const {
     SAMEBITS_UNROLL
-    for (int i = 0; i < Count; ++i) {
-      addresses[i] = layout.address(limbs, bins[i]) + static_cast<uint32_t>(terms[i].limb) * plane_bytes;
-      old[i] = fetch_add_shared(addresses[i], terms[i].low);
-    }
-    SAMEBITS_UNROLL
-    for (int i = 0; i < Count; ++i) terms[i].high += carry_out(old[i], terms[i].low);
+    for (int i = 0; i < Count; ++i) old[i] = fetch_add_shared(addresses[i], terms[i].low);
     SAMEBITS_UNROLL
     for (int step = 1; step < Limbs; ++step) {
       SAMEBITS_UNROLL
-      for (int i = 0; i < Count; ++i)
-        old[i] = fetch_add_shared(addresses[i] += plane_bytes, static_cast<uint32_t>(terms[i].high));
-      SAMEBITS_UNROLL
-      for (int i = 0; i < Count; ++i) terms[i].high = left_over(terms[i].high, old[i]);
+      for (int i = 0; i < Count; ++i) {
+        High& high = terms[i].high;
+        high = step == 1 ? plus_carry(high, old[i], terms[i].low)
+                         : plus_carry(static_cast<int32_t>(int64_t{high} >> limb_bits), old[i],
+                                      static_cast<uint32_t>(high));
+        old[i] = fetch_add_shared(addresses[i] += plane_bytes(), static_cast<uint32_t>(high));
+      }
     }
+  }
+
+  template <class Bits>
+  static __device__ __forceinline__ uint32_t top_word(Bits bits) {
+    return static_cast<uint32_t>(bits >> (8 * sizeof(Bits) - 32));
   }
 
   template <class T, class Bits>
   __device__ __forceinline__ int position_in_window(Bits bits) const {
-    constexpr float_format format = limb_scale<T>::format();
-    const int exponent = static_cast<int>(bits >> format.fraction_bits) & format.special_exponent();
-    return exponent - (1 + limb_bits * window.first);
+    const uint32_t exponent = top_word(bits) << 1 >> (32 - limb_scale<T>::format().exponent_bits);
+    return static_cast<int>(exponent) - (1 + limb_bits * window.first);
+  }
+
+  // With its exponent replaced, a float is the integer wanted, and one exact conversion gives sign and shift.
+  __device__ __forceinline__ term<int32_t> ordinary_term(uint32_t bits, int position, bool ordinary) const {
+    const int limb = position >> 5;
+    const uint32_t lowering =
+        static_cast<uint32_t>(limb_bits * window.first + float32_format().unit_exponent()) << 23;
+    const uint32_t scaled = bits - lowering - (static_cast<uint32_t>(limb) << 28);
+    const int64_t whole = __float2ll_rz(__uint_as_float(ordinary ? scaled : 0));
+    return {limb, static_cast<uint32_t>(whole), static_cast<int32_t>(whole >> limb_bits)};
+  }
+
+  __device__ __forceinline__ term<int64_t> ordinary_term(uint64_t bits, int position, bool ordinary) const {
+    const uint32_t top = (top_word(bits) & 0x800fffffU) | 0x43300000U;
+    const int64_t mantissa =
+        __double2ll_rz(__hiloint2double(ordinary ? static_cast<int>(top) : 0, static_cast<int>(bits)));
+    const auto low = static_cast<uint32_t>(mantissa);
+    const uint32_t high = top_word(static_cast<uint64_t>(mantissa));
+    const uint64_t third = __funnelshift_l(high, static_cast<int32_t>(high) >> 31, position);
+    return {position >> 5, __funnelshift_l(0, low, position),
+            static_cast<int64_t>(third << 32 | __funnelshift_l(low, high, position))};
   }
 
   // One comparison rules out zero, subnormals, infinities, NaN, and terms that stick out of the window.
