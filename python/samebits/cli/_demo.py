@@ -52,7 +52,7 @@ def demo(arguments: Namespace) -> Report:
         {"updates": arguments.size, "runs": arguments.runs, "threads": threads, "results": rows},
         fields,
         shown=[Field(field.name.replace("_", " "), field.values, field.is_text) for field in fields],
-        footer=f"Each run counts and sums the same {arguments.size:,} float32 values in {BINS} bins{on_threads}."
+        footer=f"Each run counts and sums {arguments.size:,} float32 values in {BINS} bins{on_threads}."
         f"\nOver {arguments.runs} runs: the most updates lost, the distinct results, and the median time.",
     )
 

@@ -14,6 +14,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from samebits.cli._arrow import Vector
 from samebits.cli._errors import UserError
 
 CHUNK_BYTES = 2 << 20
@@ -152,30 +153,32 @@ class TextStream:
         borders[list(b'\r\n"' + syntax.delimiter.encode())] = True
         # Position -1 holds a line's end, which suits a quote at position 0.
         regular = borders[view[opening - 1]].all() and borders[view[closing + 1]].all()
+        fault = None
         if not regular or (self._ended and len(quotes) % 2):
-            opening, closing = self._quoted_cells(end, syntax)
+            opening, closing, fault = self._quoted_cells(end, syntax)
         while (opened := np.searchsorted(opening, end)) > np.searchsorted(closing, end):
             end = _after_last_line(data, int(opening[opened - 1]) + 1)
+        # The rows before a faulty quote go first: a mistake in them, such as a wrong header, may explain it.
+        if fault and not data[:end].strip(b"\r\n"):
+            line = self.line + count_lines(data, int(opening[-1]))
+            before = Chunk(data[end : opening[-1]], line).text()
+            column = max((len(cells) for _, _, cells in syntax.records(before)), default=1)
+            raise UserError(f"{self.name}, line {line}, column {column}: this quote {fault}; {_QUOTE_ADVICE}")
         return end, not regular and syntax.delimiter != " "
 
-    def _quoted_cells(self, end: int, syntax: Syntax) -> tuple[np.ndarray, np.ndarray]:
-        """The slow way to find opening and closing quotes, for text with others too, as in 5" nails."""
+    def _quoted_cells(self, end: int, syntax: Syntax) -> tuple[Vector, Vector, str | None]:
+        """The slow way to find opening and closing quotes, for text with others too, as in 5" nails.
+        It stops at a faulty cell, and says what is wrong with it."""
         data = self._pending
-        opening, closing = [], []
+        opening, closing, fault = [], [], None
         for cell in _quoted_cell(syntax).finditer(data, 0, end):
             opening.append(cell.start(1))
             if cell[2] and data[cell.end()] in b"\r\n" + _delimiters(syntax):
                 closing.append(cell.end(1) - 1)
             elif cell[2] or self._ended:
-                line = self.line + count_lines(data, cell.start(1))
-                start = _after_last_line(data, cell.start(1) + 1)
-                before = Chunk(data[start : cell.start(1)], line).text()
-                column = max((len(cells) for _, _, cells in syntax.records(before)), default=1)
-                problem = "is not closed at the end of its cell" if cell[2] else "is never closed"
-                raise UserError(
-                    f"{self.name}, line {line}, column {column}: this quote {problem}; {_QUOTE_ADVICE}"
-                )
-        return np.array(opening, np.int64), np.array(closing, np.int64)
+                fault = "is not closed at the end of its cell" if cell[2] else "is never closed"
+                break
+        return np.array(opening, np.int64), np.array(closing, np.int64), fault
 
 
 def _delimiters(syntax: Syntax) -> bytes:

@@ -36,7 +36,7 @@ def read_header(
     declared = _EXCEL_DELIMITER_LINE.match(stream.peek(8))
     stream.skip_lines(max(dialect.skip or 0, 1 if declared else 0))
     top = _Top(stream, dialect)
-    delimiter = dialect.delimiter or (declared[1].decode() if declared else top.delimiter())
+    delimiter = dialect.delimiter or (declared[1].decode() if declared else top.delimiter(columns))
     syntax = Syntax(delimiter, dialect.quotes)
 
     chunks = stream.chunks(syntax)
@@ -70,7 +70,7 @@ class _Top:
         rows = list(islice(filled, _SAMPLE_ROWS))
         return rows[:-1] if self._is_cut and len(rows) > 1 else rows
 
-    def delimiter(self) -> str:
+    def delimiter(self, columns: Sequence[Column]) -> str:
         widths = {mark: [len(cells) for _, cells in self.rows(mark)] or [1] for mark in _DELIMITERS}
         # A comma that is the decimal mark separates cells only if it also separates names.
         if "," in (self.dialect.decimal, self.dialect.thousands) and (
@@ -78,6 +78,7 @@ class _Top:
         ):
             del widths[","]
         even = [mark for mark, found in widths.items() if min(found) == max(found) > 1]
+        even = [mark for mark in even if self._yields(mark, columns)] or even
         if len(even) > 1:
             first, second = (mark.replace("\t", "tab") for mark in even[:2])
             raise UserError(
@@ -91,6 +92,12 @@ class _Top:
         # One column, unless the first line is a title: then the rows will not fit it, which is reported.
         common = (mark for mark, found in widths.items() if 2 * found.count(1) <= len(found))
         return next(common, next(iter(widths)))
+
+    def _yields(self, delimiter: str, columns: Sequence[Column]) -> bool:
+        """Whether the delimiter cuts the first row into several names, with those that the user gave."""
+        names = self.rows(delimiter)[0][1]
+        wanted = {folded(each.selector) for each in columns if each.selector and not number_in(each.selector)}
+        return _filled_width(names) > 1 and wanted <= set(map(folded, names))
 
     def line_naming(self, selector: str | None) -> int | None:
         wanted = folded(selector or "")

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -47,7 +48,7 @@ class Reader:
                 with source.blamed(), ExitStack() as cleanup:
                     table = self._open(source, cleanup)
                     self.names = self.names or table.names
-                    for load in table.pieces():
+                    for load in _with_failure_last(table.pieces()):
                         waiting.append(pool.submit(self._convert, load))
                         if len(waiting) > threads + 1:
                             yield waiting.popleft().result()
@@ -88,6 +89,18 @@ class Reader:
         complete = np.logical_and.reduce(masks) if masks else None
         values = [each.values if complete is None else each.values[complete] for each in numbers]
         return Batch(len(piece.cells[0]), keys, values, complete)
+
+
+def _with_failure_last(loads: Iterator[Callable[[], Piece]]) -> Iterator[Callable[[], Piece]]:
+    """A fault that is met while reading ahead waits its turn behind the pieces before it."""
+    try:
+        yield from loads
+    except UserError as error:
+        yield partial(_raise, error)
+
+
+def _raise(error: UserError) -> Piece:
+    raise error
 
 
 def _common_type(types: Sequence[pa.DataType]) -> str:

@@ -10,6 +10,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any, BinaryIO, cast
 
 import pyarrow as pa
@@ -26,12 +27,14 @@ _SIGNATURES = {
     "xz": rb"\xfd7zXZ\x00",
     "parquet": rb"PAR1[\x00-\x08\x0e-\x1f]",
     "npy": rb"\x93NUMPY",
+    "saved": rb"\x89SBPART",
     "zip": rb"PK\x03\x04",
     "xls": rb"\xd0\xcf\x11\xe0",
 }
 _SIGNATURE_BYTES = 10
 _COMPRESSED = {"gzip", "bz2", "zstd", "lz4", "xz"}
 _REFUSED = {
+    "saved": "was written by --save; use samebits merge",
     "zip": "is a zip archive or a workbook; unpack it, or save the sheet as CSV",
     "xls": "is an Excel workbook; save the sheet as CSV",
 }
@@ -114,8 +117,8 @@ class Source:
         compressed = peeked.kind in _COMPRESSED
         if compressed:
             packed = io.BufferedReader(peeked)
-            unpacked = lzma.LZMAFile(packed) if peeked.kind == "xz" else pa.input_stream(packed, peeked.kind)
-            peeked = _Peeked(cleanup.enter_context(unpacked))
+            unpack = lzma.open if peeked.kind == "xz" else partial(pa.input_stream, compression=peeked.kind)
+            peeked = _Peeked(cleanup.enter_context(unpack(packed)))
         return cast(BinaryIO, io.BufferedReader(peeked)), peeked.kind, compressed
 
     def _spool(self, stream: BinaryIO) -> None:

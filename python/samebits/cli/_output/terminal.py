@@ -94,4 +94,4 @@ def _grid_lines(chart: BinChart) -> Iterator[str]:
     ends = f"{across_labels[0]} {across_labels[-1]:>{max(width - len(across_labels[0]) - 1, 0)}}"
     yield f"{'':{margin}}  {ends}  {visible(across.label)}"
     largest = np.abs(chart.heights[np.isfinite(chart.heights)]).max(initial=0.0)
-    yield f"{shades[1:]} show the {visible(chart.label)} in fifths of {largest:.6g}; --format csv lists every bin"
+    yield f"{shades[1:]} show the {visible(chart.label)} in fifths of {largest:.6g}; --format csv lists it"

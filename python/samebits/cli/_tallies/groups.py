@@ -47,6 +47,9 @@ class GroupTally(Tally):
         values = np.concatenate([batch.numbers[0] for batch in batches]) if self.job.reductions else None
         self._reducer.add(values, groups)
 
+    def difference(self, other: "GroupTally") -> str | None:
+        return None if len(self._numeric_keys) == len(other._numeric_keys) else "how often --key was given"
+
     def _merge(self, other: "GroupTally") -> None:
         self._numeric_keys = [all(pair) for pair in zip(self._numeric_keys, other._numeric_keys, strict=True)]
         self._take(other._numbering.keys(), other._reducer)
