@@ -64,6 +64,7 @@ def write(tmp_path):
 def any_batch_size(request, monkeypatch):
     if request.param != "whole":
         monkeypatch.setattr(chunks, "CHUNK_BYTES", 5)
+        monkeypatch.setattr(chunks, "TAIL_BYTES", 1)
         monkeypatch.setattr("samebits.cli._input.header._SAMPLE_BYTES", 200)
         monkeypatch.setattr(binary, "BATCH_ROWS", 2)
 

@@ -113,6 +113,24 @@ def test_plots_with_little_to_draw(cli, write, line, rows):
     assert "sum of w" in svg_texts()
 
 
+def test_many_names_are_cut_to_the_largest_but_a_series_is_whole(cli, write):
+    write("name,year,v\n" + "".join(f"n{at},{1900 + at},{at}\n" for at in range(100)))
+    cli.text("groupby t.csv --key name --column v --plot p.svg")
+    assert {text for text in svg_texts() if text[1:].isdigit() and text[0] == "n"} == {
+        f"n{at}" for at in range(60, 100)
+    }
+    assert "The 40 largest of 100 groups, by sum of v" in svg_texts()
+    cli.text("groupby t.csv --key year --column v --plot p.svg")
+    assert {"1900", "1999"} <= svg_texts()
+
+
+def test_letters_that_the_font_lacks_are_not_lost_in_silence(cli, write):
+    write("city\n東京\n")
+    assert "font lacks some letters" in cli.run("groupby t.csv --key city --plot p.png")[2]
+    cli.text("groupby t.csv --key city --plot p.svg")
+    assert "東京" in svg_texts()
+
+
 def test_a_merged_result_can_be_plotted_as_png(cli):
     cli.text("histogram rides.csv --column km --save a")
     cli.text("merge a --plot p.PNG")

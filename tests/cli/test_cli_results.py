@@ -22,6 +22,7 @@ def exact_sum(values):
 def rides(cli, monkeypatch):
     """The sample's rows that have a fare, which the command reads in many batches."""
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 10_000)
+    monkeypatch.setattr(chunks, "TAIL_BYTES", 100)
     monkeypatch.setattr(groups, "_LEAST_ROWS_PER_ADD", 300)
     return [row for row in csv.DictReader(Path("rides.csv").read_text().splitlines()) if row["fare"]]
 

@@ -34,6 +34,8 @@ SAVED_AS = {
     "empty cells": ",\n" + CLEAN.replace("\n", '\n,\n"",""\n , \n'),
     "blank rows of other widths": CLEAN.replace("\n", "\n  \n,,,\n"),
     "padded with commas": SEMICOLONS.replace("\n", ";,,\n") + ";;,,,\n",
+    "padded evenly": SEMICOLONS.replace("\n", ";,,\n"),
+    "accent apart": CLEAN.replace("ü", "u\u0308", 1),
     "empty last column": CLEAN.replace("\n", ",\n"),
     "upper-case header": CLEAN.replace("city,amount", " CITY ,Amount"),
     "spaces": CLEAN.replace(",", " , ").replace("\n", "\u00a0\n"),
@@ -124,7 +126,8 @@ def test_random_awkward_cells_are_read_as_written(cli, write, seed):
     def cell():
         return "".join(dice.choices('ab"",;\t \n\ré', k=dice.randrange(6)))
 
-    rows = [[cell(), f"<{cell()}>", cell()] for _ in range(40)]
+    rows = [[cell(), f"<{cell()}>{row}", cell()] for row in range(40)]
+    rows += rows[:5]
     text = io.StringIO()
     quoting = dice.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
     csv.writer(text, delimiter=delimiter, quoting=quoting).writerows([["x", "k", "y"], *rows])
@@ -198,6 +201,11 @@ def test_refuses_to_guess(cli, write, content, flags, message):
         ("v\n1,5\n2,5\n", "--decimal ,", 4),
         ("1,5;2,5\n1,5;2,5\n", "--decimal , --no-header --column 2", 5),
         ("v\n", "", 0),
+        ("total,x\n", "--column total", 0),
+        ("v,\n1,\n", "", 1),
+        (",v\n0,5\n", "", 5),
+        ("k,Net Amount\na,3\n", "--column net_amount", 3),
+        ("k;amount, EUR\na;1,5\n", "--column 'amount, EUR' --decimal ,", 1.5),
     ],
 )
 def test_chooses_the_column(cli, write, content, flags, total):

@@ -193,6 +193,9 @@ def _file_flags(parser: argparse.ArgumentParser, *, plots: bool) -> None:
     add("--decimal", choices=(".", ","), default=".", metavar="CHAR", help='"." (the default) or ","')
     add("--thousands", choices=(",", ".", " ", "'"), metavar="CHAR", help="the mark in 1,234,567")
     add("--skip", type=_whole(0, sys.maxsize), metavar="N", help="lines to skip before the header")
+    add(
+        "--skip-footer", type=_whole(0, 100), metavar="N", help="rows to leave out at the end, such as totals"
+    )
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first line holds names")
     add("--no-quotes", dest="quotes", action="store_false", help='treat " as an ordinary character')
     add("--encoding", type=_encoding, default="utf-8", metavar="NAME", help="default: utf-8")

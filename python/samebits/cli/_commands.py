@@ -3,7 +3,7 @@
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from itertools import combinations
 
@@ -53,10 +53,13 @@ def run(arguments: Namespace) -> None:
         ) from None
     except RuntimeError as error:
         raise UserError(f"{error}; --device cpu gives the same result") from error
+    _warn(report.warnings)
     if arguments.plot and report.chart:
         from samebits.cli._output.plots import draw  # Matplotlib is slow to load
 
-        _write(arguments.plot, draw(report.chart, arguments.plot[-3:].lower(), arguments.log_counts))
+        picture, warnings = draw(report.chart, arguments.plot[-3:].lower(), arguments.log_counts)
+        _write(arguments.plot, picture)
+        _warn(warnings)
     print_report(report, arguments.format)
 
 
@@ -86,7 +89,10 @@ def _write(path: str, data: bytes) -> None:
 
 
 def _read(arguments: Namespace) -> Tally:
+    warnings: dict[str, str] = {}
     with ExitStack() as cleanup:
+        # Once the bar has gone, and before an error, which a warning may explain.
+        cleanup.callback(_warn, warnings.values())
         progress = Progress()
         cleanup.callback(progress.close)
         sources = _sources(arguments, cleanup, progress.advance)
@@ -101,15 +107,18 @@ def _read(arguments: Namespace) -> Tally:
         finds_range = arguments.command == "histogram" and not arguments.range
         for source in sources:
             source.inspect(read_twice=finds_range)
-        reader = Reader(sources, _dialect(arguments), _columns(arguments))
+        reader = Reader(sources, _dialect(arguments), _columns(arguments), warnings)
         progress.start("finding the range", _total_size(sources) if finds_range else None)
         tally = _empty_tally(arguments, reader, device)
         progress.start("reading", _total_size(sources))
         tally.fill(reader.batches())
         tally.names = reader.names
-    if reader.warning:
-        print(f"samebits: warning: {visible(reader.warning)}", file=sys.stderr)
     return tally
+
+
+def _warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        print(f"samebits: warning: {visible(warning)}", file=sys.stderr)
 
 
 def _sources(arguments: Namespace, cleanup: ExitStack, advance: Callable[[int], None]) -> list[Source]:
@@ -151,6 +160,7 @@ def _dialect(arguments: Namespace) -> Dialect:
         encoding=arguments.encoding,
         skip=arguments.skip,
         header=arguments.header,
+        skip_footer=arguments.skip_footer,
         decimal=arguments.decimal,
         thousands=arguments.thousands,
         missing=tuple(arguments.missing),

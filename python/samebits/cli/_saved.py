@@ -95,7 +95,8 @@ def _load(path: str) -> Tally:
     try:
         description: dict[str, Any] = json.loads(sections[0])
         settings = {field: description[field] for field in _SETTINGS}
-        job = Job(**settings | {"reductions": tuple(description["reductions"])})
+        settings["reductions"] = tuple(settings["reductions"])
+        job = Job(**settings)
         tally = _TALLIES[job.command].restore(job, description, sections[1:])
         tally.names, tally.count, tally.missing = (description[key] for key in ("names", "count", "missing"))
     except (LookupError, TypeError, ValueError) as error:

@@ -19,6 +19,8 @@ _MAPPED_BYTES = 16 << 20
 
 
 class _TypedTable:
+    warning: str | None = None
+
     def __init__(self, source: Source, names: list[str], columns: Sequence[Column]) -> None:
         self._source = source
         self._all_names = names

@@ -19,6 +19,8 @@ from samebits.cli._errors import UserError
 
 CHUNK_BYTES = 2 << 20
 LONGEST_RECORD = 32 << 20
+# The last chunk holds at least this much of the text's end, where a footer may be.
+TAIL_BYTES = 1 << 16
 ENCODING_ADVICE = "name the file's encoding, such as --encoding cp1252 or --encoding utf-16"
 
 _LINE_END = re.compile(rb"\r\n?|\n")
@@ -44,8 +46,11 @@ class Syntax:
     def records(self, text: str) -> Iterator[tuple[int, int, list[str]]]:
         """Each record's first line, the line after its last (both from 0), and its cells. Slow."""
         csv.field_size_limit(2 * LONGEST_RECORD)
-        quoting = csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=self.delimiter, quoting=quoting)
+        reader = csv.reader(
+            io.StringIO(text, newline=""),
+            delimiter=self.delimiter,
+            quoting=csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE,
+        )
         first = 0
         for cells in reader:
             yield first, reader.line_num, cells
@@ -56,6 +61,7 @@ class Syntax:
 class Chunk:
     data: bytes | memoryview
     first_line: int
+    is_last: bool = False
 
     def text(self) -> str:
         return str(self.data, "utf-8", "surrogateescape")
@@ -64,7 +70,7 @@ class Chunk:
         if count == 0:
             return self
         end = next(islice(_LINE_END.finditer(self.data), count - 1, None), None)
-        return Chunk(self.data[end.end() :] if end else b"", self.first_line + count)
+        return Chunk(self.data[end.end() :] if end else b"", self.first_line + count, self.is_last)
 
 
 def count_lines(data: bytes, end: int) -> int:
@@ -114,7 +120,7 @@ class TextStream:
             if self._ended:
                 self._pending = self._pending.rstrip(b"\r\n") + b"\n"
             data = self._pending
-            end = len(data) if self._ended else _after_last_line(data, len(data))
+            end = len(data) if self._ended else _after_last_line(data, max(len(data) - TAIL_BYTES, 0))
             padded = False
             if syntax.quotes and data.find(b'"', 0, end) >= 0:
                 end, padded = self._outside_quotes(end, syntax)
@@ -122,7 +128,8 @@ class TextStream:
                 end = _before_empty_lines(data, end)
             if end and data != b"\n":
                 whole = memoryview(data)[:end]
-                yield Chunk(_quoted_cell(syntax).sub(rb"\1", whole) if padded else whole, self.line)
+                unpadded = _quoted_cell(syntax).sub(rb"\1", whole) if padded else whole
+                yield Chunk(unpadded, self.line, is_last=self._ended and end == len(data))
             self.line += count_lines(data, end)
             self._pending = data[end:]
             if not self._ended:
@@ -220,4 +227,4 @@ def single_spaced(chunk: Chunk, syntax: Syntax) -> Chunk:
     keep = ~(blank & np.roll(blank | (view == ord("\n")) | (view == ord("\r")), 1))
     view, blank = view[keep], blank[keep]
     keep = ~(blank & np.roll((view == ord("\n")) | (view == ord("\r")), -1))
-    return Chunk(view[keep].tobytes(), chunk.first_line)
+    return Chunk(view[keep].tobytes(), chunk.first_line, chunk.is_last)

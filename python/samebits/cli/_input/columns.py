@@ -14,7 +14,7 @@ class NoSuchColumnError(UserError):
 
 
 def folded(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
 def number_in(selector: str | None) -> int | None:
@@ -26,8 +26,9 @@ def find_column(place: str, column: Column, names: Sequence[str]) -> int:
     """The column's position. An exact name comes first, then one in another case, then a number."""
     selector = column.selector
     if selector is None:
-        if len(names) == 1:
-            return 0
+        named = [position for position, name in enumerate(names) if name]
+        if len(names) == 1 or len(named) == 1:
+            return named[0] if named else 0
         raise NoSuchColumnError(f"{place}: choose a column with {column.flag}; {_listed(names)}")
     matches = [position for position, name in enumerate(names) if name == selector] or [
         position for position, name in enumerate(names) if name and folded(name) == folded(selector)
@@ -58,5 +59,6 @@ def described(names: Sequence[str], position: int) -> str:
 def _listed(names: Sequence[str]) -> str:
     if not any(names):
         return f"it has {counted(len(names), 'column')} without names"
-    shown = ", ".join(quoted(name) for name in names[:_MOST_NAMES_LISTED])
-    return f"it has {shown}{', ...' if len(names) > _MOST_NAMES_LISTED else ''}"
+    named = [quoted(name) for name in names if name]
+    shown = ", ".join(named[:_MOST_NAMES_LISTED]) + (", ..." if len(named) > _MOST_NAMES_LISTED else "")
+    return f"it has {shown}" + (f" and {len(names) - len(named)} without a name" if "" in names else "")

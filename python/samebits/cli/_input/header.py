@@ -13,6 +13,8 @@ from samebits.cli._input.request import Column, Dialect
 _DELIMITERS = ",;\t|"
 _SAMPLE_BYTES = 1 << 16
 _SAMPLE_ROWS = 100
+_ROWS_COMPARED = 20
+_MOST_ROWS_OF_WORDS = 5
 _EXCEL_DELIMITER_LINE = re.compile(rb'"?sep=([ -~\t])"?[\r\n]', re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
 _UNDECODED = re.compile("[\0\udc80-\udcff]")
@@ -27,6 +29,7 @@ class Header:
     chosen: list[int]
     # For when the rows do not fit the first line.
     advice: str
+    warning: str | None
 
 
 def read_header(
@@ -113,6 +116,33 @@ class _Top:
             return None
         return next((line for line, filled, width in rows[1:] if filled > 1 and width == rows[-1][2]), None)
 
+    def line_of_words(self, delimiter: str) -> int | None:
+        """The last of a few rows that would be read as data, but have no number and head a column of them."""
+        rows = self.rows(delimiter)[int(self.dialect.header is not False) :]
+        absent = {"", "nan", "inf", "-inf", *map(folded, self.dialect.missing)}
+        kinds = [
+            {at: _is_spaced_number(cell) for at, cell in enumerate(cells) if folded(cell) not in absent}
+            for _, cells in rows[:_ROWS_COMPARED]
+        ]
+        start = next((row for row, is_number in enumerate(kinds) if any(is_number.values())), 0)
+        if 0 < start <= _MOST_ROWS_OF_WORDS:
+            for position in kinds[start - 1]:
+                below = [is_number[position] for is_number in kinds[start:] if position in is_number]
+                if len(below) > 1 and all(below):
+                    return rows[start - 1][0]
+        return None
+
+    def end_of_preface(self, delimiter: str) -> int | None:
+        """The last of many lines of prose above a single column of numbers."""
+        rows = self.rows(delimiter)
+        prose = [row for row, (_, cells) in enumerate(rows) if not _is_spaced_number(delimiter.join(cells))]
+        is_preface = len(prose) > _MOST_ROWS_OF_WORDS and prose[-1] == len(prose) - 1 < len(rows) - 1
+        return rows[prose[-1]][0] if is_preface and len(rows[-1][1]) == 1 else None
+
+
+def _is_spaced_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(re.sub(r"[\s\"'\N{MINUS SIGN}]", "", cell)))
+
 
 def _filled_width(cells: list[str]) -> int:
     return max((position + 1 for position, cell in enumerate(cells) if cell.strip()), default=0)
@@ -127,6 +157,8 @@ def _checked_header(
     names = ["" if dialect.header is False else cell.strip() for cell in cells]
     table_line = top.line_of_table(syntax.delimiter)
     advice = f"if the table starts on line {table_line}, add --skip {table_line - 1}" if table_line else ""
+    if preface := top.end_of_preface(syntax.delimiter):
+        advice = f"if the numbers start below line {preface}, add --skip {preface} --no-header"
 
     chosen = []
     for column in columns:
@@ -143,7 +175,13 @@ def _checked_header(
     is_padded_title = len(names) > 1 and _filled_width(names) == 1 and table_line
     if is_padded_title and by_position and dialect.skip is None and dialect.header is None:
         raise UserError(f"{place}: {quoted(names[0])} looks like a title; {advice}, or else --header")
-    return Header(syntax, names, line, chosen, advice)
+    warning = None
+    if dialect.skip is None and (words := top.line_of_words(syntax.delimiter) or preface):
+        warning = (
+            f"{top.name}, line {words} has words where the rows below have numbers; if it holds a title, "
+            f"names or units, add --skip {words} --no-header and give columns by number, or else --skip 0"
+        )
+    return Header(syntax, names, line, chosen, advice, warning)
 
 
 def _advice_on_absence(top: _Top, column: Column, names: list[str], advice: str) -> str:

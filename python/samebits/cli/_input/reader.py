@@ -23,13 +23,16 @@ _MOST_THREADS = 8
 
 
 class Reader:
-    def __init__(self, sources: Sequence[Source], dialect: Dialect, columns: Sequence[Column]) -> None:
+    def __init__(
+        self, sources: Sequence[Source], dialect: Dialect, columns: Sequence[Column], warnings: dict[str, str]
+    ) -> None:
+        """`warnings` receives the first of each kind, since a thousand shards may share a fault."""
         self._sources = sources
         self._dialect = dialect
+        self._warnings = warnings
         self.columns = list(columns)
         # Known once the first file has been opened.
         self.names: list[str] = []
-        self.warning: str | None = None
         types = list(zip(*(self._types(source) for source in sources), strict=True))
         self.columns = [
             replace(column, read_as=_common_type(found)) if column.read_as == "number" else column
@@ -48,6 +51,8 @@ class Reader:
                 with source.blamed(), ExitStack() as cleanup:
                     table = self._open(source, cleanup)
                     self.names = self.names or table.names
+                    if table.warning:
+                        self._warnings.setdefault("header", table.warning)
                     for load in _with_failure_last(table.pieces()):
                         waiting.append(pool.submit(self._convert, load))
                         if len(waiting) > threads + 1:
@@ -80,8 +85,8 @@ class Reader:
                 numbers.append(read_numbers(cells, column, self._dialect))
             except CellError as error:
                 raise UserError(f"{piece.place(error.row, which)}: {error}") from None
-            if (row := numbers[-1].rounded_row) is not None:
-                self.warning = self.warning or (
+            if (row := numbers[-1].rounded_row) is not None and "rounded" not in self._warnings:
+                self._warnings["rounded"] = (
                     f"{piece.place(row, which)}: {cells[row].as_py().strip()} is read as the nearest "
                     "float64; --places 0 sums whole numbers exactly"
                 )

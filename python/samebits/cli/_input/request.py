@@ -17,6 +17,8 @@ class Dialect:
     # None means that the user did not say, so a first line that does not look like a header is refused.
     skip: int | None = None
     header: bool | None = None
+    # Likewise, None refuses a last row that looks like one of totals.
+    skip_footer: int | None = None
     decimal: str = "."
     thousands: str | None = None
     missing: tuple[str, ...] = ()
@@ -76,6 +78,7 @@ class Table(Protocol):
     # Of the chosen columns.
     names: list[str]
     types: list[pa.DataType]
+    warning: str | None
 
     def pieces(self) -> Iterator[Callable[[], Piece]]:
         """Reads on. What is left to do for each piece may run on any thread."""

@@ -1,6 +1,7 @@
 """CSV, TSV and aligned columns. pyarrow splits the cells, and every cell arrives as text."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial, reduce
@@ -10,15 +11,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from samebits.cli._arrow import from_numpy, to_mask
+from samebits.cli._arrow import from_numpy, from_texts, to_mask
 from samebits.cli._errors import UserError, counted
 from samebits.cli._input.chunks import ENCODING_ADVICE, Chunk, TextStream, single_spaced
 from samebits.cli._input.columns import described, label
+from samebits.cli._input.footer import without_footer
 from samebits.cli._input.header import read_header
 from samebits.cli._input.request import Column, Dialect, Piece
 from samebits.cli._input.sources import Source
 
 _KEY_TYPE = pa.dictionary(pa.int32(), pa.string())
+_MOST_NOTES = 20
+# Combining marks, and the letters of a Korean syllable.
+_COMBINING = r"[\p{M}\x{1100}-\x{11FF}]"
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -38,16 +43,21 @@ class TextTable:
         filler = re.escape(f'{self._syntax.padding}{self._syntax.delimiter}"').encode()
         self._blank_line = re.compile(rb"(?<![^\r\n])[" + filler + rb"]+[\r\n]")
         self.names = [label(self._header.names, position) for position in self._header.chosen]
+        self.warning = self._header.warning
         self.types = [pa.string()] * len(columns)
 
     def pieces(self) -> Iterator[Callable[[], Piece]]:
-        return (partial(self._parse, chunk) for chunk in self._chunks if chunk.data)
+        return (partial(self._parse, chunk) for chunk in self._chunks)
 
     def _parse(self, chunk: Chunk) -> Piece:
         chunk = single_spaced(chunk, self._syntax)
+        if chunk.is_last:
+            chunk = without_footer(self._name, chunk, self._syntax, self._dialect.skip_footer)
         chosen = self._header.chosen
         types = dict.fromkeys(chosen, _KEY_TYPE)
         types |= {at: pa.string() for at, is_key in zip(chosen, self._is_key, strict=True) if not is_key}
+        if not chunk.data:
+            return Piece([pa.nulls(0, pa.string())] * len(chosen), partial(self._place, chunk))
         try:
             cells = self._split(chunk, types)
             if self._may_have_blank_rows(chunk, cells[chosen[0]]):
@@ -55,7 +65,7 @@ class TextTable:
         except pa.ArrowInvalid:
             cells = self._split(self._without_odd_blank_rows(chunk), types)
         columns = [
-            _trimmed_keys(cells[at]) if is_key else cells[at]
+            _tidy_keys(cells[at]) if is_key else cells[at]
             for at, is_key in zip(chosen, self._is_key, strict=True)
         ]
         return Piece(columns, partial(self._place, chunk))
@@ -101,20 +111,21 @@ class TextTable:
     def _without_odd_blank_rows(self, chunk: Chunk) -> Chunk:
         """Looks again after pyarrow has failed. Blank rows may have any width; all else is an error."""
         lines = bytes(chunk.data).splitlines(keepends=True)
-        for first, after, cells in self._syntax.records(chunk.text()):
+        records = list(self._syntax.records(chunk.text()))
+        widths = [len(cells) for _, _, cells in records if not self._syntax.is_blank(cells)]
+        row = 0
+        for first, after, cells in records:
             if self._syntax.is_blank(cells):
                 lines[first:after] = [b"\n"] * (after - first)
-            else:
-                self._check_row(chunk.first_line + first, cells)
+                continue
+            if len(cells) != self._width:
+                ends_table = chunk.is_last and len(cells) < self._width and self._width not in widths[row:]
+                raise self._ragged(chunk.first_line + first, cells, len(widths) - row if ends_table else 0)
+            self._check_encoding(chunk.first_line + first, cells)
+            row += 1
         return Chunk(b"".join(lines), chunk.first_line)
 
-    def _check_row(self, line: int, cells: list[str]) -> None:
-        if len(cells) != self._width:
-            raise UserError(
-                f"{self._name}, line {line}, column {min(len(cells), self._width) + 1}: the row has "
-                f"{counted(len(cells), 'cell')}, but line {self._header.line} has {self._width}; "
-                f"{self._advice_on_width(cells)}"
-            )
+    def _check_encoding(self, line: int, cells: list[str]) -> None:
         for position in self._header.chosen:
             if _UNDECODED.search(cells[position]):
                 raise UserError(
@@ -122,15 +133,23 @@ class TextTable:
                     f"this is not {self._dialect.encoding} text; {ENCODING_ADVICE}"
                 )
 
-    def _advice_on_width(self, cells: list[str]) -> str:
+    def _ragged(self, line: int, cells: list[str], rows_to_end: int) -> UserError:
         advice = [self._header.advice] if self._header.advice else []
         if self._width == 1 and re.fullmatch(r"\s*[-+]?[\d.]*,\d+\s*", self._syntax.delimiter.join(cells)):
             advice.insert(0, 'if the comma is a decimal mark, add --decimal ","')
+        if 0 < rows_to_end <= _MOST_NOTES:
+            rows = rows_to_end + (self._dialect.skip_footer or 0)
+            advice.append(f"the file may be cut short; if the table ends above, add --skip-footer {rows}")
         if len(cells) > self._width:
-            fallback = "quote any cell that holds the delimiter, or name another with --delimiter"
+            fallback = "quote any cell that holds the delimiter"
         else:
-            fallback = "complete or remove the row, or name another delimiter with --delimiter"
-        return "; ".join(advice) or fallback
+            fallback = "complete or remove the row"
+        fallback += ", name another delimiter with --delimiter, or --skip any lines above the table"
+        return UserError(
+            f"{self._name}, line {line}, column {min(len(cells), self._width) + 1}: the row has "
+            f"{counted(len(cells), 'cell')}, but line {self._header.line} has {self._width}; "
+            f"{'; '.join(advice) or fallback}"
+        )
 
     def _place(self, chunk: Chunk, row: int, column: int) -> str:
         """pyarrow counts rows, which differ from lines after a blank row or a quoted line break."""
@@ -150,8 +169,12 @@ def _whole(column: pa.ChunkedArray) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
-def _trimmed_keys(cells: pa.Array) -> pa.Array:
+def _tidy_keys(cells: pa.Array) -> pa.Array:
+    """Keys that look the same are the same: without padding, and with accents joined to their letters."""
     encoded = cells.dictionary_encode()
-    return pa.DictionaryArray.from_arrays(
-        encoded.indices, pc.utf8_trim_whitespace(encoded.dictionary), safe=False
-    )
+    texts = pc.utf8_trim_whitespace(encoded.dictionary)
+    if not to_mask(pc.string_is_ascii(texts)).all():
+        apart = pc.match_substring_regex(texts, _COMBINING)
+        joined = from_texts([unicodedata.normalize("NFC", text) for text in texts.filter(apart).to_pylist()])
+        texts = pc.replace_with_mask(texts, apart, joined.cast(pa.string()))
+    return pa.DictionaryArray.from_arrays(encoded.indices, texts, safe=False)

@@ -1,6 +1,8 @@
 """Pictures, as PNG or SVG."""
 
 import io
+import math
+import re
 import warnings
 from typing import Any
 
@@ -15,8 +17,10 @@ from samebits.cli._errors import UserError, shortened, visible
 from samebits.cli._output.report import Axis, BarChart, BinChart, as_floats, spelled
 
 MOST_BARS = 40
+MOST_BARS_IN_SERIES = 2000
 
 _LONGEST_LABEL = 48
+_FONT_WARNING = "the plot's font lacks some letters, which show as boxes; an .svg uses the viewer's fonts"
 _COLOUR = "#2f6db5"
 _STYLE: dict[Any, Any] = {
     # A key such as $5-$10 is not a formula.
@@ -33,11 +37,12 @@ _STYLE: dict[Any, Any] = {
 }
 
 
-def draw(chart: BinChart | BarChart, form: str, log_counts: bool) -> bytes:
+def draw(chart: BinChart | BarChart, form: str, log_counts: bool) -> tuple[bytes, list[str]]:
+    """The file's contents, and any warnings."""
     picture = io.BytesIO()
     # Matplotlib warns of letters that its font lacks, and of empty data.
-    with mpl.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with mpl.rc_context(_STYLE), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
         figure = Figure(figsize=(8, 4.5), dpi=130, layout="constrained")
         try:
             if isinstance(chart, BarChart):
@@ -49,7 +54,8 @@ def draw(chart: BinChart | BarChart, form: str, log_counts: bool) -> bytes:
             figure.savefig(picture, format=form, metadata={"Date": None} if form == "svg" else None)
         except (ValueError, OverflowError) as error:
             raise UserError(f"these values cannot be plotted ({error}); leave out --plot") from error
-    return picture.getvalue()
+    has_boxes = form == "png" and any(str(each.message).startswith("Glyph") for each in caught)
+    return picture.getvalue(), [_FONT_WARNING] if has_boxes else []
 
 
 def _label(text: str) -> str:
@@ -85,8 +91,10 @@ def _set_measure(plot: Axes, side: str, label: str, values: Vector, log: bool) -
     if log and (values > 0).any():
         plot.set(**{f"{side}scale": "log"})
         _plain_log_ticks(drawn)
-    elif label == "count":
-        drawn.set_major_locator(ticker.MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    else:
+        # Long numbers side by side need more room than Matplotlib allows.
+        ticks = 5 if side == "x" else 8
+        drawn.set_major_locator(ticker.MaxNLocator(ticks, integer=label == "count", steps=[1, 2, 5, 10]))
 
 
 def _draw_steps(plot: Axes, chart: BinChart, log_counts: bool) -> None:
@@ -119,21 +127,29 @@ def _draw_heat_map(figure: Figure, chart: BinChart, log_counts: bool) -> None:
         _plain_log_ticks(scale.ax.yaxis)
 
 
-def _draw_bars(figure: Figure, chart: BarChart, log_counts: bool) -> None:
+def _bars_to_show(chart: BarChart) -> Vector:
+    """Years, hours and dates are a series, which would mislead with gaps. Of many names, the largest."""
+    keys = chart.keys[0].values
+    is_series = len(chart.keys) == 1 and all(re.match(r"-?\d|\(missing\)$", spelled(key)) for key in keys)
+    if len(keys) <= (MOST_BARS_IN_SERIES if is_series else MOST_BARS):
+        return np.arange(len(keys))
     sizes = np.nan_to_num(np.abs(as_floats(chart.panels[0].values)))
-    shown = np.sort(np.argsort(-sizes, kind="stable")[:MOST_BARS])
-    figure.set_size_inches(5 + 3 * len(chart.panels), max(1.2 + 0.26 * len(shown), 3))
+    return np.argsort(-sizes, kind="stable")[:MOST_BARS]
+
+
+def _draw_bars(figure: Figure, chart: BarChart, log_counts: bool) -> None:
+    groups, shown = len(chart.panels[0].values), _bars_to_show(chart)
+    figure.set_size_inches(5 + 3 * len(chart.panels), max(1.2 + 0.26 * min(len(shown), MOST_BARS), 3))
+    step = math.ceil(len(shown) / MOST_BARS) or 1
     plots = figure.subplots(1, len(chart.panels), sharey=True, squeeze=False)[0]
     for plot, panel in zip(plots, chart.panels, strict=True):
         values = as_floats(panel.values)[shown]
-        plot.barh(range(len(shown)), _finite(values), color=_COLOUR)
+        plot.barh(range(len(shown)), _finite(values), 0.8 if step == 1 else 1, color=_COLOUR)
         for row in np.flatnonzero(~np.isfinite(values)):
             plot.text(0.01, row, spelled(panel.values[shown[row]]), transform=plot.get_yaxis_transform())
         _set_measure(plot, "x", panel.name, values, log_counts)
-    labels = [_label(", ".join(spelled(key.values[row]) for key in chart.keys)) for row in shown]
-    plots[0].set_yticks(range(len(shown)), labels)
+    labels = [_label(", ".join(spelled(key.values[row]) for key in chart.keys)) for row in shown[::step]]
+    plots[0].set_yticks(range(0, len(shown), step), labels)
     plots[0].set(ylabel=_label(", ".join(key.name for key in chart.keys)), ylim=(len(shown) - 0.4, -0.6))
-    if len(shown) < len(sizes):
-        figure.suptitle(
-            f"The {len(shown)} largest of {len(sizes):,} groups, by {_label(chart.panels[0].name)}"
-        )
+    if len(shown) < groups:
+        figure.suptitle(f"The {len(shown)} largest of {groups:,} groups, by {_label(chart.panels[0].name)}")

@@ -53,6 +53,7 @@ class Report:
     bars: Field | None = None
     footer: str = ""
     chart: BinChart | BarChart | None = None
+    warnings: Sequence[str] = ()
 
 
 def spelled(value: Value) -> str:

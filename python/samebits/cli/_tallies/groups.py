@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from samebits.cli._arrow import Vector, from_texts
-from samebits.cli._errors import counted
+from samebits.cli._errors import counted, quoted
+from samebits.cli._input.columns import folded
 from samebits.cli._input.request import Batch, Keys
 from samebits.cli._output.report import BarChart, Field, Report, Value
 from samebits.cli._tallies.numbering import GroupNumbering
@@ -16,6 +17,8 @@ from samebits.cli._tallies.tally import Job, Reducer, Tally
 
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]*")
 _LEAST_ROWS_PER_ADD = 1 << 18
+# More keys than this are identifiers, whose letter case is meant.
+_MOST_KEYS_COMPARED = 10_000
 
 
 class GroupTally(Tally):
@@ -95,6 +98,7 @@ class GroupTally(Tally):
             bars=panels[0],
             footer=self._footer(groups) if has_column else f"{counted(self.count, 'row')}, {groups}",
             chart=BarChart(labels, panels),
+            warnings=[warning for key in keys if key.is_text and (warning := _look_alikes(key))],
         )
 
     def state(self) -> tuple[dict[str, Any], list[bytes]]:
@@ -110,6 +114,16 @@ class GroupTally(Tally):
         keys = [Keys(np.arange(len(texts)), from_texts(texts)) for texts in details["keys"]]
         tally._take(keys, Reducer.from_states(job, states))
         return tally
+
+
+def _look_alikes(key: Field) -> str | None:
+    """Keys stay as written, so a slip in typing one makes a second group that a long table hides."""
+    texts = dict.fromkeys(map(str, key.values))
+    seen: dict[str, str] = {}
+    for text in texts if len(texts) <= _MOST_KEYS_COMPARED else ():
+        if (twin := seen.setdefault(folded(text.rstrip(".\0") or text), text)) != text:
+            return f"column {quoted(key.name)}: {quoted(twin)} and {quoted(text)} look alike but stay apart"
+    return None
 
 
 def _as_number(text: str) -> Value:

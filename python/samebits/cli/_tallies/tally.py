@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -88,7 +88,10 @@ class Reducer:
         self._job = job
         self._accumulators = {
             name: samebits.Accumulator(
-                size, dtype="int64" if name == "count" else job.value_type, reduce=name, device=device
+                size,
+                dtype="int64" if name == "count" else job.value_type,
+                reduce=cast(Any, name),
+                device=device,
             )
             for name in ("count", *map(self._accumulated_as, job.reductions))
         }
