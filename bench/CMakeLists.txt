@@ -1,3 +1,8 @@
+add_subdirectory(atomics)
+if(NOT SAMEBITS_LIBRARY)
+  return()
+endif()
+
 if(SAMEBITS_WITH_CUDA)
   add_executable(samebits_bench_gpu gpu/main.cpp gpu/harness.cpp gpu/rows.cpp gpu/sweeps.cpp gpu/inputs.cu gpu/peers.cu)
   find_package(CUDAToolkit REQUIRED)

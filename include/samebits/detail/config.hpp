@@ -15,8 +15,10 @@
 
 #ifdef __CUDA_ARCH__
 #define SAMEBITS_UNROLL _Pragma("unroll")
+#define SAMEBITS_NO_UNROLL _Pragma("unroll 1")
 #else
 #define SAMEBITS_UNROLL
+#define SAMEBITS_NO_UNROLL
 #endif
 
 namespace samebits::detail {

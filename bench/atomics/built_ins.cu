@@ -1,0 +1,126 @@
+// Each operation beside the CUDA built-in function with the same meaning, in global and in shared memory.
+#include <cstring>
+
+#include "harness.cuh"
+#include "samebits/atomic.hpp"
+
+namespace bench {
+namespace {
+
+constexpr int elements = 1 << 24;
+constexpr int global_cells = 1 << 20;
+constexpr int shared_cells = 1024;
+constexpr int shared_rounds = 16;
+
+// An operand that depends only on the cell, so that the cells end the same in any order.
+template <class T>
+__device__ T operand_for(int key) {
+  return static_cast<T>(1 + key % 7);
+}
+
+// Keeps an old value alive without adding memory traffic: no cell ever holds these bits.
+template <class T>
+__device__ void use(T old, T* cells) {
+  unsigned long long bits = 0;
+  memcpy(&bits, &old, sizeof(T));
+  if (bits == 0x7ead) cells[0] = old;
+}
+
+template <class T, class Update>
+__global__ void in_global(T* cells, const int* keys) {
+  const int key = keys[element_index()];
+  use(Update{}(cells + key, operand_for<T>(key)), cells);
+}
+
+template <class T, class Update>
+__global__ void in_shared(T* cells, const int* keys) {
+  __shared__ T local[shared_cells];
+  for (int cell = threadIdx.x; cell < shared_cells; cell += block_size) local[cell] = T{};
+  __syncthreads();
+  const int first = keys[element_index()];
+  for (int round = 0; round < shared_rounds; ++round) {
+    const int key = (first + 33 * round) % shared_cells;
+    use(Update{}(local + key, operand_for<T>(key)), cells);
+  }
+  __syncthreads();
+  if (blockIdx.x == 0) cells[threadIdx.x] = local[threadIdx.x];
+}
+
+template <class T, class Ours, class Peer>
+void compare(const std::string& name, const char* peer_name, const input& data) {
+  // Both are timed on one array, since where an array lies changes its speed by more than the bar allows.
+  const device_array<T> cells(global_cells);
+  const auto time_kernels = [&](const char* memory, auto* ours, auto* peer) {
+    const auto launcher = [&](auto* kernel) {
+      return [&, kernel] {
+        cells.set_bytes(0);
+        kernel<<<data.blocks(), block_size>>>(cells.data(), data.keys.data());
+      };
+    };
+    const timings times = time_both(launcher(ours), launcher(peer));
+    const std::vector<T> expected = cells.to_host();
+    launcher(ours)();
+    const bool correct = std::memcmp(cells.to_host().data(), expected.data(), global_cells * sizeof(T)) == 0;
+    report(data, {"built-in", name + memory, peer_name, times, 1.02, correct});
+  };
+  time_kernels(", global", in_global<T, Ours>, in_global<T, Peer>);
+  time_kernels(", shared", in_shared<T, Ours>, in_shared<T, Peer>);
+}
+
+#define DEFINE_PAIR(name, ours, peer)             \
+  struct name##_ours {                            \
+    template <class T>                            \
+    __device__ T operator()(T* cell, T x) const { \
+      return ours;                                \
+    }                                             \
+  };                                              \
+  struct name##_peer {                            \
+    template <class T>                            \
+    __device__ T operator()(T* cell, T x) const { \
+      return peer;                                \
+    }                                             \
+  }
+
+DEFINE_PAIR(atomic_add, samebits::atomic_add(cell, x), atomicAdd(cell, x));
+DEFINE_PAIR(atomic_sub, samebits::atomic_sub(cell, x), atomicSub(cell, x));
+DEFINE_PAIR(atomic_exch, samebits::atomic_exch(cell, x), atomicExch(cell, x));
+DEFINE_PAIR(atomic_min, samebits::atomic_min(cell, -x), atomicMin(cell, -x));
+DEFINE_PAIR(atomic_max, samebits::atomic_max(cell, x), atomicMax(cell, x));
+DEFINE_PAIR(atomic_inc, samebits::atomic_inc(cell, x), atomicInc(cell, x));
+DEFINE_PAIR(atomic_dec, samebits::atomic_dec(cell, x), atomicDec(cell, x));
+DEFINE_PAIR(atomic_cas, samebits::atomic_cas(cell, 0, x), atomicCAS(cell, T{0}, x));
+DEFINE_PAIR(atomic_and, samebits::atomic_and(cell, x), atomicAnd(cell, x));
+DEFINE_PAIR(atomic_or, samebits::atomic_or(cell, x), atomicOr(cell, x));
+DEFINE_PAIR(atomic_xor, samebits::atomic_xor(cell, x), atomicXor(cell, x));
+DEFINE_PAIR(atomic_store_add, (samebits::atomic_store_add(cell, x), T{}), (atomicAdd(cell, x), T{}));
+DEFINE_PAIR(atomic_store_max, (samebits::atomic_store_max(cell, x), T{}), (atomicMax(cell, x), T{}));
+
+}  // namespace
+
+#define COMPARE(name, peer, T) compare<T, name##_ours, name##_peer>(#name " " #T, #peer, data)
+
+void built_ins() {
+  const input data(elements, global_cells, key_shape::uniform);
+  COMPARE(atomic_add, atomicAdd, int);
+  COMPARE(atomic_add, atomicAdd, unsigned long long);
+  COMPARE(atomic_add, atomicAdd, float);
+  COMPARE(atomic_add, atomicAdd, double);
+  COMPARE(atomic_add, atomicAdd, __half);
+  COMPARE(atomic_add, atomicAdd, __nv_bfloat16);
+  COMPARE(atomic_sub, atomicSub, int);
+  COMPARE(atomic_exch, atomicExch, float);
+  COMPARE(atomic_min, atomicMin, int);
+  COMPARE(atomic_max, atomicMax, long long);
+  COMPARE(atomic_inc, atomicInc, unsigned);
+  COMPARE(atomic_dec, atomicDec, unsigned);
+  COMPARE(atomic_cas, atomicCAS, unsigned short);
+  COMPARE(atomic_cas, atomicCAS, unsigned long long);
+  COMPARE(atomic_and, atomicAnd, int);
+  COMPARE(atomic_or, atomicOr, int);
+  COMPARE(atomic_xor, atomicXor, int);
+  COMPARE(atomic_store_add, atomicAdd, int);
+  COMPARE(atomic_store_add, atomicAdd, float);
+  COMPARE(atomic_store_max, atomicMax, int);
+}
+
+}  // namespace bench

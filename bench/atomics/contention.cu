@@ -1,0 +1,161 @@
+// Exact cells, float maxima and private bins, each beside what a CUDA programmer would otherwise write.
+#include <cmath>
+#include <cuda/atomic>
+
+#include "harness.cuh"
+#include "samebits/block_bins.hpp"
+
+namespace bench {
+namespace {
+
+using samebits::exact;
+using samebits::reduction;
+
+constexpr int elements = 1 << 26;
+constexpr int many_cells = 1 << 20;
+constexpr int few_bins = 256;
+constexpr key_shape all_shapes[] = {key_shape::uniform, key_shape::skewed, key_shape::equal,
+                                    key_shape::sorted};
+
+template <class Cell, class Update>
+__global__ void update_cells(Cell* cells, const int* keys, const float* values, Update update) {
+  update(cells + keys[element_index()], values[element_index()]);
+}
+
+// One thread for each element, after setting every byte of the cells.
+template <class Cell, class Update>
+std::function<void()> per_element(const device_array<Cell>& cells, int byte, const input& data,
+                                  Update update) {
+  return [&cells, &data, byte, update] {
+    cells.set_bytes(byte);
+    update_cells<<<data.blocks(), block_size>>>(cells.data(), data.keys.data(), data.values.data(), update);
+  };
+}
+
+struct cuda_add {
+  __device__ void operator()(float* cell, float value) const { atomicAdd(cell, value); }
+};
+struct cuda_count {
+  __device__ void operator()(unsigned* cell, float) const { atomicAdd(cell, 1U); }
+};
+struct cuda_max {
+  __device__ void operator()(float* cell, float value) const {
+    cuda::atomic_ref<float, cuda::thread_scope_device>(*cell).fetch_max(value, cuda::memory_order_relaxed);
+  }
+};
+struct exact_add {
+  __device__ void operator()(exact<float>* cell, float value) const { samebits::atomic_add(cell, value); }
+};
+struct store_max {
+  __device__ void operator()(float* cell, float value) const { samebits::atomic_store_max(cell, value); }
+};
+
+// The check on exact sums: fixed point in units of 2^-80, which holds every normal deviate drawn here.
+struct fixed_point {
+  unsigned long long digits[3];
+};
+struct fixed_point_add {
+  __device__ void operator()(fixed_point* cell, float value) const {
+    double rest = value * 0x1p26;
+    for (unsigned long long& digit : cell->digits) {
+      atomicAdd(&digit, static_cast<unsigned long long>(static_cast<long long>(rest)));
+      rest = (rest - trunc(rest)) * 0x1p27;
+    }
+  }
+};
+
+bool sums_are_exact(const device_array<exact<float>>& cells, const input& data) {
+  const device_array<fixed_point> reference(data.bins);
+  per_element(reference, 0, data, fixed_point_add{})();
+  const auto matches = [](const exact<float>& cell, const fixed_point& expected) {
+    __int128 total = 0;
+    for (const unsigned long long digit : expected.digits)
+      total = (total << 27) + static_cast<long long>(digit);
+    return cell.value() == std::ldexp(static_cast<float>(total), -80) &&
+           cell.value<double>() == std::ldexp(static_cast<double>(total), -80);
+  };
+  return std::ranges::equal(cells.to_host(), reference.to_host(), matches);
+}
+
+void time_exact_cells(const char* name, const input& data, double allowed) {
+  const device_array<exact<float>> ours(data.bins);
+  const device_array<float> peer(data.bins);
+  const timings times =
+      time_both(per_element(ours, 0, data, exact_add{}), per_element(peer, 0, data, cuda_add{}));
+  report(data, {"G15", name, "atomicAdd", times, allowed, sums_are_exact(ours, data)});
+}
+
+void time_maxima(const char* name, const input& data, double allowed) {
+  constexpr int very_negative = 0xfe;
+  const device_array<float> ours(data.bins);
+  const device_array<float> peer(data.bins);
+  const timings times = time_both(per_element(ours, very_negative, data, store_max{}),
+                                  per_element(peer, very_negative, data, cuda_max{}));
+  report(data, {"G16", name, "cuda::atomic_ref", times, allowed, ours.to_host() == peer.to_host()});
+}
+
+__global__ void count_keys(unsigned* totals, const int* keys, int size) {
+  using counts = samebits::block_bins<reduction::count, unsigned>;
+  __shared__ counts::storage<few_bins> storage;
+  counts bins(storage, totals);
+  for (int i = element_index(); i < size; i += gridDim.x * blockDim.x) bins.add(keys[i]);
+  bins.flush();
+}
+
+__global__ void sum_weights(exact<float>* totals, const int* keys, const float* weights, int size) {
+  using sums = samebits::block_bins<reduction::sum, float>;
+  __shared__ sums::storage<few_bins> storage;
+  sums bins(storage, totals);
+  for (int i = element_index(); i < size; i += gridDim.x * blockDim.x) bins.add(keys[i], weights[i]);
+  bins.flush();
+}
+
+int resident_blocks() {
+  int processors = 0;
+  check(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, 0));
+  return 8 * processors;
+}
+
+void time_counts(const input& data) {
+  const device_array<unsigned> ours(data.bins);
+  const device_array<unsigned> peer(data.bins);
+  const auto run = [&, blocks = resident_blocks()] {
+    ours.set_bytes(0);
+    count_keys<<<blocks, block_size>>>(ours.data(), data.keys.data(), data.elements);
+  };
+  const timings times = time_both(run, per_element(peer, 0, data, cuda_count{}));
+  report(data, {"G17", "counts", "atomicAdd", times, 1.0 / 30, ours.to_host() == peer.to_host()});
+}
+
+void time_weights(const input& data) {
+  const device_array<exact<float>> ours(data.bins);
+  const device_array<float> peer(data.bins);
+  const auto run = [&, blocks = resident_blocks()] {
+    ours.set_bytes(0);
+    sum_weights<<<blocks, block_size>>>(ours.data(), data.keys.data(), data.values.data(), data.elements);
+  };
+  const timings times = time_both(run, per_element(peer, 0, data, cuda_add{}));
+  report(data, {"G17", "exact weights", "atomicAdd", times, 1.0 / 30, sums_are_exact(ours, data)});
+}
+
+}  // namespace
+
+void exact_cells() {
+  time_exact_cells("one cell", {elements, 1, key_shape::equal}, 1.0 / 25);
+  time_exact_cells("2^20 cells", {elements, many_cells, key_shape::uniform}, 2.5);
+}
+
+void float_maxima() {
+  time_maxima("one cell", {elements, 1, key_shape::equal}, 1.0 / 30);
+  for (const key_shape shape : all_shapes) time_maxima("2^20 cells", {elements, many_cells, shape}, 1.0 / 2);
+}
+
+void private_bins() {
+  for (const key_shape shape : all_shapes) {
+    const input data(elements, few_bins, shape);
+    time_counts(data);
+    time_weights(data);
+  }
+}
+
+}  // namespace bench

@@ -1,0 +1,102 @@
+// Checks an operation's type and hands it to the host's or the device's atomics.
+#pragma once
+
+#ifdef __CUDA_ARCH__
+#include "samebits/detail/atomic_device.hpp"
+#include "samebits/detail/warp_combine.hpp"
+#else
+#include "samebits/detail/atomic_host.hpp"
+#endif
+
+namespace samebits::detail::atomics {
+
+// These return what they assert, so that a caller can stop before it causes further, obscurer errors.
+template <class T>
+SAMEBITS_INLINE constexpr bool check_word() {
+  constexpr bool plain = std::is_same_v<T, std::remove_cv_t<T>>;
+  static_assert(plain, "samebits: the target of an atomic operation may not be const or volatile");
+  static_assert(!plain || fits_word<T>,
+                "samebits: this operation needs a trivially copyable type of 1, 2, 4 or 8 bytes, aligned to "
+                "its size");
+  return plain && fits_word<T>;
+}
+
+template <op Op, class T>
+SAMEBITS_INLINE constexpr bool check_operation() {
+  using plain = std::remove_cv_t<T>;
+  constexpr bool bitwise = !is_bitwise<Op> || std::is_integral_v<T>;
+  constexpr bool counter = !is_counter<Op> || is_integer<plain>;
+  constexpr bool arithmetic = is_bitwise<Op> || is_counter<Op> || Op == op::exch || is_number<plain>;
+  static_assert(bitwise, "samebits: atomic_and, atomic_or and atomic_xor need an integer or a bool");
+  static_assert(counter, "samebits: atomic_inc and atomic_dec need an integer");
+  static_assert(arithmetic,
+                "samebits: atomic arithmetic, min and max need an integer of 8 to 64 bits, float16, "
+                "bfloat16, float or double; an exact<T> can only be added to and subtracted from");
+  if constexpr (bitwise && counter && arithmetic) {
+    return check_word<T>();
+  } else {
+    return false;
+  }
+}
+
+template <op Op, class T>
+SAMEBITS_INLINE T checked_fetch(T* target, std::type_identity_t<T> operand, atomic_options options) {
+  if constexpr (check_operation<Op, T>()) {
+    return fetch<Op>(target, operand, options);
+  } else {
+    return operand;
+  }
+}
+
+template <op Op, class T>
+SAMEBITS_INLINE void send_relaxed(T* target, T operand, thread_scope scope) {
+#ifdef __CUDA_ARCH__
+  // In shared memory, looking and merging would slow an uncontended built-in function by a sixth.
+  constexpr bool built_in =
+      Op == op::add ? sizeof(T) >= 4 || is_half<T> : Op != op::mul && sizeof(T) >= 4 && is_integer<T>;
+  if (built_in && __isShared(target)) {
+    relaxed_fetch<Op>(target, operand, scope);
+    return;
+  }
+#endif
+  if constexpr (settles<Op>) {
+    const T seen = load(target, {scope});
+    if (bits_of(applied<Op>(seen, operand)) == bits_of(seen)) return;
+  }
+#ifdef __CUDA_ARCH__
+  const auto merge = [](T a, T b) { return applied<Op>(a, b); };
+  const auto send = [&](T value) {
+    if constexpr (is_wide_float_extreme<Op, T>) {
+      extreme_after_look<Op>(target, value, scope);
+    } else {
+      relaxed_fetch<Op>(target, value, scope);
+    }
+  };
+  send_combined(target, target, operand, merge, send);
+#else
+  fetch<Op>(target, operand, {scope});
+#endif
+}
+
+// An update whose old value nobody wants. One that orders other accesses has to happen, in its own thread.
+template <op Op, class T>
+SAMEBITS_INLINE void checked_send(T* target, std::type_identity_t<T> operand, atomic_options options) {
+  if constexpr (check_operation<Op, T>()) {
+    if (is_relaxed(options.order)) {
+      send_relaxed<Op>(target, operand, options.scope);
+    } else {
+      fetch<Op>(target, operand, options);
+    }
+  }
+}
+
+template <class T>
+SAMEBITS_INLINE T checked_negation(T value) {
+  if constexpr (is_number<T>) {
+    return negated(value);
+  } else {
+    return value;
+  }
+}
+
+}  // namespace samebits::detail::atomics

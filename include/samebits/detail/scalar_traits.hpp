@@ -1,0 +1,80 @@
+// What the header-only interface needs to know about a type.
+#pragma once
+
+#include "samebits/half.hpp"
+
+namespace samebits::detail::atomics {
+
+template <class T>
+inline constexpr bool is_half = is_float16<T> || is_bfloat16<T>;
+template <class T>
+inline constexpr bool is_float = is_half<T> || std::is_same_v<T, float> || std::is_same_v<T, double>;
+template <class T>
+inline constexpr bool is_integer = std::is_integral_v<T> && !std::is_same_v<T, bool> && sizeof(T) <= 8;
+template <class T>
+inline constexpr bool is_number = is_integer<T> || is_float<T>;
+
+// One hardware word can hold it, so it can be loaded, stored and swapped whole.
+template <class T>
+inline constexpr bool fits_word = sizeof(T) <= 8 && std::alignment_of_v<T> == sizeof(T) &&
+                                  (is_half<T> || std::is_trivially_copyable_v<T>);
+
+// The 64-bit type is spelled as CUDA's built-in functions spell it.
+template <class T>
+using bits_type =
+    std::conditional_t<sizeof(T) == 1, std::uint8_t,
+                       std::conditional_t<sizeof(T) == 2, std::uint16_t,
+                                          std::conditional_t<sizeof(T) == 4, unsigned, unsigned long long>>>;
+
+// The narrowest word that a GPU has atomic instructions for.
+template <class T>
+using word_type = std::conditional_t<sizeof(T) <= 4, unsigned, unsigned long long>;
+
+template <class T>
+SAMEBITS_INLINE bits_type<T> bits_of(T value) {
+  return bit_cast<bits_type<T>>(value);
+}
+
+template <class T>
+SAMEBITS_INLINE T from_bits(uint64_t bits) {
+  return bit_cast<T>(static_cast<bits_type<T>>(bits));
+}
+
+template <class T>
+SAMEBITS_INLINE constexpr float_format format_of() {
+  if constexpr (is_float16<T>) {
+    return float16_format();
+  } else if constexpr (is_bfloat16<T>) {
+    return bfloat16_format();
+  } else {
+    return limb_scale<T>::format();
+  }
+}
+
+template <class T>
+SAMEBITS_INLINE bool is_nan(T value) {
+  if constexpr (is_float<T>) {
+    return format_of<T>().is_nan(bits_of(value));
+  } else {
+    return false;
+  }
+}
+
+// float16 and bfloat16 convert only explicitly, yet `atomic_add(&cell, 1)` should work as it does on a float.
+template <class Half>
+struct half_operand : Half {
+  SAMEBITS_INLINE half_operand(Half value) : Half(value) {}
+  template <class Number>
+  requires std::is_arithmetic_v<Number> SAMEBITS_INLINE half_operand(Number value) : Half(value) {}
+};
+
+}  // namespace samebits::detail::atomics
+
+namespace samebits::detail {
+
+// A parameter that takes any number and converts it to T, so that only the target decides the type.
+template <class T>
+using operand_of = std::conditional_t<std::is_same_v<T, float16> || std::is_same_v<T, bfloat16>,
+                                      atomics::half_operand<T>, T>;
+
+}  // namespace samebits::detail

@@ -1,0 +1,96 @@
+# The checks are compiled once. The code that calls the library is compiled again for each set of flags.
+add_library(samebits_atomics_model STATIC model.cpp)
+target_link_libraries(samebits_atomics_model PUBLIC samebits_test_oracle GTest::gtest_main Threads::Threads)
+target_compile_definitions(samebits_atomics_model PUBLIC SAMEBITS_TEST_CUDA=$<BOOL:${SAMEBITS_WITH_CUDA}>)
+target_compile_options(samebits_atomics_model PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-O1> $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-O0>)
+samebits_enable_warnings(samebits_atomics_model)
+
+foreach(subject exact operations)
+  add_library(samebits_${subject}_checks OBJECT ${subject}_test.cpp)
+  target_link_libraries(samebits_${subject}_checks PUBLIC samebits_atomics_model)
+  samebits_enable_warnings(samebits_${subject}_checks)
+endforeach()
+
+function(samebits_atomics_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "FILTER" "SOURCES;CUDA_SOURCES;CHECKS;FLAGS")
+  if(NOT SAMEBITS_WITH_CUDA OR NOT arg_CUDA_SOURCES)
+    set(arg_CUDA_SOURCES without_gpu.cpp)
+  endif()
+  add_executable(samebits_${name}_tests ${arg_SOURCES} ${arg_CUDA_SOURCES})
+  target_link_libraries(samebits_${name}_tests PRIVATE ${arg_CHECKS})
+  target_compile_options(samebits_${name}_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:${arg_FLAGS}>)
+  target_link_options(samebits_${name}_tests PRIVATE ${arg_FLAGS})
+  samebits_enable_warnings(samebits_${name}_tests)
+  if(arg_FLAGS)
+    # Otherwise clang-tidy would read the same files again.
+    set_target_properties(samebits_${name}_tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  endif()
+  gtest_discover_tests(samebits_${name}_tests TEST_PREFIX ${name}. TEST_FILTER "${arg_FILTER}" NO_PRETTY_VALUES
+                       DISCOVERY_MODE PRE_TEST)
+endfunction()
+
+samebits_atomics_test(atomics FILTER *
+  CHECKS samebits_exact_checks samebits_operations_checks
+  SOURCES exact_host.cpp operations_host.cpp interface_test.cpp
+  CUDA_SOURCES exact_gpu.cu operations_gpu.cu block_bins_gpu.cu block_bins_test.cpp)
+
+# Linking with -ffast-math also turns flush-to-zero on.
+samebits_atomics_test(exact_fast_math FILTER * FLAGS -ffast-math
+  CHECKS samebits_exact_checks
+  SOURCES exact_host.cpp
+  CUDA_SOURCES exact_gpu.cu)
+target_compile_options(samebits_exact_fast_math_tests PRIVATE
+  $<$<COMPILE_LANGUAGE:CXX>:-O3> $<$<COMPILE_LANGUAGE:CUDA>:--use_fast_math>)
+
+# ThreadSanitizer cannot join a build that already has a sanitizer.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  samebits_atomics_test(atomics_tsan FILTER */Host FLAGS -fsanitize=thread
+    CHECKS samebits_exact_checks samebits_operations_checks
+    SOURCES exact_host.cpp operations_host.cpp)
+endif()
+
+set(check_syntax ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -I${PROJECT_SOURCE_DIR}/include
+                 ${CMAKE_CURRENT_SOURCE_DIR}/misuse.cpp)
+add_test(NAME atomics.HeadersGiveNoWarning
+         COMMAND ${check_syntax} -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror)
+
+function(samebits_expect_refusal macro message)
+  add_test(NAME atomics.Refuses.${macro} COMMAND ${check_syntax} -D${macro})
+  set_tests_properties(atomics.Refuses.${macro} PROPERTIES
+                       PASS_REGULAR_EXPRESSION "error: static[ _]assert[^\n]*samebits: [^\n]*${message}")
+endfunction()
+
+samebits_expect_refusal(BITWISE_ON_FLOAT "need an integer or a bool")
+samebits_expect_refusal(COUNTER_ON_FLOAT "atomic_dec need an integer")
+samebits_expect_refusal(CONST_TARGET "may not be const")
+samebits_expect_refusal(TOO_WIDE "1, 2, 4 or 8 bytes")
+samebits_expect_refusal(MAX_OF_EXACT "can only be added to")
+samebits_expect_refusal(EXACT_INTEGER "needs float16, bfloat16, float or double")
+
+# Writes manual.LANGUAGE: docs/atomics.md with all but that language's snippets turned into comments.
+function(samebits_extract_snippets language)
+  set(page ${PROJECT_SOURCE_DIR}/docs/atomics.md)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page})
+  file(READ ${page} text)
+  string(REGEX REPLACE "```${language}\n([^`]*)```" "*/\n\\1/*" text "${text}")
+  file(CONFIGURE OUTPUT manual.${language} CONTENT "/*@text@*/\n" @ONLY)
+endfunction()
+
+samebits_extract_snippets(cpp)
+add_executable(samebits_atomics_manual ${CMAKE_CURRENT_BINARY_DIR}/manual.cpp)
+target_link_libraries(samebits_atomics_manual PRIVATE samebits::headers Threads::Threads)
+add_test(NAME atomics.ManualPrintsWhatItSays COMMAND samebits_atomics_manual)
+set_tests_properties(atomics.ManualPrintsWhatItSays PROPERTIES PASS_REGULAR_EXPRESSION "^16777218 16777216\n$")
+
+if(SAMEBITS_WITH_CUDA)
+  find_package(CUDAToolkit REQUIRED)
+  target_link_libraries(samebits_atomics_model PUBLIC CUDA::cudart_static)
+
+  samebits_extract_snippets(cuda)
+  add_library(samebits_atomics_architectures OBJECT architectures.cu)
+  target_include_directories(samebits_atomics_architectures PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(samebits_atomics_architectures PRIVATE samebits::headers)
+  target_compile_options(samebits_atomics_architectures PRIVATE -Werror=all-warnings)
+  set_target_properties(samebits_atomics_architectures PROPERTIES
+                        CUDA_ARCHITECTURES "75-real;80-real;90-real;120-real")
+endif()

@@ -1,0 +1,16 @@
+// Only compiled, for each generation of GPU: the manual's kernels, and CUDA's own 16-bit types, whose
+// instructions depend on the generation.
+#include "literals.hpp"
+#include "manual.cuda"
+
+__global__ void use_halves(__half* half, __nv_bfloat16* brain, samebits::exact<__half>* total) {
+  samebits::test::update_with_literals(half);
+  samebits::test::update_with_literals(brain);
+  samebits::atomic_add(brain, total->value<__nv_bfloat16>(), {.scope = samebits::thread_scope::system});
+}
+
+// Host code in a CUDA source file, with a function that only the host can call.
+inline float halved(float value) { return value / 2; }
+float use_on_host(float* cell) {
+  return samebits::atomic_update(cell, [](float old) { return halved(old); });
+}

@@ -1,0 +1,24 @@
+// Each macro turns on one call that must be refused with a readable message. Without any, this compiles.
+#include "samebits/exact.hpp"
+
+struct triple {
+  int parts[3];
+};
+
+void misuse(float* real, const int* constant, triple* wide, samebits::exact<float>* cell) {
+  samebits::atomic_add(real, 1);
+  samebits::atomic_add(cell, static_cast<float>(samebits::atomic_load(constant) + wide->parts[0]));
+#if defined(BITWISE_ON_FLOAT)
+  samebits::atomic_xor(real, 1);
+#elif defined(COUNTER_ON_FLOAT)
+  samebits::atomic_inc(real, 1);
+#elif defined(CONST_TARGET)
+  samebits::atomic_add(constant, 1);
+#elif defined(TOO_WIDE)
+  samebits::atomic_exch(wide, {});
+#elif defined(MAX_OF_EXACT)
+  samebits::atomic_max(cell, 1.0F);
+#elif defined(EXACT_INTEGER)
+  samebits::exact<int> total{};
+#endif
+}
