@@ -2,13 +2,18 @@
 
 #include "api/engine.hpp"
 #include "cpu/backend.hpp"
+#include "plan/cpu_planner.hpp"
 
 namespace samebits::detail {
 namespace {
 
 class cpu_engine final : public engine {
  public:
-  void run(const job& work, const plan_request& /*asked*/) override { cpu::run(work, {}); }
+  void run(const job& work, const plan_request& asked) override {
+    const cpu_tuning tuning;
+    cpu::run(work, plan_for_cpu(work, asked, cpu::thread_count(useful_threads(work, tuning)), tuning));
+  }
+
   void for_each(int64_t count, const task& step) override { cpu::for_each(count, step); }
   void zero(void* memory, int64_t bytes) override { std::memset(memory, 0, bytes); }
   void copy_from_host(void* to, const void* from, int64_t bytes) override { std::memcpy(to, from, bytes); }

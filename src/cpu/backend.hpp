@@ -7,6 +7,7 @@
 #include "core/cpu_plan.hpp"
 #include "core/job.hpp"
 #include "core/tasks.hpp"
+#include "cpu/threads.hpp"
 
 namespace samebits::detail::cpu {
 
@@ -19,10 +20,6 @@ ranked_keys rank_keys(const column& keys, int64_t length);
 
 // Aligned to 64 bytes. Throws memory_error.
 std::shared_ptr<void> allocate(int64_t bytes);
-
-// 0 restores the default.
-void set_thread_count(int count);
-int thread_count();
 
 std::string instruction_set();
 

@@ -1,1 +1,37 @@
-target_sources(samebits PRIVATE cpu/backend.cpp)
+target_sources(samebits PRIVATE
+  cpu/axis_reader.cpp
+  cpu/backend.cpp
+  cpu/batch_reader.cpp
+  cpu/cell_format.cpp
+  cpu/cell_table.cpp
+  cpu/element_box.cpp
+  cpu/fill_ranges.cpp
+  cpu/finish_cells.cpp
+  cpu/memory.cpp
+  cpu/one_bin.cpp
+  cpu/partition.cpp
+  cpu/private_bins.cpp
+  cpu/rank_keys.cpp
+  cpu/segments.cpp
+  cpu/simd/kernels.cpp
+  cpu/threads.cpp
+  cpu/value_reader.cpp
+  plan/cpu_planner.cpp)
+
+find_package(Threads REQUIRED)
+find_package(hwy 1.0.3 CONFIG QUIET)
+if(NOT hwy_FOUND)
+  include(FetchContent)
+  set(HWY_ENABLE_CONTRIB OFF CACHE BOOL "")
+  set(HWY_ENABLE_EXAMPLES OFF CACHE BOOL "")
+  set(HWY_ENABLE_TESTS OFF CACHE BOOL "")
+  set(HWY_FORCE_STATIC_LIBS ON CACHE BOOL "")
+  FetchContent_Declare(highway SYSTEM GIT_REPOSITORY https://github.com/google/highway.git GIT_TAG 1.0.7 GIT_SHALLOW ON)
+  FetchContent_MakeAvailable(highway)
+  add_library(hwy::hwy ALIAS hwy)
+endif()
+target_link_libraries(samebits PRIVATE hwy::hwy Threads::Threads)
+
+# The kernels are written for vectors of a known size, and leave their simplest loops to the vectoriser.
+set_source_files_properties(cpu/simd/kernels.cpp PROPERTIES
+  COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>;-fno-trapping-math")

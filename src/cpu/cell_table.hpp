@@ -1,0 +1,59 @@
+// One thread's totals for a span of bins. Each bin has a cell of a few words. A sum's bin also gets a row of
+// full-range limbs, but only once it meets a value that its cell cannot hold.
+#pragma once
+
+#include "cpu/batch_reader.hpp"
+#include "cpu/cell_format.hpp"
+#include "cpu/memory.hpp"
+
+namespace samebits::detail::cpu {
+
+class alignas(cache_line) cell_table {
+ public:
+  // Takes all the memory that it may need, so that nothing can fail once results are being written.
+  cell_table(const job& work, const cell_format& format, const cpu_plan& plan);
+
+  // Makes it an empty table of these bins.
+  void reset(bin_span bins);
+  void add(const batch& elements);
+
+  bin_span bins() const { return bins_; }
+  int copies() const { return copies_; }
+  const uint64_t* cells(int copy) const { return cells_.get() + copy * cell_stride_; }
+  // For a counted job.
+  const uint64_t* counts(int copy) const { return counts_.get() + copy * count_stride_; }
+
+  bool has_rows() const { return rows_used_ > 0; }
+  bool has_row(int64_t cell) const { return has_rows() && row_numbers_[cell] != 0; }
+  const_limb_row row(int64_t cell) const { return limbs_of(row_at(cell)); }
+  uint32_t flags(int64_t cell) const { return static_cast<uint32_t>(*row_at(cell)); }
+
+ private:
+  // A row is its flags, then its limbs.
+  int32_t* row_at(int64_t cell) const {
+    return rows_.get() + (row_numbers_[cell] - int64_t{1}) * (format_.limbs + 1);
+  }
+  limb_row limbs_of(int32_t* row) const { return {row + 1, 1, {0, format_.limbs}}; }
+  int32_t* claim_row(int64_t cell);
+
+  void add_sums(const batch& elements, cell_update& update);
+  void add_outlier(const batch& elements, int position);
+  void make_room();
+
+  cell_format format_;
+  dtype value_type_;
+  int copies_;
+  bin_span bins_{};
+  int64_t cell_stride_ = 0;
+  int64_t count_stride_ = 0;
+  // How many more values every lane is sure to have room for.
+  int64_t room_ = 0;
+  uint32_t rows_used_ = 0;
+  scratch<uint64_t> cells_;
+  scratch<uint64_t> counts_;
+  // From 1, and 0 for a bin without a row. Undefined while no bin has one.
+  scratch<uint32_t> row_numbers_;
+  scratch<int32_t> rows_;
+};
+
+}  // namespace samebits::detail::cpu

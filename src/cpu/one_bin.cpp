@@ -1,0 +1,105 @@
+// Lines without keys. Each batch is reduced in registers, and only its total reaches memory.
+#include <vector>
+
+#include "core/finish.hpp"
+#include "core/read_element.hpp"
+#include "cpu/memory.hpp"
+#include "cpu/strategies.hpp"
+#include "cpu/threads.hpp"
+#include "cpu/value_reader.hpp"
+
+namespace samebits::detail::cpu {
+namespace {
+
+class alignas(cache_line) line_total {
+ public:
+  void add(const job& work, int64_t line, int64_t first, int64_t end) {
+    count_ += end - first;
+    if (!work.values.source.present) return;
+    value_reader reader(work);
+    for (; first < end; first += batch_elements)
+      add_batch(work, reader, {{line, first, 0}, {1, smaller<int64_t>(batch_elements, end - first), 1}});
+  }
+
+  void merge(const job& work, line_total& other) {
+    deposit(other.sum_.row(), sum_.row());
+    sum_.flags |= other.sum_.flags;
+    word_ = folded(work.values.code.how, word_, other.word_);
+    count_ += other.count_;
+  }
+
+  void finish(const job& work, int64_t line) {
+    if (!may_finish(work.result.fault)) return;
+    with_operation(work.bins_of, [&]<class Operation>(Operation) {
+      if constexpr (is_sum<Operation>) {
+        const const_limb_row total{sum_.limbs, 1, {0, Operation::full_range}};
+        finish_sum(work.result, line, total, Operation::unit_exponent, sum_.flags, count_);
+      } else if constexpr (is_fold<Operation>) {
+        finish_fold(work.result, work.values.code, line, word_, count_);
+      } else {
+        finish_count(work.result, line, count_);
+      }
+    });
+  }
+
+ private:
+  void add_batch(const job& work, value_reader& reader, const element_box& box) {
+    const job_values& values = work.values;
+    const int count = box.count();
+    lookahead unused;
+    const void* const raw = reader.read(box, unused);
+    batch_buffer<std::uint16_t> skipped;
+    const int skipped_count = reader.list_skipped(raw, count, skipped);
+    count_ -= skipped_count;
+    if (work.bins_of == family::count) return;
+
+    const bool is_fold = work.bins_of >= family::fold32;
+    if (is_fold && values.take == transform::none && skipped_count == 0) {
+      word_ = folded(values.code.how, word_, simd().fold_batch(raw, values.source.type, count, values.code));
+      return;
+    }
+    const void* taken = reader.take(raw, box, box.corner.outer, nullptr, 1);
+    if (skipped_count != 0) taken = reader.zeroed(taken, count, skipped, skipped_count);
+    if (is_fold) {
+      word_ =
+          folded(values.code.how, word_, simd().fold_batch(taken, dtype::uint64, count, {values.code.how}));
+    } else {
+      simd().sum_batch(taken, widened_type(work), count, sum_);
+    }
+  }
+
+  line_sum sum_;
+  uint64_t word_ = 0;
+  uint64_t count_ = 0;
+};
+
+void share_line(const job& work, const cpu_plan& plan, int64_t line) {
+  std::vector<line_total> totals(plan.threads);
+  for_each_span(plan.threads, work.shape.length, plan.piece_elements,
+                [&](int worker, int64_t first, int64_t end) { totals[worker].add(work, line, first, end); });
+  for (int worker = 1; worker < plan.threads; ++worker) totals[0].merge(work, totals[worker]);
+  totals[0].finish(work, line);
+}
+
+}  // namespace
+
+void run_one_bin(const job& work, const cpu_plan& plan) {
+  const job_shape& shape = work.shape;
+  const bool has_few_long_lines =
+      shape.outer < 4 * plan.threads &&
+      shape.length > plan.piece_elements * smaller<int64_t>(shape.outer, plan.threads);
+  if (plan.threads > 1 && has_few_long_lines) {
+    for (int64_t line = 0; line < shape.outer; ++line) share_line(work, plan, line);
+    return;
+  }
+  const int64_t lines_per_piece = shape.outer == 1 ? 1 : divide_up(plan.piece_elements, shape.length);
+  for_each_span(plan.threads, shape.outer, lines_per_piece, [&](int /*worker*/, int64_t first, int64_t end) {
+    for (int64_t line = first; line < end; ++line) {
+      line_total total;
+      total.add(work, line, 0, shape.length);
+      total.finish(work, line);
+    }
+  });
+}
+
+}  // namespace samebits::detail::cpu

@@ -1,0 +1,65 @@
+#include "cpu/simd/kernels.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+// Every target adds to the build's time, so only these are kept. All have vectors of a known size.
+#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_NEON | HWY_EMU128 | HWY_SCALAR))
+
+// Highway includes this file again for each target, inside that target's namespace.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/simd/kernels.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "cpu/simd/cells-inl.hpp"
+#include "cpu/simd/keys-inl.hpp"
+#include "cpu/simd/lines-inl.hpp"
+#include "cpu/simd/terms-inl.hpp"
+#include "cpu/simd/widen-inl.hpp"
+
+namespace samebits::detail::cpu::HWY_NAMESPACE {
+
+const kernels* kernel_table() {
+  static constexpr kernels table{
+      HWY_TARGET == HWY_AVX2     ? "AVX2"
+      : HWY_TARGET <= HWY_AVX3   ? "AVX-512"
+      : HWY_TARGET >= HWY_EMU128 ? "scalar"
+      : HWY_ARCH_ARM             ? "NEON"
+                                 : "SIMD",
+      widen_to_int64,
+      widen_to_float,
+      widen_to_double,
+      encode_words,
+      add_pairs,
+      limb_bits_of,
+      has_nan,
+      keys_from_index,
+      guess_slots,
+      append_slots,
+      clip_keys,
+      differing_bits,
+      split_floats,
+      split_integers,
+      update_cells,
+      merge_words,
+      magnitude_bits,
+      round_cells,
+      sum_batch,
+      fold_batch,
+  };
+  return &table;
+}
+
+}  // namespace samebits::detail::cpu::HWY_NAMESPACE
+
+#if HWY_ONCE
+namespace samebits::detail::cpu {
+
+HWY_EXPORT(kernel_table);
+
+const kernels& simd() { return *HWY_DYNAMIC_DISPATCH(kernel_table)(); }
+
+}  // namespace samebits::detail::cpu
+#endif

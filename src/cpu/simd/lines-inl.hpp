@@ -1,0 +1,236 @@
+// Reductions of a batch of values to one total.
+#if defined(SAMEBITS_SIMD_LINES_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef SAMEBITS_SIMD_LINES_INL
+#undef SAMEBITS_SIMD_LINES_INL
+#else
+#define SAMEBITS_SIMD_LINES_INL
+#endif
+
+#include "cpu/simd/vectors-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace samebits::detail::cpu::HWY_NAMESPACE {
+
+// Far enough to hide the latency of memory, and near enough to stay in the first-level cache.
+inline constexpr int fetch_distance = 4096;
+
+template <int Bytes>
+HWY_INLINE void fetch_after(const void* group) {
+  for (int at = 0; at < Bytes; at += 64) prefetch(group, fetch_distance + at);
+}
+
+// Finite values are multiples of 2^bottom and less than 2^top in magnitude.
+struct exponent_range {
+  int top = 0;
+  int bottom = 0;
+  bool has_special = false;
+
+  bool is_all_zero() const { return top <= bottom; }
+};
+
+// Follows the greatest magnitude, and the least that is not zero, by their bits.
+template <class Real>
+class range_finder {
+ public:
+  HWY_INLINE range_finder() : greatest_(hn::Zero(d_)), least_(hn::Set(d_, magnitude_mask)) {}
+
+  HWY_INLINE void see(const Real* values) {
+    const auto mask = hn::Set(d_, magnitude_mask);
+    const auto bits = hn::BitCast(d_, hn::LoadU(hn::ScalableTag<Real>{}, values));
+    const auto magnitude = hn::And(bits, mask);
+    greatest_ = hn::Max(greatest_, magnitude);
+    least_ = hn::Min(least_, hn::And(hn::Sub(magnitude, hn::Set(d_, 1)), mask));
+  }
+
+  HWY_INLINE exponent_range range() const {
+    const auto greatest = static_cast<uint64_t>(hn::GetLane(hn::MaxOfLanes(d_, greatest_)));
+    if (greatest == 0) return {};
+    const auto least = static_cast<uint64_t>(hn::GetLane(hn::MinOfLanes(d_, least_))) + 1;
+    return {last_place(greatest) + format.precision(), last_place(least), greatest >= format.infinity()};
+  }
+
+ private:
+  using bits = typename limb_scale<Real>::mantissa;
+  static constexpr float_format format = limb_scale<Real>::format();
+  static constexpr auto magnitude_mask = static_cast<bits>(format.sign_bit() - 1);
+  static constexpr hn::ScalableTag<bits> d_{};
+
+  static HWY_INLINE int last_place(uint64_t magnitude) {
+    return larger(static_cast<int>(magnitude >> format.fraction_bits), 1) - 1 + format.unit_exponent();
+  }
+
+  hn::Vec<hn::ScalableTag<bits>> greatest_;
+  hn::Vec<hn::ScalableTag<bits>> least_;
+};
+
+// Adds up, as two integers, the bits of each value from 2^bottom to 2^(bottom + span).
+class band_sum {
+ public:
+  static constexpr int span = 100;
+  // Above this the rounding constants would overflow.
+  static constexpr int highest_top = 860;
+
+  explicit HWY_INLINE band_sum(int bottom)
+      : high_rounder_(hn::Set(doubles{}, rounding_constant(bottom + span / 2))),
+        low_rounder_(hn::Set(doubles{}, rounding_constant(bottom))),
+        high_(hn::Zero(words{})),
+        low_(hn::Zero(words{})),
+        bottom_(bottom) {}
+
+  // Returns what lies below the band.
+  HWY_INLINE hn::Vec<doubles> add(hn::Vec<doubles> values) {
+    const auto high = hn::Add(values, high_rounder_);
+    const auto rest = hn::Sub(values, hn::Sub(high, high_rounder_));
+    const auto low = hn::Add(rest, low_rounder_);
+    high_ = hn::Add(high_, hn::BitCast(words{}, high));
+    low_ = hn::Add(low_, hn::BitCast(words{}, low));
+    added_ += HWY_LANES(double);
+    return hn::Sub(rest, hn::Sub(low, low_rounder_));
+  }
+
+  HWY_INLINE void deposit_in(line_sum& total, int unit_exponent) const {
+    deposit_half(low_, bottom_, unit_exponent, total);
+    deposit_half(high_, bottom_ + span / 2, unit_exponent, total);
+  }
+
+ private:
+  HWY_INLINE void deposit_half(hn::Vec<words> sums, int exponent, int unit_exponent, line_sum& total) const {
+    const uint64_t constants = added_ * bit_cast<uint64_t>(rounding_constant(exponent));
+    const auto units = static_cast<int64_t>(hn::GetLane(hn::SumOfLanes(words{}, sums)) - constants);
+    deposit(make_term(units, exponent - unit_exponent), total.row());
+  }
+
+  hn::Vec<doubles> high_rounder_;
+  hn::Vec<doubles> low_rounder_;
+  hn::Vec<words> high_;
+  hn::Vec<words> low_;
+  uint64_t added_ = 0;
+  int bottom_;
+};
+
+// For any values: band after band from the top, or one by one where floating point cannot help.
+template <class Real>
+HWY_NOINLINE void sum_in_bands(const Real* values, int count, exponent_range range, line_sum& total) {
+  using scale = limb_scale<Real>;
+  if (range.has_special || range.top > band_sum::highest_top) {
+    for (int at = 0; at < count; ++at) {
+      const float_parts parts = take_apart(bit_cast<typename scale::bits>(values[at]), scale::format());
+      total.flags |= parts.special;
+      deposit(make_term<int64_t>(parts), total.row());
+    }
+    return;
+  }
+  constexpr int lanes = HWY_LANES(double);
+  HWY_ALIGN double rest[batch_elements];
+  for_each_group<lanes>(values, count, Real{0}, [&](const Real* group, int at) HWY_ATTR {
+    hn::Store(load_doubles(group), doubles{}, rest + at);
+  });
+  for (int band = (range.top - range.bottom - 1) / band_sum::span; band >= 0; --band) {
+    band_sum sum(range.bottom + band * band_sum::span);
+    for (int at = 0; at < count; at += lanes)
+      hn::Store(sum.add(hn::Load(doubles{}, rest + at)), doubles{}, rest + at);
+    sum.deposit_in(total, scale::format().unit_exponent());
+  }
+}
+
+// Adds in float64, which is exact if the range of the values then proves to be narrow enough.
+HWY_INLINE void sum_values(const float* values, int count, line_sum& total) {
+  constexpr int lanes = HWY_LANES(double);
+  range_finder<float> finder;
+  hn::Vec<doubles> sums[4];
+  for (auto& sum : sums) sum = hn::Zero(doubles{});
+  for_each_group<4 * lanes>(values, count, 0.0F, [&](const float* group, int) HWY_ATTR {
+    fetch_after<16 * lanes>(group);
+    for (int at = 0; at < 4 * lanes; at += HWY_LANES(float)) finder.see(group + at);
+    for (int part = 0; part < 4; ++part) sums[part] = hn::Add(sums[part], load_doubles(group + part * lanes));
+  });
+  const exponent_range range = finder.range();
+  if (range.has_special || range.top - range.bottom + bit_width(count - 1) > 53)
+    return sum_in_bands(values, count, range, total);
+  const auto sum = hn::SumOfLanes(doubles{}, hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3])));
+  const auto units = static_cast<int64_t>(hn::GetLane(sum) * power_of_two(-range.bottom));
+  deposit(make_term(units, range.bottom - float32_format().unit_exponent()), total.row());
+}
+
+// Adds in the band that suited the last batch, and keeps the sum if this batch proves to lie in it too.
+HWY_INLINE void sum_values(const double* values, int count, line_sum& total) {
+  constexpr int lanes = HWY_LANES(double);
+  constexpr int step = larger(lanes, 8);
+  constexpr int unit_exponent = float64_format().unit_exponent();
+  const int bottom = total.expected_bottom;
+  range_finder<double> finder;
+  band_sum sum(bottom);
+  for_each_group<step>(values, count, 0.0, [&](const double* group, int) HWY_ATTR {
+    fetch_after<8 * step>(group);
+    for (int at = 0; at < step; at += lanes) {
+      finder.see(group + at);
+      sum.add(load_doubles(group + at));
+    }
+  });
+  const exponent_range range = finder.range();
+  if (range.is_all_zero()) return;
+  if (range.bottom >= bottom && range.top <= bottom + band_sum::span)
+    return sum.deposit_in(total, unit_exponent);
+  sum_in_bands(values, count, range, total);
+  // Values stray further below their usual size than above it.
+  total.expected_bottom =
+      std::clamp(range.top + 8, unit_exponent + band_sum::span, band_sum::highest_top) - band_sum::span;
+}
+
+HWY_INLINE void sum_integers(const uint64_t* values, bool is_unsigned, int count, line_sum& total) {
+  const words d;
+  constexpr int lanes = HWY_LANES(uint64_t);
+  constexpr int step = larger(lanes, 8);
+  // Flipping the sign bit adds 2^63, which makes every value unsigned.
+  const uint64_t bias = is_unsigned ? 0 : top_bit<uint64_t>;
+  auto wrapped = hn::Zero(d);
+  auto high = hn::Zero(d);
+  for_each_group<step>(values, count, bias, [&](const uint64_t* group, int) HWY_ATTR {
+    fetch_after<8 * step>(group);
+    for (int at = 0; at < step; at += lanes) {
+      const auto biased = hn::Xor(hn::LoadU(d, group + at), hn::Set(d, bias));
+      wrapped = hn::Add(wrapped, biased);
+      high = hn::Add(high, hn::ShiftRight<32>(biased));
+    }
+  });
+  const uint64_t high_sum = hn::GetLane(hn::SumOfLanes(d, high));
+  const uint64_t low_sum = hn::GetLane(hn::SumOfLanes(d, wrapped)) - (high_sum << 32);
+  deposit(make_term(static_cast<int64_t>(low_sum), 0), total.row());
+  deposit(make_term(static_cast<int64_t>(high_sum - count * (bias >> 32)), 32), total.row());
+}
+
+inline void sum_batch(const void* values, dtype type, int count, line_sum& total) {
+  if (type == dtype::float32) return sum_values(static_cast<const float*>(values), count, total);
+  if (type == dtype::float64) return sum_values(static_cast<const double*>(values), count, total);
+  sum_integers(static_cast<const uint64_t*>(values), type == dtype::uint64, count, total);
+}
+
+template <class Word>
+HWY_INLINE Word fold_words(const Word* bits, int count, fold_code code, bool is_float) {
+  for (size_t at = 0; at < count * sizeof(Word); at += 64) prefetch(bits, 2 * fetch_distance + at);
+  const auto flip = static_cast<Word>(code.flip_if_positive);
+  Word total = 0;
+  if (is_float) {
+    for (int at = 0; at < count; ++at) total = larger(total, code.encode(bits[at]));
+  } else if (code.how == fold::max) {
+    for (int at = 0; at < count; ++at) total = larger<Word>(total, bits[at] ^ flip);
+  } else if (code.how == fold::bit_or) {
+    for (int at = 0; at < count; ++at) total |= static_cast<Word>(bits[at] ^ flip);
+  } else {
+    for (int at = 0; at < count; ++at) total ^= bits[at];
+  }
+  return total;
+}
+
+inline uint64_t fold_batch(const void* values, dtype type, int count, const fold_code& code) {
+  std::uint8_t bools[batch_elements];
+  if (type == dtype::boolean) widen_bools(values, count, bools);
+  return with_words(type == dtype::boolean ? bools : values, type,
+                    [&](const auto* bits)
+                        HWY_ATTR -> uint64_t { return fold_words(bits, count, code, is_float(type)); });
+}
+
+}  // namespace samebits::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

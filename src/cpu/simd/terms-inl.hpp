@@ -1,0 +1,119 @@
+// From values to the lanes of a sum's window, and from those lanes to rounded results.
+#if defined(SAMEBITS_SIMD_TERMS_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef SAMEBITS_SIMD_TERMS_INL
+#undef SAMEBITS_SIMD_TERMS_INL
+#else
+#define SAMEBITS_SIMD_TERMS_INL
+#endif
+
+#include "cpu/simd/vectors-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace samebits::detail::cpu::HWY_NAMESPACE {
+
+template <int Lanes, class Real>
+HWY_INLINE int split_into(const Real* values, int count, sum_window window, uint64_t* terms,
+                          std::uint16_t* outliers) {
+  const doubles d;
+  const words as_words;
+  const auto limit = hn::Set(d, power_of_two(window.exponent + Lanes * window.lane_bits));
+  hn::Vec<doubles> rounders[Lanes];
+  for (int lane = 0; lane < Lanes; ++lane)
+    rounders[lane] = hn::Set(d, rounding_constant(window.exponent + lane * window.lane_bits));
+
+  int listed = 0;
+  for_each_group<hn::MaxLanes(d)>(values, count, Real{0}, [&](const Real* group, int at) HWY_ATTR {
+    auto rest = load_doubles(group);
+    auto fits = hn::Le(hn::Abs(rest), limit);
+    hn::Vec<words> parts[Lanes];
+    for (int lane = Lanes - 1; lane >= 0; --lane) {
+      const auto rounded = hn::Add(rest, rounders[lane]);
+      parts[lane] = hn::Sub(hn::BitCast(as_words, rounded), hn::BitCast(as_words, rounders[lane]));
+      const auto taken = hn::Sub(rounded, rounders[lane]);
+      if (lane == 0) fits = hn::And(fits, hn::Eq(taken, rest));
+      rest = hn::Sub(rest, taken);
+    }
+    if (HWY_UNLIKELY(!hn::AllTrue(d, fits))) {
+      for (auto& part : parts) part = hn::IfThenElseZero(hn::RebindMask(as_words, fits), part);
+      listed = list_unsettled(d, fits, at, count, outliers, listed);
+    }
+    uint64_t* const to = terms + int64_t{at} * Lanes;
+    if constexpr (Lanes == 1) hn::StoreU(parts[0], as_words, to);
+    if constexpr (Lanes == 2) hn::StoreInterleaved2(parts[0], parts[1], as_words, to);
+    if constexpr (Lanes == 4) hn::StoreInterleaved4(parts[0], parts[1], parts[2], parts[3], as_words, to);
+  });
+  return listed;
+}
+
+inline int split_floats(const void* values, dtype type, int count, sum_window window, uint64_t* terms,
+                        std::uint16_t* outliers) {
+  const auto split = [&](const auto* typed) HWY_ATTR {
+    if (window.lanes == 1) return split_into<1>(typed, count, window, terms, outliers);
+    if (window.lanes == 2) return split_into<2>(typed, count, window, terms, outliers);
+    return split_into<4>(typed, count, window, terms, outliers);
+  };
+  return type == dtype::float32 ? split(static_cast<const float*>(values))
+                                : split(static_cast<const double*>(values));
+}
+
+inline void split_integers(const int64_t* values, bool is_unsigned, int count, uint64_t* HWY_RESTRICT terms) {
+  const uint64_t sign = is_unsigned ? 0 : uint64_t{1} << 31;
+  for (int64_t at = 0; at < count; ++at) {
+    const auto bits = static_cast<uint64_t>(values[at]);
+    terms[2 * at] = bits & UINT32_MAX;
+    terms[2 * at + 1] = ((bits >> 32) ^ sign) - sign;
+  }
+}
+
+// Both halves of a cell are exact as float64, so adding them rounds once. Rounding that again to float32 is
+// harmless unless it is inexact and lies on a float32 value or midway between two.
+template <int Lanes, bool Mean, class Real>
+HWY_INLINE bool round_all(const uint64_t* cells, const uint64_t* counts, int count, sum_window window,
+                          Real* HWY_RESTRICT results) {
+  const double low_unit = power_of_two(window.exponent);
+  const double high_unit = power_of_two(window.exponent + (Lanes - 1) * window.lane_bits);
+  const uint64_t low_mask = (uint64_t{1} << window.lane_bits) - 1;
+  constexpr uint64_t below_float32_ties = (uint64_t{1} << 28) - 1;
+  uint64_t doubt = 0;
+  for (int64_t at = 0; at < count; ++at) {
+    uint64_t high = cells[Lanes * at + Lanes - 1];
+    double low = 0;
+    if constexpr (Lanes == 2) {
+      high += static_cast<uint64_t>(static_cast<int64_t>(cells[2 * at]) >> window.lane_bits);
+      low = static_cast<double>(static_cast<int64_t>(cells[2 * at] & low_mask)) * low_unit;
+    }
+    doubt |= (high + (uint64_t{1} << 53)) >> 54;
+    const double upper = static_cast<double>(static_cast<int64_t>(high)) * high_unit;
+    double result = Lanes == 2 ? upper + low : upper;
+    bool inexact = Lanes == 2 && result - upper != low;
+    if constexpr (Mean) {
+      // Only an exact total may be divided. A quotient of 25 bits times the count is exact again.
+      const double total = result;
+      const auto divisor = static_cast<double>(static_cast<int64_t>(counts[at]));
+      doubt |= counts[at] >> 28 | static_cast<uint64_t>(inexact);
+      result = counts[at] != 0 ? total / divisor : std::bit_cast<double>(float64_format().canonical_nan());
+      inexact = (counts[at] != 0) & (result * divisor != total);
+    }
+    if constexpr (sizeof(Real) == 4)
+      doubt |= static_cast<uint64_t>(inexact & ((std::bit_cast<uint64_t>(result) & below_float32_ties) == 0));
+    results[at] = static_cast<Real>(result);
+  }
+  return doubt == 0;
+}
+
+inline bool round_cells(const uint64_t* cells, const uint64_t* counts, int count, sum_window window,
+                        dtype type, void* results) {
+  const auto round = [&]<int Lanes>() HWY_ATTR {
+    if (type == dtype::float64)
+      return round_all<Lanes, false>(cells, counts, count, window, static_cast<double*>(results));
+    if (counts == nullptr)
+      return round_all<Lanes, false>(cells, counts, count, window, static_cast<float*>(results));
+    return round_all<Lanes, true>(cells, counts, count, window, static_cast<float*>(results));
+  };
+  return window.lanes == 1 ? round.template operator()<1>() : round.template operator()<2>();
+}
+
+}  // namespace samebits::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,116 @@
+// What the kernels share. Loops with no tails, masks or shuffles are plain C++, which the compiler vectorises
+// for the target that Highway has switched on.
+#if defined(SAMEBITS_SIMD_VECTORS_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef SAMEBITS_SIMD_VECTORS_INL
+#undef SAMEBITS_SIMD_VECTORS_INL
+#else
+#define SAMEBITS_SIMD_VECTORS_INL
+#endif
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "cpu/simd/kernels.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace samebits::detail::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using doubles = hn::ScalableTag<double>;
+using words = hn::ScalableTag<uint64_t>;
+
+// For exponents from -1074 to 1023.
+HWY_INLINE double power_of_two(int exponent) {
+  return bit_cast<double>(exponent >= -1022 ? static_cast<uint64_t>(exponent + 1023) << 52
+                                            : uint64_t{1} << (exponent + 1074));
+}
+
+// Adding this to a value of at most 2^(exponent + 50) rounds it to a multiple of 2^exponent, and raises the
+// constant's bits by that multiple. What was rounded off is itself a float64.
+HWY_INLINE double rounding_constant(int exponent) { return 1.5 * power_of_two(exponent + 52); }
+
+HWY_INLINE hn::Vec<doubles> load_doubles(const double* from) { return hn::LoadU(doubles{}, from); }
+HWY_INLINE hn::Vec<doubles> load_doubles(const float* from) {
+  return hn::PromoteTo(doubles{}, hn::LoadU(hn::Rebind<float, doubles>{}, from));
+}
+
+// The address need not lie in any array.
+HWY_INLINE void prefetch(const void* base, int64_t offset) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + offset));
+}
+
+// Calls visit(pointer, position) for each group of Step values. The last group is filled up with `filler`.
+template <int Step, class T, class Visit>
+HWY_INLINE void for_each_group(const T* values, int count, T filler, const Visit& visit) {
+  int at = 0;
+  for (; at + Step <= count; at += Step) visit(values + at, at);
+  if (Step == 1 || at >= count) return;
+  T last[Step];
+  for (T& value : last) value = filler;
+  std::memcpy(last, values + at, (count - at) * sizeof(T));
+  visit(static_cast<const T*>(last), at);
+}
+
+// Appends the positions of the lanes that are not `settled`, as far as they lie below `count`.
+template <class D>
+HWY_INLINE int list_unsettled(D d, hn::Mask<D> settled, int first, int count, std::uint16_t* list,
+                              int listed) {
+  std::uint8_t bytes[8] = {};
+  hn::StoreMaskBits(d, hn::Not(settled), bytes);
+  for (uint32_t lanes = bytes[0] | bytes[1] << 8; lanes != 0; lanes &= lanes - 1) {
+    const int position = first + std::countr_zero(lanes);
+    if (position < count) list[listed++] = static_cast<std::uint16_t>(position);
+  }
+  return listed;
+}
+
+// Calls visit(pointer) with the elements' own type. Bool is left to the caller.
+template <class Visit>
+HWY_INLINE auto with_integers(const void* from, dtype type, const Visit& visit) {
+  switch (type) {
+    case dtype::int8:
+      return visit(static_cast<const std::int8_t*>(from));
+    case dtype::int16:
+      return visit(static_cast<const std::int16_t*>(from));
+    case dtype::int32:
+      return visit(static_cast<const int32_t*>(from));
+    case dtype::uint8:
+      return visit(static_cast<const std::uint8_t*>(from));
+    case dtype::uint16:
+      return visit(static_cast<const std::uint16_t*>(from));
+    case dtype::uint32:
+      return visit(static_cast<const uint32_t*>(from));
+    default:
+      return visit(static_cast<const int64_t*>(from));
+  }
+}
+
+// Calls visit(pointer) with the unsigned type of the elements' size.
+template <class Visit>
+HWY_INLINE auto with_words(const void* from, dtype type, const Visit& visit) {
+  switch (size_of(type)) {
+    case 1:
+      return visit(static_cast<const std::uint8_t*>(from));
+    case 2:
+      return visit(static_cast<const std::uint16_t*>(from));
+    case 4:
+      return visit(static_cast<const uint32_t*>(from));
+    default:
+      return visit(static_cast<const uint64_t*>(from));
+  }
+}
+
+// Any byte but 0 is true.
+template <class To>
+HWY_INLINE void widen_bools(const void* from, int count, To* HWY_RESTRICT to) {
+  for (int at = 0; at < count; ++at) to[at] = static_cast<const std::uint8_t*>(from)[at] != 0 ? 1 : 0;
+}
+
+}  // namespace samebits::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
