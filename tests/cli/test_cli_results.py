@@ -111,7 +111,14 @@ def test_groupby_many_groups_of_three_keys(cli, rides, device):
 
 
 @pytest.mark.parametrize(
-    "keys", [["", "-10", "-9", "0", "9", "10", "1" * 5000], ["010", "10", "9"], ["Z", "a", "\uffee", "😀"]]
+    "keys",
+    [
+        ["", "-10", "-9", "0", "9", "10", "9" * 18],
+        ["-0", "1", "10", "9"],
+        ["", "-10", "-9", "0", "9", "10", "1" * 5000],
+        ["010", "10", "9"],
+        ["Z", "a", "\uffee", "😀"],
+    ],
 )
 def test_keys_are_ordered_as_integers_or_else_as_bytes(cli, write, keys):
     write("k,v\n" + "".join(f"{key},1\n" for key in reversed(keys)))

@@ -7,36 +7,59 @@ import re
 import sys
 from collections.abc import Iterator
 from decimal import Decimal
+from itertools import chain, islice, repeat
 from typing import Any
 
 from samebits.cli._errors import visible
-from samebits.cli._output.report import Report, Value, spelled
+from samebits.cli._output.report import Records, Report, Value, spelled
 from samebits.cli._output.terminal import table_lines
 
 # Text that a spreadsheet would run as a formula. A signed number is harmless.
 _FORMULA = re.compile(r"(?![-+][0-9]*\.?[0-9]*\Z)(\s*[-+=@]|[\t\r])")
+# Spreadsheets also split at semicolons and tabs, and a quoted 007 can be imported as text.
+_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]|\A[\s0-9+.-]')
+_PIECES_PER_WRITE = 1000
 
 
 def print_report(report: Report, form: str) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding=None if form == "table" else "utf-8", errors="backslashreplace")
     if form == "json":
-        print(_json(report.document))
-        return
-    lines = table_lines(report) if form == "table" else _csv_lines(report)
-    if form == "csv" and sys.stdout.isatty():
-        lines = map(visible, lines)
-    sys.stdout.writelines(f"{line}\n" for line in lines)
+        pieces = _json_pieces(report.document)
+    else:
+        lines = table_lines(report) if form == "table" else _csv_lines(report)
+        pieces = (
+            f"{line}\n" for line in (map(visible, lines) if form == "csv" and sys.stdout.isatty() else lines)
+        )
+    while block := "".join(islice(pieces, _PIECES_PER_WRITE)):
+        sys.stdout.write(block)
+
+
+def _json_pieces(document: dict[str, Any]) -> Iterator[str]:
+    for position, (name, value) in enumerate(document.items()):
+        yield f'{", " if position else "{"}"{name}": '
+        if not isinstance(value, Records):
+            yield _json(value)
+            continue
+        template = "%s{" + ", ".join(f'"{member}": %s' for member in value.members) + "}"
+        columns = (map(_json, values) for values in value.members.values())
+        yield "["
+        yield from map(template.__mod__, zip(chain([""], repeat(", ")), *columns, strict=False))
+        yield "]"
+    yield "}\n"
 
 
 def _json(value: Any) -> str:
     """The json module has no way to write a Decimal as a number, or NaN as "nan"."""
-    if isinstance(value, dict):
-        return "{" + ", ".join([f'"{name}": {_json(member)}' for name, member in value.items()]) + "}"
-    if isinstance(value, list | tuple):
+    kind = type(value)
+    if kind is int or kind is float:
+        return str(value) if math.isfinite(value) else f'"{value}"'
+    if kind is Decimal:
+        return spelled(value)
+    if kind is list or kind is tuple:
         return "[" + ", ".join(map(_json, value)) + "]"
-    if type(value) in (int, float, Decimal):
-        return spelled(value) if math.isfinite(value) else f'"{value}"'
+    if kind is dict:
+        return "{" + ", ".join([f'"{name}": {_json(member)}' for name, member in value.items()]) + "}"
     return json.dumps(value)
 
 
@@ -50,6 +73,4 @@ def _csv_text(value: Value) -> str:
     text = spelled(value)
     if _FORMULA.match(text):
         text = f"'{text}"
-    # Spreadsheets also split at semicolons and tabs, and a quoted 007 can be imported as text.
-    needs_quotes = re.search(r'[",;\t\r\n]|\A[\s0-9+.-]', text)
-    return '"' + text.replace('"', '""') + '"' if needs_quotes else text
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text

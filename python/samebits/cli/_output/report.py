@@ -1,7 +1,7 @@
 """A command's result, apart from how it is shown."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -20,6 +20,13 @@ class Field:
     name: str
     values: Sequence[Value]
     is_text: bool = False
+
+
+@dataclass(frozen=True)
+class Records:
+    """A JSON list of objects, kept by member, since there may be millions."""
+
+    members: dict[str, Iterable[Any]]
 
 
 @dataclass(frozen=True)

@@ -6,19 +6,22 @@ from decimal import Decimal
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from samebits.cli._arrow import Vector, from_texts
+from samebits.cli._arrow import Vector, from_numpy, from_texts, nulled, to_mask, to_numpy
 from samebits.cli._errors import counted, quoted
 from samebits.cli._input.columns import folded
 from samebits.cli._input.request import Batch, Keys
-from samebits.cli._output.report import BarChart, Field, Report, Value
+from samebits.cli._output.report import BarChart, Field, Records, Report, Value
 from samebits.cli._tallies.numbering import GroupNumbering
 from samebits.cli._tallies.tally import Job, Reducer, Tally
 
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]*")
 _LEAST_ROWS_PER_ADD = 1 << 18
-# More keys than this are identifiers, whose letter case is meant.
-_MOST_KEYS_COMPARED = 10_000
+# More groups than this come from identifiers, whose letter case is meant.
+_MOST_GROUPS_COMPARED = 10_000
+_INT64_DIGITS = 18
 
 
 class GroupTally(Tally):
@@ -66,10 +69,10 @@ class GroupTally(Tally):
         """The groups in order, and the texts of each key in that order."""
         self._add_waiting()
         keys = self._numbering.keys()
-        texts = [key.texts.to_pylist() for key in keys]
-        ranks = [_ranks(texts[at], self._numeric_keys[at])[key.codes] for at, key in enumerate(keys)]
+        ranks = [_ranks(key.texts, self._numeric_keys[at])[key.codes] for at, key in enumerate(keys)]
         order = np.lexsort(ranks[::-1])
-        return order, [[texts[at][code] for code in key.codes[order].tolist()] for at, key in enumerate(keys)]
+        # Groups that share a key share its string too.
+        return order, [np.array(key.texts.to_pylist(), object)[key.codes[order]].tolist() for key in keys]
 
     def report(self) -> Report:
         order, texts = self._sorted_keys()
@@ -77,28 +80,25 @@ class GroupTally(Tally):
             Field(name, list(map(_as_number, own)) if numeric else own, is_text=not numeric)
             for name, own, numeric in zip(self.names, texts, self._numeric_keys, strict=False)
         ]
-        positions = order.tolist()
-        measures = [
-            Field(name, [values[at] for at in positions]) for name, values in self._reducer.results().items()
-        ]
+        measures = [Field(name, values) for name, values in self._reducer.results(order).items()]
         key_values = keys[0].values if len(keys) == 1 else zip(*(key.values for key in keys), strict=True)
-        members = ["key", *(measure.name for measure in measures)]
-        rows = zip(key_values, *(measure.values for measure in measures), strict=True)
+        records = Records({"key": key_values} | {each.name: each.values for each in measures})
         labels = [
             Field(key.name, [text or "(missing)" for text in own], key.is_text)
             for key, own in zip(keys, texts, strict=True)
         ]
         panels = [Field(f"{each.name} of {self.names[-1]}", each.values) for each in measures[1:]] or measures
         groups = counted(len(order), "group")
+        compared = keys if len(order) <= _MOST_GROUPS_COMPARED else []
         has_column = len(self.names) > len(keys)
         return Report(
-            self._totals() | {"groups": [dict(zip(members, row, strict=True)) for row in rows]},
+            self._totals() | {"groups": records},
             [*keys, *measures],
             shown=[*labels, *measures],
             bars=panels[0],
             footer=self._footer(groups) if has_column else f"{counted(self.count, 'row')}, {groups}",
             chart=BarChart(labels, panels),
-            warnings=[warning for key in keys if key.is_text and (warning := _look_alikes(key))],
+            warnings=[warning for key in compared if key.is_text and (warning := _look_alikes(key))],
         )
 
     def state(self) -> tuple[dict[str, Any], list[bytes]]:
@@ -118,9 +118,8 @@ class GroupTally(Tally):
 
 def _look_alikes(key: Field) -> str | None:
     """Keys stay as written, so a slip in typing one makes a second group that a long table hides."""
-    texts = dict.fromkeys(map(str, key.values))
     seen: dict[str, str] = {}
-    for text in texts if len(texts) <= _MOST_KEYS_COMPARED else ():
+    for text in dict.fromkeys(map(str, key.values)):
         if (twin := seen.setdefault(folded(text.rstrip(".\0") or text), text)) != text:
             return f"column {quoted(key.name)}: {quoted(twin)} and {quoted(text)} look alike but stay apart"
     return None
@@ -130,9 +129,16 @@ def _as_number(text: str) -> Value:
     return None if not text else int(text) if _PLAIN_INTEGER.fullmatch(text) else float(text)
 
 
-def _ranks(texts: list[str], numeric: bool) -> Vector:
-    """Missing first, then by value, or else by code points, which order as UTF-8 bytes do."""
-    places: Sequence[Any] = texts
-    if numeric or all(not text or _PLAIN_INTEGER.fullmatch(text) for text in texts):
-        places = [(Decimal({"": "-inf", "nan": "inf"}.get(text, text)), text) for text in texts]
-    return np.argsort(np.array(sorted(range(len(texts)), key=places.__getitem__), np.int64))
+def _ranks(texts: pa.Array, numeric: bool) -> Vector:
+    """Missing first, then by value, or else by UTF-8 bytes."""
+    lengths = to_numpy(pc.binary_length(texts), np.int64)
+    are_integers = to_mask(pc.match_substring_regex(texts, f"^({_PLAIN_INTEGER.pattern})?$")).all()
+    if are_integers and lengths.max(initial=0) <= _INT64_DIGITS:
+        values = to_numpy(nulled(texts, from_numpy(lengths == 0)).cast(pa.int64()), np.int64)
+        order = np.lexsort((values, lengths > 0))
+    elif are_integers or numeric:
+        places = [(Decimal({"": "-inf", "nan": "inf"}.get(text, text)), text) for text in texts.to_pylist()]
+        order = np.array(sorted(range(len(places)), key=places.__getitem__), np.int64)
+    else:
+        order = to_numpy(pc.sort_indices(texts), np.int64)
+    return np.argsort(order)

@@ -131,15 +131,15 @@ class Reducer:
         for name, accumulator in self._accumulators.items():
             accumulator._merge_into_bins(other._accumulators[name].to("cpu"), bins)
 
-    def results(self) -> dict[str, list[Value]]:
-        counts = self._accumulators["count"].to("cpu").result().tolist()
-        return {"count": counts} | {name: self._result(name, counts) for name in self._job.reductions}
+    def results(self, order: Vector | slice = slice(None)) -> dict[str, list[Value]]:
+        counts = self._accumulators["count"].to("cpu").result()[order].tolist()
+        return {"count": counts} | {name: self._result(name, order, counts) for name in self._job.reductions}
 
-    def _result(self, reduction: str, counts: list[int]) -> list[Value]:
+    def _result(self, reduction: str, order: Vector | slice, counts: list[int]) -> list[Value]:
         job = self._job
         is_extreme = reduction in ("min", "max")
         accumulator = self._accumulators[self._accumulated_as(reduction)].to("cpu")
-        result = accumulator.result(dtype=None if is_extreme else job.dtype)
+        result = accumulator.result(dtype=None if is_extreme else job.dtype)[order]
         values: list[Value] = result.tolist()
         if job.places is not None and reduction == "mean":
             # Python rounds the quotient of two integers once.
