@@ -1,20 +1,15 @@
-"""Print the requirements in pyproject.toml, one a line. --all adds every extra, and the linters."""
+"""Print what the package needs to build and run, and the extras or dependency groups named, one a line."""
 
 import sys
 import tomllib
 from pathlib import Path
 
-# Another version would format, or complain, differently.
-LINTERS = ["clang-format==14.0.6", "ruff~=0.17.8", "mypy~=2.5.0"]
-
 
 def main() -> None:
     settings = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())
+    groups = settings["project"]["optional-dependencies"] | settings["dependency-groups"]
     wanted = settings["build-system"]["requires"] + settings["project"]["dependencies"]
-    if "--all" in sys.argv:
-        extras = settings["project"]["optional-dependencies"].values()
-        wanted += [name for extra in extras for name in extra] + LINTERS
-    print(*wanted, sep="\n")
+    print(*wanted, *(name for group in sys.argv[1:] for name in groups[group]), sep="\n")
 
 
 if __name__ == "__main__":

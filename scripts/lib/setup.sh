@@ -12,6 +12,8 @@ die() {
   exit 1
 }
 
+has_gpu() { nvidia-smi -L &>/dev/null; }
+
 install_system_packages() {
   command -v dpkg-query >/dev/null || die "this needs Debian or Ubuntu; docs/install.md covers other systems"
   local package missing=() sudo=()
@@ -28,7 +30,7 @@ install_system_packages() {
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}"
 }
 
-# Installs into .venv what the package needs to build and run, and with --all what its checks need too.
+# Installs into .venv what the package needs to build and run, and the groups named from pyproject.toml.
 install_python_packages() {
   /usr/bin/python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
     die "this needs Debian 12 or Ubuntu 24.04, or later; docs/install.md covers other systems"
@@ -39,7 +41,7 @@ install_python_packages() {
   grep -qvxFf "$installed" <<<"$wanted" || return 0
   echo "Installing Python packages into $venv"
   python -m pip install --quiet --no-compile --requirement /dev/stdin <<<"$wanted"
-  echo "$wanted" >"$installed"
+  echo "$wanted" >>"$installed"
 }
 
 # Also makes the package in the build folder the one that .venv imports.

@@ -21,12 +21,17 @@ def build_and_run(project, folder, **settings):
     defines = [f"-D{name}={value}" for name, value in settings.items()]
     run("cmake", "-GNinja", "-S", HERE / project, "-B", folder / "build", *defines)
     run("cmake", "--build", folder / "build")
-    return run(folder / "build" / "user")
+    return run(folder / "build" / "user", cwd=folder)
+
+
+def cpp_blocks(page):
+    return re.findall(r"```cpp\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
 def run_manual_examples(folder, **settings):
-    """Build and run every example of docs/cpp.md. The first is a program; the others follow on from it."""
-    program, *examples = re.findall(r"```cpp\n(.*?)```", (ROOT / "docs/cpp.md").read_text(), re.DOTALL)
+    """Build and run the manual's C++ examples. The first is a program; the others follow on from it."""
+    program, *examples = cpp_blocks("docs/cpp.md")
+    examples += cpp_blocks("docs/accumulators.md")
     assert len(examples) >= 10
     blocks = "".join(f'{{\n{example}std::puts("ran");\n}}\n' for example in examples)
     main = folder / "main.cpp"

@@ -11,6 +11,8 @@ import pytest
 
 import samebits
 
+ROOT = Path(__file__).parents[2]
+PAGES = [page for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")] if "```pycon" in page.read_text()]
 MODULES = [module.name for module in pkgutil.iter_modules(samebits.__path__) if module.name[:2] != "__"]
 
 
@@ -28,10 +30,12 @@ def test_docstring_examples(name, tmp_path, monkeypatch):
     run(doctest.DocTestFinder().find(importlib.import_module(name), extraglobs=names))
 
 
-@pytest.mark.parametrize(("page", "needs"), [("python.md", "numpy"), ("torch.md", "torch")])
-def test_manual_examples(page, needs):
-    pytest.importorskip(needs)
-    text = (Path(__file__).parents[2] / "docs" / page).read_text()
-    examples = doctest.DocTestParser().get_doctest(re.sub("```.*", "", text), {}, page, page, 0)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_manual_examples(page, tmp_path, monkeypatch):
+    if page.name == "torch.md":
+        pytest.importorskip("torch")
+    monkeypatch.chdir(tmp_path)
+    text = page.read_text()
+    examples = doctest.DocTestParser().get_doctest(re.sub("```.*", "", text), {}, page.name, str(page), 0)
     assert examples.examples
     run([examples])

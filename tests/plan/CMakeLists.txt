@@ -1,0 +1,6 @@
+add_executable(samebits_plan_tests gpu_planner_test.cpp)
+target_include_directories(samebits_plan_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(samebits_plan_tests PRIVATE samebits::samebits GTest::gtest_main)
+target_compile_options(samebits_plan_tests PRIVATE -O0)
+samebits_enable_warnings(samebits_plan_tests)
+gtest_discover_tests(samebits_plan_tests DISCOVERY_MODE PRE_TEST)
