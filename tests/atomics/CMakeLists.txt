@@ -1,8 +1,11 @@
+# nvcc's -O is for host code, which here only launches kernels. Device code is optimised regardless.
+set(CMAKE_CUDA_FLAGS_RELEASE -DNDEBUG)
+
 # The checks are compiled once. The code that calls the library is compiled again for each set of flags.
 add_library(samebits_atomics_model STATIC model.cpp)
 target_link_libraries(samebits_atomics_model PUBLIC samebits_test_oracle GTest::gtest_main Threads::Threads)
 target_compile_definitions(samebits_atomics_model PUBLIC SAMEBITS_TEST_CUDA=$<BOOL:${SAMEBITS_WITH_CUDA}>)
-target_compile_options(samebits_atomics_model PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-O1> $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-O0>)
+target_compile_options(samebits_atomics_model PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-O1>)
 samebits_enable_warnings(samebits_atomics_model)
 
 foreach(subject exact operations)

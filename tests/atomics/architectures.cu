@@ -3,6 +3,9 @@
 #include "literals.hpp"
 #include "manual.cuda"
 
+static_assert(
+    std::is_same_v<samebits::block_bins<samebits::reduction::sum, long long>::total_type, long long>);
+
 __global__ void use_halves(__half* half, __nv_bfloat16* brain, samebits::exact<__half>* total) {
   samebits::test::update_with_literals(half);
   samebits::test::update_with_literals(brain);

@@ -161,7 +161,9 @@ struct exact_totals {
 // The same for integers, whose 64-bit totals wrap as a plain atomic_add does.
 template <class T>
 struct integer_totals {
-  using total_type = std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>;
+  using widened = std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>;
+  // `long long` is a different type from int64_t, and must not need a cast.
+  using total_type = std::conditional_t<sizeof(T) == 8, T, widened>;
   total_type* totals;
 
   static SAMEBITS_INLINE constexpr bin_width width() { return {2, 2}; }

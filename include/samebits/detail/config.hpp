@@ -1,6 +1,10 @@
 // Lets one definition serve g++ and nvcc.
 #pragma once
 
+#if __cplusplus < 202002L
+#error "samebits needs C++20: compile with -std=c++20"
+#endif
+
 #include <cstdint>
 
 #ifdef __CUDACC__
