@@ -33,8 +33,13 @@ void cell_table::reset(bin_span bins) {
   if (counts_) std::fill_n(counts_.get(), copies_ * count_stride_, 0);
 }
 
+bool cell_table::has_any_row(int64_t first_cell, int count) const {
+  return rows_used_ > 0 &&
+         (has_row(first_cell) || simd().differing_bits(&row_numbers_[first_cell], count) != 0);
+}
+
 int32_t* cell_table::claim_row(int64_t cell) {
-  if (!has_rows()) std::fill_n(row_numbers_.get(), bins_.count, 0);
+  if (rows_used_ == 0) std::fill_n(row_numbers_.get(), bins_.count, 0);
   if (row_numbers_[cell] == 0) {
     row_numbers_[cell] = ++rows_used_;
     std::fill_n(row_at(cell), format_.limbs + 1, 0);
@@ -69,48 +74,46 @@ void cell_table::add_outlier(const batch& elements, int position) {
   deposit(make_term<int64_t>(parts), limbs_of(row));
 }
 
-void cell_table::add_sums(const batch& elements, cell_update& update) {
+void cell_table::add_sums(const batch& elements, const cell_update& update) {
   if (elements.rows > room_) make_room();
   room_ -= elements.rows;
 
-  const int count = elements.rows * elements.width;
-  const sum_window window = format_.window;
-  alignas(cache_line) std::array<uint64_t, max_cell_lanes * batch_elements> terms;
+  const auto* const integers = static_cast<const uint64_t*>(elements.values);
   if (is_float(value_type_)) {
     batch_buffer<std::uint16_t> outliers;
-    const int outlier_count =
-        simd().split_floats(elements.values, value_type_, count, window, terms.data(), outliers.data());
-    for (int at = 0; at < outlier_count; ++at) add_outlier(elements, outliers[at]);
-    update.terms = terms.data();
-  } else if (window.lanes == 2) {
-    simd().split_integers(static_cast<const int64_t*>(elements.values), value_type_ == dtype::uint64, count,
-                          terms.data());
-    update.terms = terms.data();
+    const int count =
+        simd().add_floats(update, elements.values, value_type_, format_.window, outliers.data());
+    for (int at = 0; at < count; ++at) add_outlier(elements, outliers[at]);
+  } else if (format_.window.lanes == 2) {
+    simd().add_wide_integers(update, integers, value_type_ == dtype::uint64);
+  } else {
+    simd().update_cells(update, combine::add, integers);
   }
-  simd().update_cells(combine::add, window.lanes, update);
+}
+
+cell_update cell_table::update_of(uint64_t* words, int64_t stride, const batch& elements) const {
+  return {words,          copies_ > 1 ? stride : 0, elements.cells, elements.rows,
+          elements.width, bins_.spare_cell(),       &elements.ahead};
 }
 
 void cell_table::add(const batch& elements) {
-  cell_update update{.table = cells_.get(),
-                     .copy_stride = copies_ > 1 ? cell_stride_ : 0,
-                     .cells = elements.cells,
-                     .terms = static_cast<const uint64_t*>(elements.values),
-                     .rows = elements.rows,
-                     .width = elements.width,
-                     .spare_cell = bins_.spare_cell(),
-                     .ahead = &elements.ahead};
+  const cell_update update = update_of(cells_.get(), cell_stride_, elements);
   if (format_.how == combine::add) {
     add_sums(elements, update);
   } else {
-    simd().update_cells(format_.how, 1, update);
+    simd().update_cells(update, format_.how, static_cast<const uint64_t*>(elements.values));
   }
   if (!counts_) return;
-  const lookahead nothing;
-  update.table = counts_.get();
-  update.copy_stride = copies_ > 1 ? count_stride_ : 0;
-  update.terms = nullptr;
-  update.ahead = &nothing;
-  simd().update_cells(combine::count, 1, update);
+  const batch keys_only{elements.cells, nullptr, elements.rows, elements.width};
+  simd().update_cells(update_of(counts_.get(), count_stride_, keys_only), combine::count, nullptr);
+}
+
+void cell_table::count_bytes(const std::uint8_t* bytes, int64_t count) {
+  constexpr int64_t step = 1 << 20;
+  for (int64_t first = 0; first < count; first += step) {
+    const batch elements{.rows = static_cast<int>(smaller(step, count - first))};
+    simd().count_bytes(update_of(cells_.get(), cell_stride_, elements), bytes + first);
+  }
 }
 
 }  // namespace samebits::detail::cpu

@@ -16,6 +16,8 @@ class alignas(cache_line) cell_table {
   // Makes it an empty table of these bins.
   void reset(bin_span bins);
   void add(const batch& elements);
+  // For a table of counts, in which every byte names a cell.
+  void count_bytes(const std::uint8_t* bytes, int64_t count);
 
   bin_span bins() const { return bins_; }
   int copies() const { return copies_; }
@@ -23,8 +25,8 @@ class alignas(cache_line) cell_table {
   // For a counted job.
   const uint64_t* counts(int copy) const { return counts_.get() + copy * count_stride_; }
 
-  bool has_rows() const { return rows_used_ > 0; }
-  bool has_row(int64_t cell) const { return has_rows() && row_numbers_[cell] != 0; }
+  bool has_row(int64_t cell) const { return rows_used_ > 0 && row_numbers_[cell] != 0; }
+  bool has_any_row(int64_t first_cell, int count) const;
   const_limb_row row(int64_t cell) const { return limbs_of(row_at(cell)); }
   uint32_t flags(int64_t cell) const { return static_cast<uint32_t>(*row_at(cell)); }
 
@@ -36,7 +38,8 @@ class alignas(cache_line) cell_table {
   limb_row limbs_of(int32_t* row) const { return {row + 1, 1, {0, format_.limbs}}; }
   int32_t* claim_row(int64_t cell);
 
-  void add_sums(const batch& elements, cell_update& update);
+  cell_update update_of(uint64_t* words, int64_t stride, const batch& elements) const;
+  void add_sums(const batch& elements, const cell_update& update);
   void add_outlier(const batch& elements, int position);
   void make_room();
 

@@ -1,6 +1,7 @@
 #include "cpu/finish_cells.hpp"
 
 #include <algorithm>
+#include <bitset>
 #include <cstring>
 
 #include "core/finish.hpp"
@@ -87,19 +88,18 @@ class cell_group {
   }
 
   void finish_sums() const {
-    std::array<bool, group_cells> needs_limbs;
     const bool all_need_limbs = lanes_ > 2 || may_have_wrapped();
-    needs_limbs.fill(all_need_limbs);
-    bool any_rows = false;
-    for (const cell_table* table : tables_) {
-      if (!table->has_rows()) continue;
-      any_rows = true;
-      for (int at = 0; at < count_; ++at) needs_limbs[at] |= table->has_row(first_ + at);
-    }
     const bool stored = !all_need_limbs && stored_together();
-    if (stored && !any_rows) return;
+    std::bitset<group_cells> has_row;
+    for (const cell_table* table : tables_) {
+      if (!table->has_any_row(first_, count_)) continue;
+      for (int at = 0; at < count_; ++at) {
+        if (table->has_row(first_ + at)) has_row.set(at);
+      }
+    }
+    if (stored && has_row.none()) return;
     for (int at = 0; at < count_; ++at) {
-      if (needs_limbs[at]) {
+      if (all_need_limbs || has_row[at]) {
         finish_in_limbs(at);
       } else if (!stored) {
         finish_from_cell(at);

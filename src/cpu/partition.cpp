@@ -165,6 +165,11 @@ class partition final : public bin_ranges {
       for (int64_t at = 0; at < count; ++at) {
         const uint32_t cell = cells[at];
         const int64_t place = next[cell >> shift]++;
+        if constexpr (ValueBytes > 0) {
+          __builtin_prefetch(values + at * ValueBytes + 1024);
+          __builtin_prefetch(to_values + place * ValueBytes + cache_line, 1);
+        }
+        __builtin_prefetch(to_cells + place + cache_line / 2, 1);
         to_cells[place] = static_cast<std::uint16_t>(cell & mask);
         if constexpr (ValueBytes > 0)
           std::memcpy(to_values + place * ValueBytes, values + at * ValueBytes, ValueBytes);

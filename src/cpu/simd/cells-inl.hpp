@@ -6,7 +6,7 @@
 #define SAMEBITS_SIMD_CELLS_INL
 #endif
 
-#include "cpu/simd/vectors-inl.hpp"
+#include "cpu/simd/terms-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace samebits::detail::cpu::HWY_NAMESPACE {
@@ -24,10 +24,17 @@ HWY_INLINE void merge_all(const uint64_t* from, int64_t count, uint64_t* HWY_RES
   for (int64_t at = 0; at < count; ++at) to[at] = combined<How>(to[at], How == combine::count ? 1 : from[at]);
 }
 
+// An add to memory at an indexed address is slower on x86 than a load and a store. This keeps them apart.
+HWY_INLINE uint64_t loaded(const uint64_t* cell) {
+  uint64_t word = *cell;
+  asm("" : "+r"(word));
+  return word;
+}
+
 template <combine How, int Lanes>
 HWY_INLINE void update_cell(uint64_t* cell, const uint64_t* terms, int64_t at) {
   if constexpr (Lanes == 1) {
-    *cell = combined<How>(*cell, How == combine::count ? 1 : terms[at]);
+    *cell = combined<How>(loaded(cell), How == combine::count ? 1 : terms[at]);
   } else {
     const hn::CappedTag<uint64_t, Lanes> d;
     for (size_t lane = 0; lane < Lanes; lane += hn::MaxLanes(d))
@@ -36,18 +43,28 @@ HWY_INLINE void update_cell(uint64_t* cell, const uint64_t* terms, int64_t at) {
 }
 
 template <combine How, int Lanes>
-HWY_INLINE void update_cell_with_group(uint64_t* cell, const uint64_t* terms, int64_t first) {
+HWY_INLINE void update_cell_with_group(uint64_t* cell, const uint64_t* terms) {
   if constexpr (How == combine::count) {
     *cell += group_elements;
+  } else if constexpr (Lanes == 1) {
+    uint64_t total = *cell;
+    for (int at = 0; at < group_elements; ++at) total = combined<How>(total, terms[at]);
+    *cell = total;
   } else {
-    uint64_t total[Lanes] = {};
-    for (int at = 0; at < group_elements; ++at) update_cell<How, Lanes>(total, terms, first + at);
-    update_cell<How, Lanes>(cell, total, 0);
+    const hn::CappedTag<uint64_t, Lanes> d;
+    for (size_t lane = 0; lane < Lanes; lane += hn::MaxLanes(d)) {
+      auto total = hn::LoadU(d, cell + lane);
+#pragma GCC unroll 8
+      for (int at = 0; at < group_elements; ++at)
+        total = hn::Add(total, hn::LoadU(d, terms + at * Lanes + lane));
+      hn::StoreU(total, d, cell + lane);
+    }
   }
 }
 
-HWY_INLINE bool has_one_key(const uint32_t* group) {
-  const hn::ScalableTag<uint32_t> d;
+template <class Cell>
+HWY_INLINE bool has_one_key(const Cell* group) {
+  const hn::CappedTag<Cell, 32 / sizeof(Cell)> d;
   const auto first = hn::Set(d, group[0]);
   auto differences = hn::Zero(d);
   for (size_t at = 0; at < group_elements; at += hn::MaxLanes(d))
@@ -55,44 +72,99 @@ HWY_INLINE bool has_one_key(const uint32_t* group) {
   return hn::AllTrue(d, hn::Eq(differences, hn::Zero(d)));
 }
 
-HWY_INLINE void fetch_ahead(const lookahead& ahead, int64_t first, int64_t count) {
-  for (int stream = 0; stream < ahead.streams; ++stream) {
+// A group of the widest elements fills four cache lines.
+HWY_INLINE void fetch_group(const lookahead& ahead, int64_t first) {
+#pragma GCC unroll 3
+  for (int stream = 0; stream < lookahead::most_streams; ++stream) {
+    if (stream >= ahead.streams) return;
     const int64_t bytes = ahead.element_bytes[stream];
-    for (int64_t at = first * bytes; at < (first + count) * bytes; at += 64) prefetch(ahead.next[stream], at);
+    for (int line = 0; line < 4; ++line)
+      prefetch(ahead.next[stream], (first + line * group_elements / 4) * bytes);
   }
 }
 
-template <combine How, int Lanes>
-HWY_NOINLINE void update_scattered(const cell_update& update) {
-  const uint32_t* const cells = update.cells;
-  const uint64_t* const terms = update.terms;
+// terms_of(first, count) gives the terms of those elements, at most a group of them.
+template <combine How, int Lanes, class Cell, class Terms>
+HWY_INLINE void update_scattered(const cell_update& update, const Cell* cells, const Terms& terms_of) {
   const int count = update.rows;
   uint64_t* const copies[] = {update.table, update.table + update.copy_stride,
                               update.table + 2 * update.copy_stride, update.table + 3 * update.copy_stride};
-  int64_t first = 0;
-  for (; first + group_elements <= count; first += group_elements) {
-    fetch_ahead(*update.ahead, first, group_elements);
-    if (has_one_key(cells + first)) {
-      update_cell_with_group<How, Lanes>(copies[0] + size_t{cells[first]} * Lanes, terms, first);
+  int first = 0;
+  for (; first + group_elements <= count; first += group_elements, cells += group_elements) {
+    fetch_group(*update.ahead, first);
+    const uint64_t* const terms = terms_of(first, group_elements);
+    if (has_one_key(cells)) {
+      update_cell_with_group<How, Lanes>(copies[0] + size_t{cells[0]} * Lanes, terms);
       continue;
     }
 #pragma GCC unroll 32
     for (int64_t at = 0; at < group_elements; ++at)
-      update_cell<How, Lanes>(copies[at % 4] + size_t{cells[first + at]} * Lanes, terms, first + at);
+      update_cell<How, Lanes>(copies[at % 4] + size_t{cells[at]} * Lanes, terms, at);
   }
-  for (; first < count; ++first)
-    update_cell<How, Lanes>(copies[0] + size_t{cells[first]} * Lanes, terms, first);
+  const uint64_t* const terms = terms_of(first, count - first);
+#pragma GCC unroll 1
+  for (int at = 0; at < count - first; ++at)
+    update_cell<How, Lanes>(copies[0] + size_t{cells[at]} * Lanes, terms, at);
 }
 
 template <combine How>
-HWY_NOINLINE void update_rows(int lanes, const cell_update& update) {
+HWY_NOINLINE void update_rows(int lanes, const cell_update& update, const uint64_t* terms) {
   const int64_t row_words = int64_t{update.width} * lanes;
-  for (int64_t row = 0; row < update.rows; ++row) {
-    fetch_ahead(*update.ahead, row * update.width, update.width);
+  for (int64_t row = 0, fetched = 0; row < update.rows; ++row) {
+    for (; fetched < (row + 1) * update.width; fetched += group_elements) fetch_group(*update.ahead, fetched);
     if (update.cells[row] == update.spare_cell) continue;
-    const uint64_t* const terms = How == combine::count ? nullptr : update.terms + row * row_words;
-    merge_all<How>(terms, row_words, update.table + int64_t{update.cells[row]} * lanes);
+    merge_all<How>(How == combine::count ? nullptr : terms + row * row_words, row_words,
+                   update.table + int64_t{update.cells[row]} * lanes);
   }
+}
+
+template <combine How, int Lanes>
+HWY_NOINLINE void update_with_terms(const cell_update& update, const uint64_t* terms) {
+  if (update.width > 1) return update_rows<How>(Lanes, update, terms);
+  update_scattered<How, Lanes>(update, update.cells, [terms](int first, int /*count*/) {
+    return How == combine::count ? nullptr : terms + first * Lanes;
+  });
+}
+
+// Splitting each group just before it is added keeps the terms in the first-level cache, and lets the
+// arithmetic overlap the waits for memory.
+template <int Lanes, class Real>
+HWY_NOINLINE int add_floats_as(const cell_update& update, const Real* values, sum_window window,
+                               std::uint16_t* outliers) {
+  splitter<Lanes> split(window, outliers);
+  HWY_ALIGN uint64_t terms[Lanes * batch_elements];
+  if (update.width > 1 || Lanes == max_cell_lanes) {
+    split(values, 0, update.rows * update.width, terms);
+    update_with_terms<combine::add, Lanes>(update, terms);
+  } else if constexpr (Lanes < max_cell_lanes) {
+    update_scattered<combine::add, Lanes>(update, update.cells,
+                                          [&](int first, int count) SAMEBITS_SIMD_LAMBDA {
+                                            split(values, first, count, terms);
+                                            return terms;
+                                          });
+  }
+  return split.outlier_count();
+}
+
+inline int add_floats(const cell_update& update, const void* values, dtype type, sum_window window,
+                      std::uint16_t* outliers) {
+  const auto add = [&](const auto* typed) HWY_ATTR {
+    if (window.lanes == 1) return add_floats_as<1>(update, typed, window, outliers);
+    if (window.lanes == 2) return add_floats_as<2>(update, typed, window, outliers);
+    return add_floats_as<max_cell_lanes>(update, typed, window, outliers);
+  };
+  return type == dtype::float32 ? add(static_cast<const float*>(values))
+                                : add(static_cast<const double*>(values));
+}
+
+inline void add_wide_integers(const cell_update& update, const uint64_t* values, bool is_unsigned) {
+  HWY_ALIGN uint64_t terms[2 * batch_elements];
+  split_integers(values, is_unsigned, update.rows * update.width, terms);
+  update_with_terms<combine::add, 2>(update, terms);
+}
+
+inline void count_bytes(const cell_update& update, const std::uint8_t* bytes) {
+  update_scattered<combine::count, 1>(update, bytes, [](int /*first*/, int /*count*/) { return nullptr; });
 }
 
 template <class Visit>
@@ -111,12 +183,8 @@ HWY_INLINE void with_combine(combine how, const Visit& visit) {
   }
 }
 
-inline void update_cells(combine how, int lanes, const cell_update& update) {
-  if (update.width == 1 && lanes == 2) return update_scattered<combine::add, 2>(update);
-  if (update.width == 1 && lanes == 4) return update_scattered<combine::add, 4>(update);
-  with_combine(how, [&]<combine How>() HWY_ATTR {
-    update.width == 1 ? update_scattered<How, 1>(update) : update_rows<How>(lanes, update);
-  });
+inline void update_cells(const cell_update& update, combine how, const uint64_t* terms) {
+  with_combine(how, [&]<combine How>() HWY_ATTR { update_with_terms<How, 1>(update, terms); });
 }
 
 inline void merge_words(combine how, const uint64_t* from, int64_t count, uint64_t* to) {

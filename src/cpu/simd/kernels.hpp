@@ -52,13 +52,12 @@ struct lookahead {
 
 enum class combine : std::uint8_t { max, bit_or, bit_xor, add, count };
 
-// Row r of `terms` joins the `width` cells from cells[r] on. When counting, there are no terms.
+// Row r of a batch joins the `width` cells from cells[r] on.
 struct cell_update {
   uint64_t* table;
   // From one copy of the table to the next, in words. 0 if there is one copy.
   int64_t copy_stride;
   const uint32_t* cells;
-  const uint64_t* terms;
   int rows;
   int width;
   // The cell past the last bin, which takes the elements that are left out.
@@ -97,13 +96,15 @@ struct kernels {
   // The bits in which any key differs from the first.
   uint32_t (*differing_bits)(const uint32_t* keys, int count);
 
-  // For float32 or float64. Values that the window cannot hold get a zero term. Lists their positions, and
-  // returns their number.
-  int (*split_floats)(const void* values, dtype type, int count, sum_window window, uint64_t* terms,
-                      std::uint16_t* outliers);
-  // Into two lanes of 32 bits.
-  void (*split_integers)(const int64_t* values, bool is_unsigned, int count, uint64_t* terms);
-  void (*update_cells)(combine how, int lanes, const cell_update& update);
+  // For cells of one lane. When counting, there are no terms.
+  void (*update_cells)(const cell_update& update, combine how, const uint64_t* terms);
+  // Any number of bytes take the place of the update's cells.
+  void (*count_bytes)(const cell_update& update, const std::uint8_t* bytes);
+  // For float32 or float64. Lists the positions that the window cannot hold, and returns their number.
+  int (*add_floats)(const cell_update& update, const void* values, dtype type, sum_window window,
+                    std::uint16_t* outliers);
+  // For cells with two lanes of 32 bits.
+  void (*add_wide_integers)(const cell_update& update, const uint64_t* values, bool is_unsigned);
   // to[i] joins from[i], for any number of words.
   void (*merge_words)(combine how, const uint64_t* from, int64_t count, uint64_t* to);
   // The bits that any of the words' magnitudes uses, for any number of words.

@@ -11,57 +11,63 @@
 HWY_BEFORE_NAMESPACE();
 namespace samebits::detail::cpu::HWY_NAMESPACE {
 
-template <int Lanes, class Real>
-HWY_INLINE int split_into(const Real* values, int count, sum_window window, uint64_t* terms,
-                          std::uint16_t* outliers) {
-  const doubles d;
-  const words as_words;
-  const auto limit = hn::Set(d, power_of_two(window.exponent + Lanes * window.lane_bits));
-  hn::Vec<doubles> rounders[Lanes];
-  for (int lane = 0; lane < Lanes; ++lane)
-    rounders[lane] = hn::Set(d, rounding_constant(window.exponent + lane * window.lane_bits));
+// Values that the window cannot hold get a zero term, and their positions are listed.
+template <int Lanes>
+class splitter {
+ public:
+  HWY_INLINE splitter(sum_window window, std::uint16_t* outliers)
+      : limit_(hn::Set(d_, power_of_two(window.exponent + Lanes * window.lane_bits))), outliers_(outliers) {
+    for (int lane = 0; lane < Lanes; ++lane)
+      rounders_[lane] = hn::Set(d_, rounding_constant(window.exponent + lane * window.lane_bits));
+  }
 
-  int listed = 0;
-  for_each_group<hn::MaxLanes(d)>(values, count, Real{0}, [&](const Real* group, int at) HWY_ATTR {
-    auto rest = load_doubles(group);
-    auto fits = hn::Le(hn::Abs(rest), limit);
+  template <class Real>
+  HWY_INLINE void operator()(const Real* values, int first, int count, uint64_t* terms) {
+    for_each_group<HWY_LANES(double)>(values + first, count, Real{0},
+                                      [&](const Real* group, int at) SAMEBITS_SIMD_LAMBDA {
+                                        split(load_doubles(group), first + at, terms + int64_t{at} * Lanes);
+                                      });
+  }
+
+  HWY_INLINE int outlier_count() const { return outlier_count_; }
+
+ private:
+  static constexpr doubles d_{};
+
+  // The zeros that fill up a last vector fit every window.
+  HWY_INLINE void split(hn::Vec<doubles> rest, int position, uint64_t* to) {
+    const words as_words;
+    auto fits = hn::Le(hn::Abs(rest), limit_);
     hn::Vec<words> parts[Lanes];
     for (int lane = Lanes - 1; lane >= 0; --lane) {
-      const auto rounded = hn::Add(rest, rounders[lane]);
-      parts[lane] = hn::Sub(hn::BitCast(as_words, rounded), hn::BitCast(as_words, rounders[lane]));
-      const auto taken = hn::Sub(rounded, rounders[lane]);
+      const auto rounded = hn::Add(rest, rounders_[lane]);
+      parts[lane] = hn::Sub(hn::BitCast(as_words, rounded), hn::BitCast(as_words, rounders_[lane]));
+      const auto taken = hn::Sub(rounded, rounders_[lane]);
       if (lane == 0) fits = hn::And(fits, hn::Eq(taken, rest));
       rest = hn::Sub(rest, taken);
     }
-    if (HWY_UNLIKELY(!hn::AllTrue(d, fits))) {
+    if (HWY_UNLIKELY(!hn::AllTrue(d_, fits))) {
       for (auto& part : parts) part = hn::IfThenElseZero(hn::RebindMask(as_words, fits), part);
-      listed = list_unsettled(d, fits, at, count, outliers, listed);
+      outlier_count_ = list_unsettled(d_, fits, position, batch_elements, outliers_, outlier_count_);
     }
-    uint64_t* const to = terms + int64_t{at} * Lanes;
     if constexpr (Lanes == 1) hn::StoreU(parts[0], as_words, to);
     if constexpr (Lanes == 2) hn::StoreInterleaved2(parts[0], parts[1], as_words, to);
     if constexpr (Lanes == 4) hn::StoreInterleaved4(parts[0], parts[1], parts[2], parts[3], as_words, to);
-  });
-  return listed;
-}
+  }
 
-inline int split_floats(const void* values, dtype type, int count, sum_window window, uint64_t* terms,
-                        std::uint16_t* outliers) {
-  const auto split = [&](const auto* typed) HWY_ATTR {
-    if (window.lanes == 1) return split_into<1>(typed, count, window, terms, outliers);
-    if (window.lanes == 2) return split_into<2>(typed, count, window, terms, outliers);
-    return split_into<4>(typed, count, window, terms, outliers);
-  };
-  return type == dtype::float32 ? split(static_cast<const float*>(values))
-                                : split(static_cast<const double*>(values));
-}
+  hn::Vec<doubles> limit_;
+  hn::Vec<doubles> rounders_[Lanes];
+  std::uint16_t* outliers_;
+  int outlier_count_ = 0;
+};
 
-inline void split_integers(const int64_t* values, bool is_unsigned, int count, uint64_t* HWY_RESTRICT terms) {
+// Into two lanes of 32 bits.
+HWY_INLINE void split_integers(const uint64_t* values, bool is_unsigned, int count,
+                               uint64_t* HWY_RESTRICT terms) {
   const uint64_t sign = is_unsigned ? 0 : uint64_t{1} << 31;
   for (int64_t at = 0; at < count; ++at) {
-    const auto bits = static_cast<uint64_t>(values[at]);
-    terms[2 * at] = bits & UINT32_MAX;
-    terms[2 * at + 1] = ((bits >> 32) ^ sign) - sign;
+    terms[2 * at] = values[at] & UINT32_MAX;
+    terms[2 * at + 1] = ((values[at] >> 32) ^ sign) - sign;
   }
 }
 

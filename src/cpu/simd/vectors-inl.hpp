@@ -15,6 +15,9 @@
 
 #include "cpu/simd/kernels.hpp"
 
+// For a lambda in an inner loop.
+#define SAMEBITS_SIMD_LAMBDA HWY_ATTR __attribute__((always_inline))
+
 HWY_BEFORE_NAMESPACE();
 namespace samebits::detail::cpu::HWY_NAMESPACE {
 
