@@ -47,7 +47,7 @@ PROGRAMS = (
     Program("small_calls.py", "gpu", ("calls",)),
     Program("batches.py", "gpu", ("batches-cuda",)),
     Program("samebits_bench_gpu", "sweeps", ("bins", "lengths", "spreads")),
-    Program("cpu.py", "cpu", numbered("C", *range(1, 8))),
+    Program("cpu.py", "cpu", (*numbered("C", *range(1, 8)), "linear", "scaling")),
     Program("cli.py", "cpu", ("C8",)),
     Program("batches.py", "cpu", ("batches-cpu",)),
 )
