@@ -1,4 +1,4 @@
-add_executable(samebits_plan_tests gpu_planner_test.cpp)
+add_executable(samebits_plan_tests cpu_planner_test.cpp gpu_planner_test.cpp)
 target_include_directories(samebits_plan_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(samebits_plan_tests PRIVATE samebits::samebits GTest::gtest_main)
 target_compile_options(samebits_plan_tests PRIVATE -O0)

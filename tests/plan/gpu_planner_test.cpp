@@ -3,11 +3,8 @@
 
 #include <gtest/gtest.h>
 
-#include <functional>
-
-#include "api/operation.hpp"
+#include "jobs.hpp"
 #include "samebits/error.hpp"
-#include "samebits/reduce.hpp"
 
 namespace samebits::detail {
 namespace {
@@ -16,50 +13,14 @@ constexpr gpu_facts h100{132, 227 * 1024, true};
 constexpr gpu_facts every_gpu[] = {
     h100, {108, 163 * 1024, true}, {128, 99 * 1024, false}, {40, 64 * 1024, false}};
 
-// No bins means no keys.
-job scatter_of(reduction reduce, dtype type, int64_t length, int64_t bins, int64_t row = 1) {
-  job work;
-  work.shape = {1, length, row};
-  work.values.source.present = true;
-  work.values.source.type = type;
-  if (bins > 0) {
-    work.keys.kind = key_kind::index;
-    work.keys.size = bins;
-    work.keys.index.type = dtype::int32;
-  }
-  set_operation(work, reduce, false);
-  work.result.type = result_type(reduce, type);
-  return work;
-}
-
-job sum_of(int64_t length, int64_t bins, int64_t row = 1) {
-  return scatter_of(reduction::sum, dtype::float32, length, bins, row);
-}
-
 gpu_plan plan_of(const job& work, const gpu_facts& facts = h100, const plan_request& request = {}) {
   return plan_for_gpu(work, facts, {}, request);
 }
 
-std::string words_for(const job& work, const gpu_facts& facts) {
-  return std::string(name_of(work.result.reduce)) + " of " + std::to_string(work.shape.length) + " x " +
-         std::to_string(work.shape.inner) + " " + std::string(name_of(work.result.value_type)) + " into " +
-         std::to_string(work.keys.size) + " with " + std::to_string(facts.shared_bytes) + " shared bytes";
-}
-
 void for_each_job_and_gpu(const std::function<void(const job&, const gpu_facts&)>& check) {
-  const std::pair<reduction, dtype> operations[] = {
-      {reduction::count, dtype::int32},  {reduction::sum, dtype::float16}, {reduction::sum, dtype::float32},
-      {reduction::mean, dtype::float64}, {reduction::sum, dtype::int8},    {reduction::max, dtype::float32},
-      {reduction::min, dtype::int64}};
-  for (const auto& [reduce, type] : operations) {
-    for (int64_t length = 1; length < int64_t{1} << 33; length = 7 * length + 3) {
-      for (int64_t bins = 0; bins < int64_t{1} << 30; bins = 3 * bins + 1) {
-        for (const int64_t row : {1, 3, 128}) {
-          for (const gpu_facts& facts : every_gpu) check(scatter_of(reduce, type, length, bins, row), facts);
-          if (testing::Test::HasFailure()) return;
-        }
-      }
-    }
+  for (const gpu_facts& facts : every_gpu) {
+    SCOPED_TRACE(std::to_string(facts.shared_bytes) + " shared bytes");
+    for_each_job([&](const job& work) { check(work, facts); });
   }
 }
 
@@ -68,6 +29,7 @@ TEST(GpuPlanner, ChoosesByTheJobsShape) {
   EXPECT_EQ(plan_of(sum_of(1 << 26, 0)).method, strategy::one_bin);
   EXPECT_EQ(plan_of(sum_of(1 << 26, 4096)).method, strategy::private_bins);
   EXPECT_EQ(plan_of(sum_of(1 << 26, 1 << 20)).method, strategy::partition);
+  EXPECT_EQ(plan_of(sum_of(1 << 20, 1 << 14)).method, strategy::partition);
   EXPECT_EQ(plan_of(sum_of(1 << 22, 1 << 10, 128)).method, strategy::segments);
 }
 
@@ -90,7 +52,7 @@ TEST(GpuPlanner, EveryLaunchFitsTheGpu) {
         const bool fits = launch.shared_bytes + static_shared_bytes <= facts.shared_bytes &&
                           launch.blocks >= 1 && launch.blocks <= INT32_MAX && launch.threads >= 32 &&
                           launch.threads <= 1024;
-        ASSERT_TRUE(fits) << name_of(forced) << ": " << words_for(work, facts);
+        ASSERT_TRUE(fits) << name_of(forced) << ": " << words_for(work);
       }
     }
   });
@@ -98,12 +60,8 @@ TEST(GpuPlanner, EveryLaunchFitsTheGpu) {
 
 TEST(GpuPlanner, ScratchFollowsTheInputAndOutputNotTheValuesRange) {
   for_each_job_and_gpu([](const job& work, const gpu_facts& facts) {
-    const int64_t indices = work.keys.kind == key_kind::index ? work.shape.length : 0;
-    const int64_t inputs = 4 * indices + work.shape.elements() * size_of(work.result.value_type);
-    const int64_t output = work.bins() * size_of(work.result.type);
     const gpu_plan plan = plan_of(work, facts);
-    ASSERT_LE(plan.scratch_bytes, (64 << 20) + 2 * output + std::max(inputs * 3 / 2, 24 * indices))
-        << name_of(plan.method) << ": " << words_for(work, facts);
+    ASSERT_LE(plan.scratch_bytes, promised_scratch(work)) << name_of(plan.method) << ": " << words_for(work);
   });
 }
 
