@@ -4,8 +4,8 @@
 #include <span>
 
 #include "api/engine.hpp"
-#include "core/gpu_plan.hpp"
 #include "harness.hpp"
+#include "plan/gpu_planner.hpp"
 
 namespace {
 
@@ -17,9 +17,11 @@ void tune(const bench::session& run, const std::string& setting) {
       {"copies_bytes", &tuning::copies_bytes},
       {"count_slices", &tuning::count_slices},
       {"value_slices", &tuning::value_slices},
+      {"short_input_per_word", &tuning::short_input_per_word},
       {"count_parts", &tuning::count_parts},
       {"value_parts", &tuning::value_parts},
       {"many_parts", &tuning::many_parts},
+      {"fill_bytes", &tuning::fill_bytes},
       {"split_threads", &tuning::split_threads},
       {"chunks_per_multiprocessor", &tuning::chunks_per_multiprocessor},
   };

@@ -58,6 +58,12 @@ struct even_axis {
   }
 
   SAMEBITS_INLINE double edge(int64_t number) const {
+    return edge_type >= dtype::float32 ? wide_edge(number) : narrow_edge(wide_edge(number), edge_type);
+  }
+
+  // The edge, short of its rounding to a 16-bit type.
+  template <class Integer>
+  SAMEBITS_INLINE double wide_edge(Integer number) const {
     double unrounded = high;
     if (number < bins && step_type == dtype::float64) {
       unrounded = multiply_then_add(static_cast<double>(number), step, low);
@@ -65,9 +71,7 @@ struct even_axis {
       unrounded =
           multiply_then_add(static_cast<float>(number), static_cast<float>(step), static_cast<float>(low));
     }
-    if (edge_type == dtype::float64) return unrounded;
-    if (edge_type == dtype::float32) return static_cast<float>(unrounded);
-    return narrow_edge(unrounded, edge_type);
+    return edge_type == dtype::float32 ? static_cast<float>(unrounded) : unrounded;
   }
 
   SAMEBITS_INLINE int64_t bin_of(double x) const {

@@ -47,14 +47,4 @@ struct bin_table {
   SAMEBITS_INLINE limb_row row(int64_t bin) const { return {limbs + bin, bins, window}; }
 };
 
-// The limbs that any total of `terms` values can reach, if their lowest limbs are the bits set in
-// `limb_mask`. `precision` is the width of a value's mantissa.
-SAMEBITS_INLINE limb_window window_for(uint64_t limb_mask, int precision, uint64_t terms) {
-  if (limb_mask == 0) return {0, 1};
-  const int first = lowest_set_bit(limb_mask);
-  // One bit for the sign, and one because signed limbs reach a little less far upward than two's complement.
-  const int bits = limb_bits * bit_width(limb_mask) - 1 + precision + bit_width(terms) + 2;
-  return {first, divide_up(bits, limb_bits) - first};
-}
-
 }  // namespace samebits::detail

@@ -20,36 +20,6 @@ inline constexpr int static_shared_bytes = 1024;
 
 inline constexpr int spare_bin_bytes = 128;
 
-// Every threshold of the GPU planner. The values come from sweeps on an H100.
-struct gpu_tuning {
-  int64_t single_block_elements = 8192;
-
-  int one_bin_threads = 256;
-  int one_bin_blocks_per_multiprocessor = 4;
-
-  // Copies of the bins are added only up to this size, which leaves the L1 cache room for loads in flight.
-  int copies_bytes = 96 * 1024;
-  // Private bins that take more slices than this read the input too often to beat a partition.
-  int count_slices = 3;
-  int value_slices = 2;
-  // A block should have this many elements for each word that it clears and merges.
-  int elements_per_private_word = 1;
-  int64_t private_table_bytes = 32 << 20;
-
-  // Fewer parts give longer runs to read back; more give every multiprocessor a part of its own.
-  int count_parts = 32;
-  int value_parts = 256;
-  // Past this many parts, each takes all of a multiprocessor.
-  int many_parts = 512;
-  int split_threads = 1024;
-  int chunks_per_multiprocessor = 2;
-
-  // Narrower rows waste a warp when they are gathered.
-  int gathered_row_elements = 4;
-  int private_row_elements = 16;
-  int long_segment = 256;
-};
-
 struct launch_shape {
   int64_t blocks = 1;
   int threads = 1024;
@@ -80,6 +50,8 @@ struct private_plan {
   launch_shape launch;
   // Blocks take turns at slices of the bins, so each slice reads the whole input.
   int slices = 1;
+  // The device may cut more, for values that span many limbs.
+  int most_slices = 1;
   int slice_bins = 1;
   int copy_shift = 0;
   int window_limbs = 0;
@@ -106,7 +78,9 @@ struct partition_state {
   // The tiles that hold a part: one past the last, and the first inverted. Sorted keys keep each to a few.
   uint32_t tile_ends[max_parts];
   uint32_t first_tiles_inverted[max_parts];
-  uint64_t limb_mask;
+  // The positions of the last bits of the least and the greatest value that is finite and not zero.
+  uint32_t least_position_inverted;
+  uint32_t greatest_position;
   uint32_t has_specials;
   uint32_t next_item;
   int chunk_count;

@@ -100,9 +100,9 @@ SAMEBITS_NOINLINE inline void publish_fault(const job& work, const fault_channel
 
 // Whether the elements gave no fault, so that results may be written. Totals that overflow are raised while
 // other threads still write, but only into a staging array; the task that copies it out reports them.
-SAMEBITS_INLINE bool may_finish(const fault_channel& fault) {
-  const uint64_t word = fault.pending();
+SAMEBITS_INLINE bool allows_finishing(uint64_t word) {
   return word == 0 || kind_of_fault(word) == fault_kind::total_overflow;
 }
+SAMEBITS_INLINE bool may_finish(const fault_channel& fault) { return allows_finishing(fault.pending()); }
 
 }  // namespace samebits::detail

@@ -4,7 +4,7 @@
 #include "core/finish.hpp"
 #include "core/read_element.hpp"
 #include "cuda/launch.cuh"
-#include "samebits/detail/shared_bins.hpp"
+#include "samebits/detail/shared_sums.hpp"
 
 namespace samebits::detail::cuda {
 
@@ -115,14 +115,7 @@ class block_totals {
           atomic_fold(work_.values.code.how, table.words + first_bin + bin, word);
       }
     }
-    if constexpr (is_sum<Operation>) {
-#pragma unroll 1
-      for (int step = threadIdx.x; step < bins * sums_.window.count; step += blockDim.x) {
-        const int bin = (start + step) % bins;
-        const int limb = sums_.window.first + step / bins;
-        deposit(limb, sums_.total(bin, limb), atomic_row{table.row(first_bin + bin)});
-      }
-    }
+    if constexpr (is_sum<Operation>) merge_limbs(table, first_bin, start);
   }
 
   // By the whole block, after a barrier, for bins that have one copy and hold their whole totals.
@@ -155,6 +148,37 @@ class block_totals {
     return shared_folds<value>{reinterpret_cast<value*>(words_), sums_.layout, work_.values.code.how};
   }
 
+  // A thread walks up several bins' limbs at once, so that their atomics overlap. With fewer bins than
+  // threads, each takes a stretch of one bin's limbs.
+  __device__ __forceinline__ void merge_limbs(const bin_table& table, int64_t first_bin, int start) const {
+    constexpr int in_flight = 4;
+    const int bins = sums_.layout.bins;
+    const int threads = blockDim.x;
+    const int stretch = divide_up(sums_.window.count, larger(1, threads / bins));
+    const int first = sums_.window.first + static_cast<int>(threadIdx.x) / bins * stretch;
+    const int end = smaller(first + stretch, sums_.window.end());
+#pragma unroll 1
+    for (int step = threadIdx.x % bins; step < bins && first < end; step += in_flight * threads) {
+      const auto bin_of = [&](int i) {
+        const int bin = start + step + i * threads;
+        return bin < bins ? bin : bin - bins;
+      };
+      int64_t amounts[in_flight] = {};
+#pragma unroll 1
+      for (int limb = first; limb < end || (amounts[0] | amounts[1] | amounts[2] | amounts[3]) != 0; ++limb) {
+        int32_t old[in_flight] = {};
+#pragma unroll
+        for (int i = 0; i < in_flight; ++i) {
+          if (limb < end && step + i * threads < bins) amounts[i] += sums_.total(bin_of(i), limb);
+          const auto digit = static_cast<uint32_t>(amounts[i]);
+          if (digit != 0) old[i] = atomic_row{table.row(first_bin + bin_of(i))}(limb, digit);
+        }
+#pragma unroll
+        for (int i = 0; i < in_flight; ++i) amounts[i] = left_over(amounts[i], old[i]);
+      }
+    }
+  }
+
   __device__ __forceinline__ bool try_add_run(uint32_t bin, const value* values) const {
     if constexpr (is_float_sum<Operation>) {
       return sums_.try_add_run(bin, values);
@@ -177,9 +201,11 @@ class block_totals {
   shared_counts counts_;
 };
 
-// False if the elements gave a fault, which the grid's first thread then reports.
-__device__ __forceinline__ bool check_faults(const job& work) {
-  if (may_finish(work.result.fault)) return true;
+// Waits for the earlier kernels. False if they met a fault, which the grid's first thread then reports. The
+// word is read through the cache, or a million warps would queue for it.
+__device__ __forceinline__ bool follow_if_faultless(const job& work) {
+  follow_earlier_kernels();
+  if (allows_finishing(*work.result.fault.word)) return true;
   if (blockIdx.x == 0 && threadIdx.x == 0) publish_fault(work, work.result.fault);
   return false;
 }

@@ -10,17 +10,24 @@ inline constexpr unsigned whole_warp = 0xffffffffU;
 template <class... Parameters>
 void launch(const queue& on, void (*kernel)(Parameters...), const launch_shape& shape,
             const std::type_identity_t<Parameters>&... arguments) {
-  const void* const entry = reinterpret_cast<const void*>(kernel);
-  if (shape.shared_bytes > 48 * 1024 - static_shared_bytes) {
-    // Always the device's most, so that threads which launch one kernel at once cannot undercut each other.
-    const int most = on.device->facts.shared_bytes - static_shared_bytes;
-    check(cudaFuncSetAttribute(entry, cudaFuncAttributeMaxDynamicSharedMemorySize, most),
-          "preparing a kernel");
-  }
-  void* pointers[] = {const_cast<void*>(static_cast<const void*>(&arguments))...};
-  check(cudaLaunchKernel(entry, dim3(static_cast<unsigned>(shape.blocks)), dim3(shape.threads), pointers,
-                         shape.shared_bytes, on.stream),
-        "starting a kernel");
+  const void* pointers[] = {&arguments...};
+  on.launch(reinterpret_cast<const void*>(kernel), shape, pointers, false);
+}
+
+// For a kernel that follows another of the same call. It may start before that one ends, so it must call
+// follow_earlier_kernels before it touches anything but the call's inputs.
+template <class... Parameters>
+void launch_next(const queue& on, void (*kernel)(Parameters...), const launch_shape& shape,
+                 const std::type_identity_t<Parameters>&... arguments) {
+  const void* pointers[] = {&arguments...};
+  on.launch(reinterpret_cast<const void*>(kernel), shape, pointers, true);
+}
+
+// Waits until they have ended, and lets the next kernel take its place in line.
+__device__ __forceinline__ void follow_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+#endif
 }
 
 // For a kernel that loops over `count` items with for_each_item.

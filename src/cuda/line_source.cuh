@@ -89,7 +89,11 @@ struct even_keys {
 
   // Adding this leaves a number's nearest integer in its low bits.
   static constexpr Real rounder = sizeof(Real) == 4 ? 0x1.8p23 : 0x1.8p52;
-  static constexpr int64_t most_bins = 1 << 22;
+
+  static bool suits(const job_axis& axis) {
+    return axis.is_even && axis.coordinates.type == dtype_of<Real> && axis.even.bins <= 1 << 22 &&
+           axis.even.guess<Real>().certain_within > 0 && axis.even.edge_type >= dtype::float32;
+  }
 
   template <int Width, class Raw>
   static __device__ __forceinline__ void decode(const job& work, const Raw& raw, const pack_place& /*place*/,
@@ -115,7 +119,7 @@ struct even_keys {
     const auto bins = static_cast<uint32_t>(axis.even.bins);
     const uint32_t below = axis.keeps_outside ? bins : left_out;
     const uint32_t above = axis.keeps_outside ? bins + 1 : left_out;
-    bool certain[Width];
+
     bool all_certain = true;
 #pragma unroll
     for (int i = 0; i < Width; ++i) {
@@ -123,18 +127,23 @@ struct even_keys {
       const Real rounded = estimate + rounder;
       const bits bin = bit_cast<bits>(rounded) - bit_cast<bits>(Real{rounder});
       slots[i] = bin < bins ? static_cast<uint32_t>(bin) : estimate < 0 ? below : above;
-      all_certain &= certain[i] = fabs(estimate - (rounded - rounder)) < guess.certain_within;
+      all_certain &= fabs(estimate - (rounded - rounder)) < guess.certain_within;
     }
-    if (all_certain) return;
+    if (__builtin_expect(all_certain, true)) return;
 #pragma unroll
-    for (int i = 0; i < Width; ++i) {
-      if (!certain[i]) slots[i] = slot_from_edges(axis, raw(i, number));
-    }
+    for (int i = 0; i < Width; ++i) slots[i] = slot_beside_edge(axis, raw(i, number));
   }
 
-  static __device__ __noinline__ uint32_t slot_from_edges(const job_axis& axis, Real x) {
-    const int64_t slot = axis.slot_for(axis.even.bin_of(x));
-    return slot < 0 ? left_out : static_cast<uint32_t>(slot);
+  // The estimate is off by less than half a bin, so only the edge nearest to it is in doubt.
+  static __device__ __forceinline__ uint32_t slot_beside_edge(const job_axis& axis, Real x) {
+    const bin_guess<Real>& guess = axis.even.guess<Real>();
+    const auto bins = static_cast<int>(axis.even.bins);
+    const auto lower =
+        static_cast<int>(floor(fmin(fmax(fma(x, guess.scale, guess.offset), Real{-1}), Real(bins - 1))));
+    const double edge = axis.even.wide_edge(lower + 1);
+    const int bin = x < edge || (x == edge && lower + 1 == bins) ? lower : lower + 1;
+    if (bin >= 0 && bin < bins && x == x) return bin;
+    return !axis.keeps_outside ? left_out : x != x ? bins + 2 : bin < 0 ? bins : bins + 1;
   }
 };
 
@@ -166,6 +175,17 @@ struct float_values : source_column<Stored> {
 #pragma unroll
     for (int i = 0; i < Width; ++i)
       elements.bins[i] = isnan(elements.values[i]) ? left_out : elements.bins[i];
+  }
+};
+
+// Float16 or bfloat16, told apart when the kernel runs.
+struct half_values : source_column<std::uint16_t> {
+  template <class Operation, int Width, class Raw>
+  static __device__ __forceinline__ void decode(const job& work, const Raw& raw, const pack_place& place,
+                                                pack<Operation, Width>& elements) {
+    const bool is_float16 = work.values.source.type == dtype::float16;
+    const auto widened = [&](int i) { return is_float16 ? widen_float16(raw(i)) : widen_bfloat16(raw(i)); };
+    float_values<float>::decode(work, widened, place, elements);
   }
 };
 
@@ -246,10 +266,12 @@ struct line_source {
     return all;
   }
 
+  template <int Packs>
   static __device__ __forceinline__ void prefetch(const job& work, int64_t first) {
-    key_loader::for_each_column(work, [&](const column& from) { key_loader::line::prefetch(from, first); });
-    value_loader::for_each_column(work,
-                                  [&](const column& from) { value_loader::line::prefetch(from, first); });
+    key_loader::for_each_column(
+        work, [&](const column& from) { key_loader::line::template prefetch<Packs>(from, first); });
+    value_loader::for_each_column(
+        work, [&](const column& from) { value_loader::line::template prefetch<Packs>(from, first); });
   }
 
   // A whole pack of a vectorizable job. Loading is apart from decoding, so that many loads can be in flight.

@@ -9,16 +9,17 @@
 namespace samebits::detail::cuda {
 namespace {
 
-// Counts, integer sums and folds stay in a register.
+// Counts, integer sums and folds stay in a register. Zero leaves every kind of total as it is.
 template <class Operation>
 struct thread_share {
   thread_total<Operation> own;
 
   __device__ __forceinline__ thread_share(double* /*classes*/) {}
 
-  __device__ __forceinline__ void add(const job& work, const block_totals<Operation>& /*block*/,
-                                      typename Operation::value value) {
-    own.add(work, value);
+  __device__ __forceinline__ void add_four(const job& work, const block_totals<Operation>& /*block*/,
+                                           const typename Operation::value* values) {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) own.add(work, values[i]);
   }
 
   __device__ __forceinline__ void hand_over(const block_totals<Operation>& block) const {
@@ -32,23 +33,36 @@ template <>
 struct thread_share<sum_operation<float>> {
   double* classes;
 
-  __device__ __forceinline__ thread_share(double* all_classes) : classes(all_classes + threadIdx.x) {
+  __device__ __forceinline__ thread_share(double* all_classes) : classes(all_classes) {
 #pragma unroll
-    for (int number = 0; number < exponent_classes; ++number) classes[number * blockDim.x] = 0;
+    for (int number = 0; number < exponent_classes; ++number) classes[number * blockDim.x + threadIdx.x] = 0;
   }
 
-  __device__ __forceinline__ void add(const job& /*work*/,
-                                      const block_totals<sum_operation<float>>& /*block*/, float value) {
-    classes[(__float_as_uint(value) << 1 >> 28) * blockDim.x] += value;
+  __device__ __forceinline__ void add_four(const job& /*work*/,
+                                           const block_totals<sum_operation<float>>& /*block*/,
+                                           const float* values) {
+#pragma unroll
+    for (int i = 0; i < 4; ++i)
+      classes[(__float_as_uint(values[i]) << 1 >> 28) * blockDim.x + threadIdx.x] += values[i];
   }
 
+  // A warp takes one class of all the threads. In that class's units they are integers below 2^53.
   __device__ __forceinline__ void hand_over(const block_totals<sum_operation<float>>& block) const {
+    __syncthreads();
 #pragma unroll 1
-    for (int number = 0; number < exponent_classes; ++number) {
-      const double sum = classes[number * blockDim.x];
-      if (sum == 0) continue;
-      const uint32_t special = take_apart(bit_cast<uint64_t>(sum), float64_format()).special;
-      block.sums().add_term(0, term_on_scale(sum, sum_operation<float>::unit_exponent), special);
+    for (int number = threadIdx.x / 32; number < exponent_classes; number += blockDim.x / 32) {
+      const int position = larger(16 * number - 1, 0);
+      const double units_in_one =
+          __hiloint2double((1023 - sum_operation<float>::unit_exponent - position) << 20, 0);
+      int64_t units = 0;
+      uint32_t special = 0;
+      for (int thread = threadIdx.x % 32; thread < blockDim.x; thread += 32) {
+        const double sum = classes[number * blockDim.x + thread];
+        special |= take_apart(bit_cast<uint64_t>(sum), float64_format()).special;
+        units += isfinite(sum) ? __double2ll_rz(sum * units_in_one) : 0;
+      }
+      if (special != 0) block.sums().overflow.flag(0, special);
+      block.sums().add_term(0, make_term(units, position));
     }
   }
 };
@@ -59,16 +73,24 @@ struct thread_share<sum_operation<double>> {
 
   __device__ __forceinline__ thread_share(double* /*classes*/) {}
 
-  __device__ __forceinline__ void add(const job& /*work*/, const block_totals<sum_operation<double>>& block,
-                                      double value) {
-    // Below this no thread's sum can overflow. NaN fails the test too.
-    const double rest = fabs(value) < 0x1p960 ? pair.add(value) : value;
-    if (rest != 0) block.add_uncounted(0, rest);
+  __device__ __forceinline__ void add_four(const job& /*work*/,
+                                           const block_totals<sum_operation<double>>& block,
+                                           const double* values) {
+    const float_pair before = pair;
+    bool all_taken = true;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) all_taken &= pair.add(values[i]) == 0;
+    // An overflow, an infinity or a NaN leaves a rest of NaN.
+    if (all_taken) return;
+    pair = before;
+    const uint32_t bins[4] = {};
+    block.sums().add_each<4>(bins, values);
   }
 
   __device__ __forceinline__ void hand_over(const block_totals<sum_operation<double>>& block) const {
-    block.add_uncounted(0, pair.high);
-    block.add_uncounted(0, pair.low);
+    const uint32_t bins[2] = {};
+    const double halves[] = {pair.high, pair.low};
+    block.sums().add_each<2>(bins, halves);
   }
 };
 
@@ -81,6 +103,7 @@ __global__ void __launch_bounds__(512, 2)
   uint32_t* const words = dynamic_shared_memory();
   const block_totals<Operation> block(work, words, {1, copy_shift}, window, sum_overflow::into(table, 0));
   block.clear();
+  follow_earlier_kernels();
   __syncthreads();
 
   if constexpr (InRegisters) {
@@ -89,10 +112,15 @@ __global__ void __launch_bounds__(512, 2)
     uint32_t count = 0;
     for_each_pack<Source>(work, blockIdx.x, gridDim.x, 0, [&](const auto& elements) {
 #pragma unroll
-      for (int i = 0; i < Source::width; ++i) {
-        if (elements.bins[i] != 0) continue;
-        share.add(work, block, elements.values[i]);
-        ++count;
+      for (int at = 0; at < Source::width; at += 4) {
+        typename Operation::value values[4];
+#pragma unroll
+        for (int i = 0; i < 4; ++i) {
+          const bool taken = elements.bins[at + i] == 0;
+          values[i] = taken ? elements.values[at + i] : typename Operation::value{};
+          count += taken ? 1 : 0;
+        }
+        share.add_four(work, block, values);
       }
     });
     share.hand_over(block);
@@ -154,7 +182,7 @@ void run_one_bin(const pass& current) {
       const auto kernel = current.plan.use_float64
                               ? reduce_to_one_bin<Operation, Source, at_best>
                               : reduce_to_one_bin<Operation, Source, !is_float_sum<Operation>>;
-      launch(current.on, kernel, plan.launch, current.work, table);
+      launch_next(current.on, kernel, plan.launch, current.work, table);
     });
     finish_table(current, table);
   });

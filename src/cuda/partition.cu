@@ -11,8 +11,17 @@ namespace {
 template <class Operation>
 __device__ __forceinline__ table_layout layout_of_parts(const job& work, const partition_state& state) {
   table_layout layout = full_layout<Operation>(work.counted);
-  if constexpr (is_float_sum<Operation>)
-    layout.window = window_for(state.limb_mask, Operation::precision, work.shape.elements());
+  if constexpr (is_float_sum<Operation>) {
+    const auto greatest = static_cast<int>(state.greatest_position);
+    const auto first =
+        static_cast<int>(smaller(~state.least_position_inverted, state.greatest_position)) / limb_bits;
+    // One bit for the sign, and one because signed limbs reach a little less far upward than two's
+    // complement.
+    const int bits = greatest + Operation::precision + bit_width(work.shape.elements()) + 2;
+    const int end = larger(divide_up(bits, limb_bits),
+                           greatest / limb_bits + limb_scale<typename Operation::value>::limbs_per_term);
+    layout.window = {first, smaller(end, Operation::full_range) - first};
+  }
   return layout;
 }
 
@@ -25,6 +34,7 @@ __device__ __forceinline__ bin_table slot_table(const partition_plan& plan, cons
 template <class Operation>
 __global__ void __launch_bounds__(1024)
     cut_hot_parts(const __grid_constant__ job work, partition_plan plan, partition_arrays arrays) {
+  follow_earlier_kernels();
   uint32_t slots = 0;
   uint32_t chunks = 0;
   for (int base = 0; base < arrays.parts; base += blockDim.x) {
@@ -79,7 +89,7 @@ template <class Operation>
 __global__ void __launch_bounds__(1024)
     fill_parts(const __grid_constant__ job work, const __grid_constant__ partition_plan plan,
                const __grid_constant__ partition_arrays arrays) {
-  if (!check_faults(work)) return;
+  if (!follow_if_faultless(work)) return;
   const run_reader<Operation> reader(plan, arrays, dynamic_shared_memory());
   uint32_t* const words = dynamic_shared_memory() + reader.shared_words();
   const table_layout layout = layout_of_parts<Operation>(work, *arrays.state);
@@ -120,7 +130,7 @@ __global__ void __launch_bounds__(1024)
 template <class Operation>
 __global__ void finish_hot_parts(const __grid_constant__ job work, partition_plan plan,
                                  partition_arrays arrays) {
-  if (!may_finish(work.result.fault)) return;
+  if (!follow_if_faultless(work)) return;
   const table_layout layout = layout_of_parts<Operation>(work, *arrays.state);
   for_each_item(int64_t{arrays.state->slot_count} << plan.part_shift, [&](int64_t item) {
     const auto slot = static_cast<int>(item >> plan.part_shift);
@@ -150,12 +160,12 @@ void run_partition(const pass& current) {
   split_into_parts(current, arrays);
   with_operation(current.work.bins_of, [&]<class Operation>(Operation) {
     if (plan.slots > 0)
-      launch(current.on, cut_hot_parts<Operation>, {plan.slots, 1024}, current.work, plan, arrays);
-    launch(current.on, fill_parts<Operation>, plan.fill, current.work, plan, arrays);
+      launch_next(current.on, cut_hot_parts<Operation>, {plan.slots, 1024}, current.work, plan, arrays);
+    launch_next(current.on, fill_parts<Operation>, plan.fill, current.work, plan, arrays);
     if (plan.slots == 0) return;
     launch_shape shape = over_items(int64_t{plan.slots} << plan.part_shift);
     shape.blocks = smaller(shape.blocks, 8 * plan.fill.blocks);
-    launch(current.on, finish_hot_parts<Operation>, shape, current.work, plan, arrays);
+    launch_next(current.on, finish_hot_parts<Operation>, shape, current.work, plan, arrays);
   });
 }
 

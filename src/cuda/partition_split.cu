@@ -25,11 +25,12 @@ class magnitude_range {
 
   __device__ __forceinline__ void report(partition_state& state) const {
     const bool saw_finite = least_less_one_ < infinity - 1;
-    const uint64_t limbs =
-        or_in_warp(saw_finite ? limb_bit(least_less_one_ + 1) | limb_bit(greatest_raised_ - raise) : 0);
+    const uint32_t least = max_in_warp(saw_finite ? ~position_of(least_less_one_ + 1) : 0);
+    const uint32_t greatest = max_in_warp(saw_finite ? position_of(greatest_raised_ - raise) : 0);
     const uint32_t specials = __any_sync(whole_warp, greatest_ >= infinity);
     if (threadIdx.x % 32 != 0) return;
-    atomic_fold(fold::bit_or, &state.limb_mask, limbs);
+    atomic_fold(fold::max, &state.least_position_inverted, least);
+    atomic_fold(fold::max, &state.greatest_position, greatest);
     atomic_fold(fold::bit_or, &state.has_specials, specials);
   }
 
@@ -39,9 +40,14 @@ class magnitude_range {
       static_cast<uint32_t>(limb_scale<Real>::format().infinity() >> dropped_bits);
   static constexpr uint32_t raise = 0x80000000U - infinity;
 
-  static __device__ __forceinline__ uint64_t limb_bit(uint32_t top) {
-    return uint64_t{1} << (take_apart(uint64_t{top} << dropped_bits, limb_scale<Real>::format()).position /
-                           limb_bits);
+  static __device__ __forceinline__ uint32_t position_of(uint32_t top) {
+    return take_apart(uint64_t{top} << dropped_bits, limb_scale<Real>::format()).position;
+  }
+
+  static __device__ __forceinline__ uint32_t max_in_warp(uint32_t word) {
+    for (int distance = 16; distance > 0; distance /= 2)
+      word = larger(word, __shfl_xor_sync(whole_warp, word, distance));
+    return word;
   }
 
   uint32_t least_less_one_ = UINT32_MAX;
@@ -61,20 +67,17 @@ template <class Source>
 __device__ __forceinline__ void read_tile(const job& work, int64_t tile_first, int64_t next_tile_first,
                                           int64_t first_bin,
                                           typename Source::elements (&packs)[packs_per_thread]) {
-  const int stride = 4 * static_cast<int>(blockDim.x);
-  const int64_t first = tile_first + 4 * threadIdx.x;
+  constexpr int stride = 4 * 32;
+  const int64_t first = tile_first + first_in_tile<Source>(packs_per_thread);
   if constexpr (Source::has_vectors) {
-    const int64_t last_whole_tile = work.shape.length - stride * packs_per_thread;
+    const int64_t last_whole_tile = work.shape.length - elements_per_split_thread * blockDim.x;
     if (Source::is_vectorizable(work) && tile_first <= last_whole_tile) {
       typename Source::raw loaded[packs_per_thread];
 #pragma unroll
       for (int at = 0; at < packs_per_thread; ++at) loaded[at] = Source::load(work, first + at * stride);
       // The registers are full, so the next tile waits in L2 while this one is sorted.
-      if (next_tile_first <= last_whole_tile) {
-#pragma unroll
-        for (int at = 0; at < packs_per_thread; ++at)
-          Source::prefetch(work, next_tile_first + 4 * threadIdx.x + at * stride);
-      }
+      if (next_tile_first <= last_whole_tile)
+        Source::template prefetch<packs_per_thread>(work, next_tile_first + (first - tile_first));
 #pragma unroll
       for (int at = 0; at < packs_per_thread; ++at)
         packs[at] = Source::decode(work, loaded[at], {first + at * stride, 4}, first_bin);
@@ -137,6 +140,26 @@ __device__ __forceinline__ void copy_out(T* to, const T* staged, uint32_t length
     reinterpret_cast<uint4*>(to)[at] = reinterpret_cast<const uint4*>(staged)[at];
 }
 
+// For a tile that lies in one part, as most do when keys are sorted.
+template <class Operation>
+__device__ __forceinline__ void copy_unsorted(const pack<Operation, 4> (&packs)[packs_per_thread],
+                                              uint32_t key_mask, std::uint16_t* keys,
+                                              typename Operation::value* values) {
+#pragma unroll
+  for (int at = 0; at < packs_per_thread; ++at) {
+    vector<std::uint16_t, 4> four_keys;
+    vector<typename Operation::value, 4> four_values;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      four_keys.at[i] = static_cast<std::uint16_t>(packs[at].bins[i] & key_mask);
+      four_values.at[i] = packs[at].values[i];
+    }
+    const uint32_t place = at * blockDim.x + threadIdx.x;
+    reinterpret_cast<decltype(four_keys)*>(keys)[place] = four_keys;
+    if constexpr (!is_count<Operation>) reinterpret_cast<decltype(four_values)*>(values)[place] = four_values;
+  }
+}
+
 template <class Operation>
 constexpr int most_threads = most_split_threads(sizeof(typename Operation::value));
 
@@ -152,6 +175,7 @@ __global__ void __launch_bounds__(most_threads<Operation>)
   uint32_t* const sizes = cursors + arrays.parts + 1;
   const part_tally tally{sizes, sizes + arrays.parts, sizes + 2 * arrays.parts};
   clear_shared(cursors, 2 * arrays.parts + 1);
+  follow_earlier_kernels();
 
   // The last part may get keys past its bins, which the fill leaves out.
   const auto cursor_of = [&](uint32_t bin) {
@@ -173,9 +197,18 @@ __global__ void __launch_bounds__(most_threads<Operation>)
       }
     }
     __syncthreads();
+    const uint32_t some_part = packs[0].bins[0] >> plan.part_shift;
+    const bool is_one_run = some_part < arrays.parts && cursors[some_part] == tile;
     const uint32_t length = lay_out_runs(cursors, tally, static_cast<uint32_t>(number), arrays.parts,
                                          arrays.offsets + number * (arrays.parts + 1));
     __syncthreads();
+    std::uint16_t* const keys = arrays.keys + number * tile;
+    value* const values = static_cast<value*>(arrays.values) + number * tile;
+    if (is_one_run) {
+      clear_shared(cursors, arrays.parts);
+      copy_unsorted(packs, key_mask, keys, values);
+      continue;
+    }
 
 #pragma unroll
     for (const auto& four : packs) {
@@ -200,9 +233,8 @@ __global__ void __launch_bounds__(most_threads<Operation>)
     }
     __syncthreads();
     clear_shared(cursors, arrays.parts);
-    copy_out(arrays.keys + number * tile, staged_keys, length);
-    if constexpr (has_values)
-      copy_out(static_cast<value*>(arrays.values) + number * tile, staged_values, length);
+    copy_out(keys, staged_keys, length);
+    if constexpr (has_values) copy_out(values, staged_values, length);
   }
 
   for (int part = threadIdx.x; part < arrays.parts; part += blockDim.x) tally.report(part, *arrays.state);
@@ -215,7 +247,7 @@ void split_into_parts(const pass& current, const partition_arrays& arrays) {
   const partition_plan& plan = current.plan.partition;
   with_operation(current.work.bins_of, [&]<class Operation>(Operation) {
     const auto split = [&]<class Source>(Source) {
-      launch(current.on, split_tiles<Operation, Source>, plan.split, current.work, plan, arrays);
+      launch_next(current.on, split_tiles<Operation, Source>, plan.split, current.work, plan, arrays);
     };
     if (with_index_source<Operation>(current.work, split)) return;
     if constexpr (is_count<Operation>) {

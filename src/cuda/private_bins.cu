@@ -7,58 +7,94 @@
 namespace samebits::detail::cuda {
 namespace {
 
-// The window of `limbs` limbs that holds most of a sample, with the sample near its middle.
+// Raises no fault, since the fault word may not have been cleared yet.
 template <class Operation>
-__device__ __noinline__ limb_window sample_window(const job& work, int limbs) {
-  constexpr int starts = 64;
-  __shared__ uint32_t starting_at[starts];
-  __shared__ uint32_t highest_best;
-  __shared__ uint32_t lowest_best;
-  if (threadIdx.x < starts) starting_at[threadIdx.x] = 0;
-  if (threadIdx.x == 0) highest_best = lowest_best = 0;
-  __syncthreads();
+__device__ __forceinline__ typename Operation::value read_value_number(const job& work, int64_t number) {
+  element_place place = place_of(work.shape, number);
+  if (work.values.gather.present) {
+    const column& gather = work.values.gather;
+    place.along = checked_index(load_at(gather, {0, place.along, 0}), gather.type, work.values.gather_limit);
+    if (place.along == no_bin) return 0;
+  }
+  return Operation::take_single(work, load_at(work.values.source, place));
+}
 
+// What every block keeps in shared memory.
+struct private_shape {
+  limb_window window;
+  int slices;
+  int slice_bins;
+};
+
+// The limbs that a sample's terms touch, without its `spared` lowest and highest.
+template <class Real>
+__device__ __forceinline__ limb_window covering(const uint32_t* starting_at, int starts, uint32_t spared) {
+  int low = 0;
+  int high = starts - 1;
+  for (uint32_t passed = 0; low < high && (passed += starting_at[low]) <= spared;) ++low;
+  for (uint32_t passed = 0; high > low && (passed += starting_at[high]) <= spared;) --high;
+  return {low, high - low + limb_scale<Real>::limbs_per_term};
+}
+
+// Every block draws the same sample. If its values need more limbs than were planned, the bins are cut into
+// more slices, since reading the input again costs far less than global atomics do.
+template <class Operation>
+__device__ __noinline__ private_shape fit_to_sample(const job& work, private_plan plan, int bins) {
+  using real = typename Operation::value;
+  constexpr int starts = sizeof(real) == 4 ? 8 : 64;
+  __shared__ uint32_t starting_at[starts];
+  __shared__ private_shape fitted;
   // The golden ratio spreads the sample evenly, and in step with no period of the data.
   const auto number =
       static_cast<int64_t>(__umul64hi(threadIdx.x * 0x9e3779b97f4a7c15ULL, work.shape.elements()));
-  const float_parts parts = Operation::parts_of(read_element_number<Operation>(work, number).value);
+  const float_parts parts = Operation::parts_of(read_value_number<Operation>(work, number));
+  if (threadIdx.x < starts) starting_at[threadIdx.x] = 0;
+  const int sampled = __syncthreads_count(parts.mantissa != 0);
   if (parts.mantissa != 0) atomicAdd(&starting_at[parts.position / limb_bits], 1);
   __syncthreads();
 
-  const int spare = limbs - limb_scale<typename Operation::value>::limbs_per_term;
-  if (const int first = threadIdx.x; first <= Operation::full_range - limbs) {
-    uint32_t held = 0;
-    for (int limb = first; limb <= smaller(first + spare, starts - 1); ++limb) held += starting_at[limb];
-    atomicMax(&highest_best, held << 8 | first);
-    atomicMax(&lowest_best, held << 8 | (255 - first));
+  if (threadIdx.x == 0) {
+    // With nothing to go by, the values are taken to be near 1.
+    if (sampled == 0) starting_at[Operation::parts_of(1).position / limb_bits] = 1;
+    limb_window needed = covering<real>(starting_at, starts, 0);
+    if (needed.count > plan.window_limbs) needed = covering<real>(starting_at, starts, sampled / 256);
+    const int counts = work.counted ? 1 : 0;
+    const int capacity = larger(1, plan.slice_bins * (plan.window_limbs + counts) / (needed.count + counts));
+    const int slices = divide_up(bins, capacity);
+    const bool widens = needed.count > plan.window_limbs && slices <= plan.most_slices;
+    const int limbs = widens ? needed.count : plan.window_limbs;
+    const int first = needed.first - (limbs - needed.count) / 2;
+    fitted = {{larger(0, smaller(first, Operation::full_range - limbs)), limbs},
+              widens ? slices : plan.slices,
+              widens ? divide_up(bins, slices) : plan.slice_bins};
   }
   __syncthreads();
-  const int highest = highest_best & 255;
-  const int lowest = 255 - (lowest_best & 255);
-  return {highest - smaller(highest - lowest, spare) / 2, limbs};
+  return fitted;
 }
 
 template <class Operation, class Source>
 __global__ void __launch_bounds__(1024) fill_private_bins(const __grid_constant__ job work, private_plan plan,
                                                           int64_t first_bin, bin_table table) {
-  const int slice_first = static_cast<int>(blockIdx.x % plan.slices) * plan.slice_bins;
-  const auto slice_bins = static_cast<int>(smaller<int64_t>(plan.slice_bins, table.bins - slice_first));
-  if (slice_bins <= 0) return;
-  limb_window window{0, plan.window_limbs};
+  const auto bins = static_cast<int>(table.bins);
+  clear_shared(dynamic_shared_memory(), plan.launch.shared_bytes / 4);
+  private_shape shape{{0, plan.window_limbs}, plan.slices, plan.slice_bins};
   if constexpr (is_float_sum<Operation>) {
-    if (window.count < Operation::full_range) window = sample_window<Operation>(work, window.count);
+    if (plan.window_limbs < Operation::full_range) shape = fit_to_sample<Operation>(work, plan, bins);
   }
+  const int reader = blockIdx.x / shape.slices;
+  const int readers = gridDim.x / shape.slices;
+  const int slice_first = static_cast<int>(blockIdx.x % shape.slices) * shape.slice_bins;
+  const int slice_bins = smaller(shape.slice_bins, bins - slice_first);
+  if (slice_bins <= 0 || reader >= readers) return;
 
-  const block_totals<Operation> totals(work, dynamic_shared_memory(), {slice_bins, plan.copy_shift}, window,
-                                       sum_overflow::into(table, slice_first));
-  totals.clear();
+  const block_totals<Operation> totals(work, dynamic_shared_memory(), {slice_bins, plan.copy_shift},
+                                       shape.window, sum_overflow::into(table, slice_first));
+  follow_earlier_kernels();
   __syncthreads();
-  for_each_pack<Source>(work, blockIdx.x / plan.slices, gridDim.x / plan.slices, first_bin + slice_first,
-                        [&](const auto& elements) {
+  for_each_pack<Source>(work, reader, readers, first_bin + slice_first, [&](const auto& elements) {
 #pragma unroll
-                          for (int at = 0; at < Source::width; at += 4)
-                            totals.add_four(elements.bins + at, elements.values + at);
-                        });
+    for (int at = 0; at < Source::width; at += 4) totals.add_four(elements.bins + at, elements.values + at);
+  });
   __syncthreads();
   totals.merge_into(table, slice_first);
 }
@@ -95,8 +131,8 @@ void run_private_bins(const pass& current) {
     const bin_table table(current.at<void>(plan.table), current.bins, layout);
     current.clear_scratch(plan.table + table.bins * layout.bytes_per_bin());
     with_source<Operation>(current.work, [&]<class Source>(Source) {
-      launch(current.on, fill_private_bins<Operation, Source>, plan.launch, current.work, plan,
-             current.first_bin, table);
+      launch_next(current.on, fill_private_bins<Operation, Source>, plan.launch, current.work, plan,
+                  current.first_bin, table);
     });
     finish_table(current, table);
   });

@@ -64,6 +64,8 @@ device_state describe_device(int number) {
   // Scratch is kept between calls, but never so much that other libraries starve.
   uint64_t kept = properties.totalGlobalMem / 8;
   check(cudaMemPoolSetAttribute(device.pool, cudaMemPoolAttrReleaseThreshold, &kept), "making a memory pool");
+  const device_scope scope(number);
+  device.overlaps_kernels = kernels_can_overlap();
   return device;
 }
 
@@ -139,6 +141,26 @@ void queue::copy_to_host(void* to, const void* from, int64_t bytes) const {
 }
 
 void queue::wait() const { check(cudaStreamSynchronize(stream), "waiting for the GPU"); }
+
+void queue::launch(const void* kernel, const launch_shape& shape, const void** arguments,
+                   bool may_overlap) const {
+  if (shape.shared_bytes > 48 * 1024 - static_shared_bytes) {
+    // Always the device's most, so that threads which launch one kernel at once cannot undercut each other.
+    const int most = device->facts.shared_bytes - static_shared_bytes;
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most),
+          "preparing a kernel");
+  }
+  cudaLaunchAttribute overlap{};
+  overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  overlap.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config{dim3(static_cast<unsigned>(shape.blocks)),
+                                  dim3(shape.threads),
+                                  static_cast<std::size_t>(shape.shared_bytes),
+                                  stream,
+                                  &overlap,
+                                  may_overlap && device->overlaps_kernels ? 1U : 0U};
+  check(cudaLaunchKernelExC(&config, kernel, const_cast<void**>(arguments)), "starting a kernel");
+}
 
 report_lease::report_lease() {
   registry& known = shared_registry();

@@ -21,11 +21,16 @@ struct device_state {
   std::string name;
   gpu_facts facts;
   cudaMemPool_t pool = nullptr;
+  bool overlaps_kernels = false;
 };
 
 // A negative number means the current device.
 const device_state& open_device(int number);
 bool any_device_is_open();
+
+// Whether the kernels that the current device runs were compiled for sm_90 or later, and so can wait for each
+// other.
+bool kernels_can_overlap();
 
 // Makes a device current for a scope.
 class device_scope {
@@ -48,6 +53,7 @@ struct queue {
   void zero(void* memory, int64_t bytes) const;
   void copy_to_host(void* to, const void* from, int64_t bytes) const;
   void wait() const;
+  void launch(const void* kernel, const launch_shape& shape, const void** arguments, bool may_overlap) const;
 };
 
 // A report in pinned host memory, borrowed from a pool because pinning is slow and cannot be captured.

@@ -1,159 +1,9 @@
 // Rows and axes. Slices are sorted by key, if there are keys, and then each thread gathers a few columns of
 // one bin in registers. A long segment is shared out in chunks, which merge in a slot in global memory.
-#include "cuda/sort.hpp"
-#include "cuda/strategies.hpp"
-#include "cuda/thread_total.cuh"
+#include "cuda/row_loaders.cuh"
 
 namespace samebits::detail::cuda {
 namespace {
-
-struct segment {
-  int64_t key = 0;
-  int64_t begin = 0;
-  int64_t end = 0;
-};
-
-struct segment_list {
-  segments_plan plan;
-  // All null without keys: the one segment is then every slice, in order.
-  const uint32_t* keys;
-  const uint32_t* starts;
-  // Positions in sorted order; or, for a loader that needs no position, the source's slices, gathered
-  // already.
-  const uint32_t* order;
-  bool is_gathered;
-  bin_table slots;
-
-  __device__ __forceinline__ segment of_key(const job& work, int64_t key) const {
-    if (keys == nullptr) return {0, 0, work.shape.length};
-    return key < work.keys.size ? segment{key, starts[key], starts[key + 1]} : segment{};
-  }
-
-  __device__ __forceinline__ segment around(const job& work, int64_t at) const {
-    return of_key(work, keys == nullptr ? 0 : keys[at]);
-  }
-  __device__ __forceinline__ bool is_long(const segment& span) const {
-    return span.end - span.begin > plan.chunk_length;
-  }
-
-  // A long segment holds the start of at least one chunk, and takes the slot of the first.
-  __device__ __forceinline__ int64_t slot_of(const segment& span) const {
-    return divide(span.begin + plan.chunk_length - 1, plan.chunk_length).quotient;
-  }
-
-  __device__ __forceinline__ int64_t slot_bin(const job& work, const element_place& place) const {
-    return (place.outer * plan.slots + place.along) * work.shape.inner + place.inner;
-  }
-
-  // A chunk can meet two long segments, one at each end. Those pieces are numbered first, then the keys.
-  SAMEBITS_INLINE int64_t pieces() const { return keys == nullptr ? plan.chunks : 2 * plan.chunks; }
-};
-
-// One thread's work: part or all of a segment, for the columns from `inner` on.
-struct segment_share {
-  segment span;
-  int64_t outer;
-  int64_t inner;
-  // Negative for a whole segment.
-  int64_t slot;
-
-  __device__ __forceinline__ destination target(const job& work, const segment_list& list) const {
-    return {bin_at(work, {outer, 0, inner}, span.key),
-            slot < 0 ? -1 : list.slot_bin(work, {outer, slot, inner})};
-  }
-};
-
-__device__ __forceinline__ bool find_share(const job& work, const segment_list& list, int64_t number,
-                                           segment_share& share) {
-  if (number >= list.pieces()) {
-    share.span = list.of_key(work, number - list.pieces());
-    share.slot = -1;
-    return !list.is_long(share.span);
-  }
-  const bool is_tail = number >= list.plan.chunks;
-  const int64_t begin = (is_tail ? number - list.plan.chunks : number) * list.plan.chunk_length;
-  const int64_t end = smaller(begin + list.plan.chunk_length, work.shape.length);
-  const segment whole = list.around(work, is_tail ? end - 1 : begin);
-  share.span = {whole.key, larger(begin, whole.begin), smaller(end, whole.end)};
-  share.slot = list.slot_of(whole);
-  return list.is_long(whole) && (!is_tail || whole.begin > begin);
-}
-
-__device__ __noinline__ uint64_t load_anyhow(const job& work, element_place place, bool must_gather) {
-  if (must_gather) place.along = source_slice(work, place.along, work.result.fault);
-  return load_at(work.values.source, place);
-}
-
-// `Width` neighbouring columns of a type known here, with no NaN to skip and no position to keep.
-template <class Operation, class Stored, int Width>
-struct typed_rows {
-  static constexpr int width = Width;
-  static constexpr int in_flight = sizeof(Stored) * Width <= 8 ? 8 : 4;
-  static constexpr bool counts_all = true;
-  using loader = line_loader<Stored, Width>;
-  using raw = typename loader::raw;
-
-  static bool suits(const job& work) {
-    const column& source = work.values.source;
-    if (size_of(source.type) != sizeof(Stored) || !source.simple || !source.aligned) return false;
-    if (work.values.skip_nan || work.values.take != transform::none) return false;
-    const int64_t offsets = static_cast<int64_t>(reinterpret_cast<std::intptr_t>(source.data)) |
-                            source.steps[0] | source.steps[1];
-    return Width == 1 ||
-           (source.steps[2] == sizeof(Stored) && work.shape.inner % Width == 0 && offsets % sizeof(raw) == 0);
-  }
-
-  const std::byte* origin;
-
-  __device__ __forceinline__ typed_rows(const job& work, const element_place& first)
-      : origin(work.values.source.simple_address(first)) {}
-
-  __device__ __forceinline__ raw load(const job& work, const segment_list& /*list*/, uint32_t entry) const {
-    return *reinterpret_cast<const raw*>(origin + entry * work.values.source.steps[1]);
-  }
-
-  __device__ __forceinline__ bool add(const job& work, const raw& loaded, uint32_t /*entry*/, int64_t /*bin*/,
-                                      thread_total<Operation> (&totals)[Width]) const {
-#pragma unroll
-    for (int column = 0; column < Width; ++column) {
-      if constexpr (is_fold<Operation>) {
-        totals[column].add(work, work.values.code.encode(loader::element(loaded, column)));
-      } else {
-        totals[column].add(work, static_cast<typename Operation::value>(loader::element(loaded, column)));
-      }
-    }
-    return true;
-  }
-};
-
-template <class Operation, int InFlight = 4>
-struct general_rows {
-  static constexpr int width = 1;
-  static constexpr int in_flight = InFlight;
-  static constexpr bool counts_all = false;
-  using raw = uint64_t;
-
-  element_place origin;
-
-  __device__ __forceinline__ general_rows(const job& /*work*/, const element_place& first) : origin(first) {}
-
-  __device__ __forceinline__ raw load(const job& work, const segment_list& list, uint32_t entry) const {
-    const column& source = work.values.source;
-    const bool must_gather = work.values.gather.present && !list.is_gathered;
-    if (!source.present) return 0;
-    const element_place place{origin.outer, origin.along + entry, origin.inner};
-    if (must_gather || !source.simple || !source.aligned) return load_anyhow(work, place, must_gather);
-    return load_bits(source.simple_address(place), source.type);
-  }
-
-  template <class Total>
-  __device__ __forceinline__ bool add(const job& work, raw bits, uint32_t entry, int64_t bin,
-                                      Total (&totals)[1]) const {
-    if (work.values.skip_nan && is_nan(bits, work.values.source.type)) return false;
-    totals[0].add(work, take_single<Operation>(work, bits, {{0, origin.along + entry, 0}, bin}));
-    return true;
-  }
-};
 
 // Adds this lane's slices, and returns how many the whole group took. Slices are numbered from an origin, so
 // that the loop needs only 32 bits.
@@ -276,7 +126,7 @@ template <class Operation, class Rows>
 __global__ void __launch_bounds__(128, 7)
     gather_segments(const __grid_constant__ job work, const __grid_constant__ segment_list list,
                     job_shape shares, bool use_float64) {
-  if (!check_faults(work)) return;
+  if (!follow_if_faultless(work)) return;
   for_each_item(shares.elements() << list.plan.lane_shift, [&](int64_t item) {
     const element_place place = place_of(shares, item >> list.plan.lane_shift);
     segment_share share{{}, place.outer, place.inner * Rows::width, -1};
@@ -292,7 +142,7 @@ __global__ void __launch_bounds__(128, 7)
 // after.
 template <class Operation, bool Finish>
 __global__ void visit_slots(const __grid_constant__ job work, const __grid_constant__ segment_list list) {
-  if (!may_finish(work.result.fault)) return;
+  if (!follow_if_faultless(work)) return;
   const bin_table& slots = list.slots;
   for_each_item(slots.bins, [&](int64_t at) {
     const element_place place = place_of({work.shape.outer, list.plan.slots, work.shape.inner}, at);
@@ -307,72 +157,6 @@ __global__ void visit_slots(const __grid_constant__ job work, const __grid_const
       for (int limb = 0; limb < slots.window.count; ++limb) slots.row(at)[limb] = 0;
     }
   });
-}
-
-// Slices that are left out get the key after the last, and so sort to the end.
-__global__ void list_keys(const __grid_constant__ job work, uint32_t* keys, uint32_t* order, bool gathered) {
-  for_each_item(work.shape.length, [&](int64_t along) {
-    const int64_t key =
-        key_from_index(work, load_at(work.keys.index, {0, along, 0}), {0, along, 0}, work.result.fault);
-    const int64_t slice = source_slice(work, along, work.result.fault);
-    keys[along] = static_cast<uint32_t>(key == no_bin || slice == no_bin ? work.keys.size : key);
-    order[along] = static_cast<uint32_t>(gathered ? slice : along);
-  });
-}
-
-__global__ void find_starts(const uint32_t* keys, uint32_t length, int64_t size, uint32_t* starts) {
-  for_each_item(size + 1, [&](int64_t key) {
-    uint32_t below = 0;
-    for (uint32_t step = 1U << (31 - __clz(length)); step > 0; step /= 2) {
-      if (below + step <= length && keys[below + step - 1] < key) below += step;
-    }
-    starts[key] = below;
-  });
-}
-
-void sort_slices(const pass& current, segment_list& list) {
-  const job& work = current.work;
-  const segments_plan& plan = list.plan;
-  const sort_buffers<uint32_t> buffers{
-      {current.at<uint32_t>(plan.keys[0]), current.at<uint32_t>(plan.keys[1])},
-      {current.at<uint32_t>(plan.order[0]), current.at<uint32_t>(plan.order[1])}};
-  launch(current.on, list_keys, over_items(divide_up<int64_t>(work.shape.length, 4)), work, buffers.keys[0],
-         buffers.order[0], list.is_gathered);
-  const int sorted = sort_pairs(current.on, buffers, work.shape.length, bit_width(work.keys.size),
-                                current.at<void>(plan.sort_space), plan.sort_bytes);
-  list.keys = buffers.keys[sorted];
-  list.order = buffers.order[sorted];
-  list.starts = current.at<uint32_t>(plan.starts);
-  launch(current.on, find_starts, over_items(work.keys.size + 1), list.keys,
-         static_cast<uint32_t>(work.shape.length), work.keys.size, current.at<uint32_t>(plan.starts));
-}
-
-template <class Operation, class Visit>
-void with_rows(const job& work, bool use_float64, Visit&& visit) {
-  const auto tried = [&]<class Rows>(std::type_identity<Rows> rows) {
-    return Rows::suits(work) && (visit(rows), true);
-  };
-  const dtype type = work.values.source.type;
-  if constexpr (std::is_same_v<Operation, sum_operation<float>>) {
-    if (use_float64 && (tried(std::type_identity<typed_rows<Operation, float, 4>>{}) ||
-                        tried(std::type_identity<typed_rows<Operation, float, 1>>{})))
-      return;
-    if (use_float64 && type == dtype::bfloat16 &&
-        tried(std::type_identity<typed_rows<Operation, bfloat16, 4>>{}))
-      return;
-    if (use_float64 && type == dtype::float16 &&
-        tried(std::type_identity<typed_rows<Operation, float16, 4>>{}))
-      return;
-  } else if constexpr (std::is_same_v<Operation, sum_operation<double>>) {
-    if (use_float64 && (tried(std::type_identity<typed_rows<Operation, double, 2>>{}) ||
-                        tried(std::type_identity<typed_rows<Operation, double, 1>>{})))
-      return;
-  } else if constexpr (std::is_same_v<Operation, fold_operation<uint32_t>>) {
-    if (tried(std::type_identity<typed_rows<Operation, uint32_t, 4>>{}) ||
-        tried(std::type_identity<typed_rows<Operation, uint32_t, 1>>{}))
-      return;
-  }
-  visit(std::type_identity<general_rows<Operation>>{});
 }
 
 }  // namespace
@@ -391,12 +175,12 @@ void run_segments(const pass& current) {
       const job_shape shares{work.shape.outer, list.pieces() + work.keys.size,
                              work.shape.inner / Rows::width};
       if (slots.bins > 0)
-        launch(current.on, visit_slots<Operation, false>, over_items(slots.bins), work, list);
-      launch(current.on, gather_segments<Operation, Rows>,
-             over_items(shares.elements() << plan.lane_shift, 128), work, list, shares,
-             current.plan.use_float64);
+        launch_next(current.on, visit_slots<Operation, false>, over_items(slots.bins), work, list);
+      launch_next(current.on, gather_segments<Operation, Rows>,
+                  over_items(shares.elements() << plan.lane_shift, 128), work, list, shares,
+                  current.plan.use_float64);
       if (slots.bins > 0)
-        launch(current.on, visit_slots<Operation, true>, over_items(slots.bins), work, list);
+        launch_next(current.on, visit_slots<Operation, true>, over_items(slots.bins), work, list);
     });
   });
 }

@@ -10,6 +10,8 @@ target_sources(samebits PRIVATE
   cuda/finish_table.cu
   cuda/tasks.cu
   cuda/rank_keys.cu
+  cuda/sort_slices.cu
+  cuda/clear_scratch.cu
   cuda/backend.cpp
   cuda/runtime.cpp
   api/cuda_engine.cpp)

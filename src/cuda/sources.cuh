@@ -29,19 +29,37 @@ bool with_keyed_values(const job& work, Visit&& visit) {
   }
 }
 
+// The same for the narrower values that are compiled to go with an index.
+template <class Operation, class Visit>
+bool with_narrow_values(const job& work, Visit&& visit) {
+  const int bytes = size_of(work.values.source.type);
+  const transform take = work.values.take;
+  if (!has_plain_values(work) || work.keys.size > INT32_MAX) return false;
+  if constexpr (std::is_same_v<Operation, sum_operation<float>>) {
+    return take == transform::none && bytes == 2 && visit(half_values{});
+  } else if constexpr (std::is_same_v<Operation, sum_operation<int64_t>>) {
+    return take == transform::none && bytes == 4 && visit(word_values<uint32_t>{});
+  } else if constexpr (std::is_same_v<Operation, fold_operation<uint64_t>>) {
+    return take == transform::value_and_position && bytes == 4 && visit(word_values<uint32_t>{});
+  } else {
+    return false;
+  }
+}
+
 // These two call visit(Source{}) and return true, if a loader was compiled for the job.
 template <class Operation, class Visit>
 bool with_index_source(const job& work, Visit&& visit) {
   const column& index = work.keys.index;
   if (work.keys.kind != key_kind::index || !is_plain_line(index) || size_of(index.type) < 4) return false;
-  return with_keyed_values<Operation>(work, [&]<class Values>(Values) {
+  const auto with_index = [&]<class Values>(Values) {
     if (size_of(index.type) == 4) {
       visit(line_source<Operation, index_keys<uint32_t>, Values>{});
     } else {
       visit(line_source<Operation, index_keys<uint64_t>, Values>{});
     }
     return true;
-  });
+  };
+  return with_keyed_values<Operation>(work, with_index) || with_narrow_values<Operation>(work, with_index);
 }
 
 template <class Operation, class Real, int Axes, class Visit>
@@ -50,8 +68,7 @@ bool with_even_source(const job& work, Visit&& visit) {
   if (work.keys.kind != key_kind::axes || work.keys.axis_count != Axes) return false;
   for (int number = 0; number < Axes; ++number) {
     const job_axis& axis = work.keys.axes[number];
-    if (!axis.is_even || axis.even.bins > keys::most_bins || !is_plain_line(axis.coordinates)) return false;
-    if (axis.coordinates.type != dtype_of<Real>) return false;
+    if (!keys::suits(axis) || !is_plain_line(axis.coordinates)) return false;
   }
   return with_keyed_values<Operation>(work, [&]<class Values>(Values) {
     visit(line_source<Operation, keys, Values>{});
@@ -59,41 +76,60 @@ bool with_even_source(const job& work, Visit&& visit) {
   });
 }
 
+// This thread's first element in a tile of which each warp takes `packs` rounds of packs, end to end.
+template <class Source>
+__device__ __forceinline__ int first_in_tile(int packs) {
+  return static_cast<int>(threadIdx.x / 32 * 32 * packs + threadIdx.x % 32) * Source::width;
+}
+
 // Gives visit(pack) the packs of one of `readers` blocks that share the input. The next tile is on its way
 // while this one is handled.
 template <class Source, class Visit>
-__device__ __forceinline__ void for_each_pack(const job& work, int64_t reader, int64_t readers,
-                                              int64_t first_bin, Visit&& visit) {
+__device__ __forceinline__ void for_each_pack(const job& work, int reader, int readers, int64_t first_bin,
+                                              Visit&& visit) {
   const int64_t count = work.shape.elements();
   const int stride = static_cast<int>(blockDim.x) * Source::width;
-  const int own = static_cast<int>(threadIdx.x) * Source::width;
   int64_t rest = 0;
   if constexpr (Source::has_vectors) {
     constexpr int packs = larger(1, 64 / Source::pack_bytes);
-    const int64_t tile = int64_t{stride} * packs;
-    rest = Source::is_vectorizable(work) ? count - count % tile : 0;
+    constexpr int round = 32 * Source::width;
+    const int tile = stride * packs;
+    const int64_t tiles = Source::is_vectorizable(work) ? divide(count, tile).quotient : 0;
+    rest = tiles * tile;
+    const int64_t step = int64_t{readers} * tile;
+    int64_t first = int64_t{reader} * tile + first_in_tile<Source>(packs);
+    auto left = static_cast<int>(divide(tiles + readers - 1 - reader, readers).quotient);
     typename Source::raw loaded[packs];
-    int64_t first = reader * tile + own;
+#ifdef RING
 #pragma unroll
     for (int at = 0; at < packs; ++at) {
-      if (first < rest) loaded[at] = Source::load(work, first + at * stride);
+      if (left > 0) loaded[at] = Source::load(work, first + at * round);
     }
 #pragma unroll 1
-    while (first < rest) {
-      const int64_t next = first + readers * tile;
+    for (; left > 0; --left, first += step) {
 #pragma unroll
       for (int at = 0; at < packs; ++at) {
-        const typename Source::raw current = loaded[at];
-        if (next < rest) loaded[at] = Source::load(work, next + at * stride);
-        visit(Source::decode(work, current, {first + at * stride, Source::width}, first_bin));
+        const auto current = Source::decode(work, loaded[at], {first + at * round, Source::width}, first_bin);
+        if (left > 1) loaded[at] = Source::load(work, first + step + at * round);
+        visit(current);
       }
-      first = next;
     }
+#else
+#pragma unroll 1
+    for (; left > 0; --left, first += step) {
+#pragma unroll
+      for (int at = 0; at < packs; ++at) loaded[at] = Source::load(work, first + at * round);
+      if (left > 1) Source::template prefetch<packs>(work, first + step);
+#pragma unroll
+      for (int at = 0; at < packs; ++at)
+        visit(Source::decode(work, loaded[at], {first + at * round, Source::width}, first_bin));
+    }
+#endif
   }
   // From the last reader down, since the first ones had any extra tiles.
 #pragma unroll 1
-  for (int64_t first = rest + (readers - 1 - reader) * stride + own; first < count;
-       first += readers * stride) {
+  for (int64_t first = rest + int64_t{readers - 1 - reader} * stride + first_in_tile<Source>(1);
+       first < count; first += int64_t{readers} * stride) {
     visit(Source::read(work, {first, static_cast<int>(smaller<int64_t>(Source::width, count - first))},
                        first_bin));
   }

@@ -22,10 +22,7 @@ struct pass {
   }
 
   // Zeroes scratch up to an offset. The fault word at its start is cleared once, by the first pass.
-  void clear_scratch(int64_t end) const {
-    const int64_t begin = first_bin == 0 ? 0 : scratch_layout{}.bytes;
-    on.zero(scratch + begin, end - begin);
-  }
+  void clear_scratch(int64_t end) const;
 };
 
 // Finishes a pass's bins from the table that its blocks merged into, or publishes its fault.

@@ -58,6 +58,9 @@ class planner {
     if (can_gather() && row >= (slices == 1 ? tuning_.private_row_elements : tuning_.gathered_row_elements)) {
       return strategy::segments;
     }
+    const int64_t words = bins_ * sizes_.shared_bytes(sizes_.sampled_limbs) / 4;
+    if (words > tuning_.cheap_merge_words && elements_ / tuning_.short_input_per_word < words)
+      return strategy::partition;
     return slices <= (is_count() ? tuning_.count_slices : tuning_.value_slices) ? strategy::private_bins
                                                                                 : strategy::partition;
   }
@@ -146,6 +149,7 @@ class planner {
         std::min<int64_t>({tuning_.copies_bytes, bin_room(), 4 * elements_ / readers});
     plan.copy_shift = std::min(5, floor_log2(copies_bytes / copy_bytes));
     plan.launch = {readers * plan.slices, 1024, (copy_bytes << plan.copy_shift) + spare_bin_bytes};
+    plan.most_slices = static_cast<int>(plan.launch.blocks / divide_up(elements_, max_block_elements));
     plan.table = scratch.take(bins * sizes_.table.bytes_per_bin());
     return bins;
   }
@@ -184,16 +188,15 @@ class planner {
                                  divide_up(elements_, max_block_elements));
 
     // A window that the data makes wider than planned fits too, at the price of reading a part several times.
-    const int64_t roomy =
-        run_list_bytes(1024 / fill_blocks) +
-        (int64_t{sizes_.shared_bytes(full_range() > 0 ? full_range() + 3 : 0)} << plan.part_shift);
+    const auto part_bytes = [&](int limbs) { return int64_t{sizes_.shared_bytes(limbs)} << plan.part_shift; };
+    const int64_t roomy = run_list_bytes(1024 / fill_blocks) +
+                          std::max(part_bytes(sizes_.whole_limbs),
+                                   std::min<int64_t>(part_bytes(full_range() > 0 ? full_range() + 1 : 0),
+                                                     tuning_.fill_bytes / fill_blocks));
     plan.fill = {int64_t{fill_blocks} * facts_.multiprocessors, 1024 / fill_blocks,
                  static_cast<int>(std::min<int64_t>(roomy + spare_bin_bytes, shared_room(fill_blocks)))};
 
-    table_layout slot = sizes_.table;
-    // window_for rounds up, and so may reach past full range.
-    if (slot.window.count > 0) slot.window.count += 2;
-    plan.slot_bytes = slot.bytes_per_bin() << plan.part_shift;
+    plan.slot_bytes = sizes_.table.bytes_per_bin() << plan.part_shift;
     const int64_t even_share =
         divide_up<int64_t>(elements_, tuning_.chunks_per_multiprocessor * facts_.multiprocessors);
     plan.chunk_elements = std::min(

@@ -4,7 +4,7 @@
 //   flush(bin)                 to add a kept bin to its total.
 #pragma once
 
-#include "samebits/detail/shared_bins.hpp"
+#include "samebits/detail/shared_sums.hpp"
 #include "samebits/exact.hpp"
 #include "samebits/reduction.hpp"
 

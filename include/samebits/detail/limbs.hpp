@@ -79,6 +79,7 @@ SAMEBITS_INLINE constexpr Amount left_over(Amount amount, int32_t old) {
 // and returns the old limb; if it is atomic, any number of threads may deposit at once.
 template <class Amount, class FetchAdd>
 SAMEBITS_INLINE void deposit(int limb, Amount amount, FetchAdd&& fetch_add) {
+  SAMEBITS_NO_UNROLL
   for (; amount != 0; ++limb) {
     const auto digit = static_cast<uint32_t>(amount);
     amount = left_over(amount, digit != 0 ? fetch_add(limb, digit) : 0);

@@ -1,0 +1,112 @@
+// How a thread loads its columns of one slice after another.
+#pragma once
+
+#include "cuda/segment_list.cuh"
+
+namespace samebits::detail::cuda {
+
+__device__ __noinline__ inline uint64_t load_anyhow(const job& work, element_place place, bool must_gather) {
+  if (must_gather) place.along = source_slice(work, place.along, work.result.fault);
+  return load_at(work.values.source, place);
+}
+
+// `Width` neighbouring columns of a type known here, with no NaN to skip and no position to keep.
+template <class Operation, class Stored, int Width>
+struct typed_rows {
+  static constexpr int width = Width;
+  static constexpr int in_flight = sizeof(Stored) * Width <= 8 ? 8 : 4;
+  static constexpr bool counts_all = true;
+  using loader = line_loader<Stored, Width>;
+  using raw = typename loader::raw;
+
+  static bool suits(const job& work) {
+    const column& source = work.values.source;
+    if (size_of(source.type) != sizeof(Stored) || !source.simple || !source.aligned) return false;
+    if (work.values.skip_nan || work.values.take != transform::none) return false;
+    const int64_t offsets = static_cast<int64_t>(reinterpret_cast<std::intptr_t>(source.data)) |
+                            source.steps[0] | source.steps[1];
+    return Width == 1 ||
+           (source.steps[2] == sizeof(Stored) && work.shape.inner % Width == 0 && offsets % sizeof(raw) == 0);
+  }
+
+  const std::byte* origin;
+
+  __device__ __forceinline__ typed_rows(const job& work, const element_place& first)
+      : origin(work.values.source.simple_address(first)) {}
+
+  __device__ __forceinline__ raw load(const job& work, const segment_list& /*list*/, uint32_t entry) const {
+    return *reinterpret_cast<const raw*>(origin + entry * work.values.source.steps[1]);
+  }
+
+  __device__ __forceinline__ bool add(const job& work, const raw& loaded, uint32_t /*entry*/, int64_t /*bin*/,
+                                      thread_total<Operation> (&totals)[Width]) const {
+#pragma unroll
+    for (int column = 0; column < Width; ++column) {
+      if constexpr (is_fold<Operation>) {
+        totals[column].add(work, work.values.code.encode(loader::element(loaded, column)));
+      } else {
+        totals[column].add(work, static_cast<typename Operation::value>(loader::element(loaded, column)));
+      }
+    }
+    return true;
+  }
+};
+
+template <class Operation, int InFlight = 4>
+struct general_rows {
+  static constexpr int width = 1;
+  static constexpr int in_flight = InFlight;
+  static constexpr bool counts_all = false;
+  using raw = uint64_t;
+
+  element_place origin;
+
+  __device__ __forceinline__ general_rows(const job& /*work*/, const element_place& first) : origin(first) {}
+
+  __device__ __forceinline__ raw load(const job& work, const segment_list& list, uint32_t entry) const {
+    const column& source = work.values.source;
+    const bool must_gather = work.values.gather.present && !list.is_gathered;
+    if (!source.present) return 0;
+    const element_place place{origin.outer, origin.along + entry, origin.inner};
+    if (must_gather || !source.simple || !source.aligned) return load_anyhow(work, place, must_gather);
+    return load_bits(source.simple_address(place), source.type);
+  }
+
+  template <class Total>
+  __device__ __forceinline__ bool add(const job& work, raw bits, uint32_t entry, int64_t bin,
+                                      Total (&totals)[1]) const {
+    if (work.values.skip_nan && is_nan(bits, work.values.source.type)) return false;
+    totals[0].add(work, take_single<Operation>(work, bits, {{0, origin.along + entry, 0}, bin}));
+    return true;
+  }
+};
+
+template <class Operation, class Visit>
+void with_rows(const job& work, bool use_float64, Visit&& visit) {
+  const auto tried = [&]<class Rows>(std::type_identity<Rows> rows) {
+    return Rows::suits(work) && (visit(rows), true);
+  };
+  const dtype type = work.values.source.type;
+  if constexpr (std::is_same_v<Operation, sum_operation<float>>) {
+    if (use_float64 && (tried(std::type_identity<typed_rows<Operation, float, 4>>{}) ||
+                        tried(std::type_identity<typed_rows<Operation, float, 1>>{})))
+      return;
+    if (use_float64 && type == dtype::bfloat16 &&
+        tried(std::type_identity<typed_rows<Operation, bfloat16, 4>>{}))
+      return;
+    if (use_float64 && type == dtype::float16 &&
+        tried(std::type_identity<typed_rows<Operation, float16, 4>>{}))
+      return;
+  } else if constexpr (std::is_same_v<Operation, sum_operation<double>>) {
+    if (use_float64 && (tried(std::type_identity<typed_rows<Operation, double, 2>>{}) ||
+                        tried(std::type_identity<typed_rows<Operation, double, 1>>{})))
+      return;
+  } else if constexpr (std::is_same_v<Operation, fold_operation<uint32_t>>) {
+    if (tried(std::type_identity<typed_rows<Operation, uint32_t, 4>>{}) ||
+        tried(std::type_identity<typed_rows<Operation, uint32_t, 1>>{}))
+      return;
+  }
+  visit(std::type_identity<general_rows<Operation>>{});
+}
+
+}  // namespace samebits::detail::cuda
