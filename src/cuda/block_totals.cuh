@@ -75,7 +75,10 @@ class block_totals {
       const bool is_run = ((bins[0] ^ bins[1]) | (bins[0] ^ bins[2]) | (bins[0] ^ bins[3])) == 0;
       if (is_run && (bins[0] >= limit || try_add_run(bins[0], values))) return;
       if constexpr (is_float_sum<Operation>) {
-        sums_.template add_each<4>(bins, values);
+        // The terms of four float64 would not fit the registers.
+        constexpr int together = 16 / sizeof(value);
+#pragma unroll
+        for (int i = 0; i < 4; i += together) sums_.template add_each<together>(bins + i, values + i);
       } else {
 #pragma unroll
         for (int i = 0; i < 4; ++i) {

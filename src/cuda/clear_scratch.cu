@@ -15,7 +15,7 @@ __global__ void clear_vectors(uint4* vectors, int64_t count) {
 void pass::clear_scratch(int64_t end) const {
   const int64_t begin = first_bin == 0 ? 0 : scratch_layout{}.bytes;
   const int64_t count = divide_up<int64_t>(end - begin, sizeof(uint4));
-  launch(on, clear_vectors, over_items(divide_up<int64_t>(count, 8)), at<uint4>(begin), count);
+  launch_next(on, clear_vectors, over_items(divide_up<int64_t>(count, 8)), at<uint4>(begin), count);
 }
 
 bool kernels_can_overlap() {

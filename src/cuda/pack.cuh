@@ -5,6 +5,13 @@
 
 namespace samebits::detail::cuda {
 
+inline constexpr bool has_bulk_prefetch =
+#if __CUDA_ARCH__ >= 900
+    true;
+#else
+    false;
+#endif
+
 template <class T, int Width>
 struct alignas(smaller<int>(16, sizeof(T) * Width)) vector {
   T at[Width];
@@ -45,17 +52,15 @@ struct line_loader {
   // Has L2 fetch the `Packs` rounds of packs that a warp will load from element `first` on. For every lane.
   template <int Packs>
   static __device__ __forceinline__ void prefetch(const column& from, int64_t first) {
-#if __CUDA_ARCH__ >= 900
-    if constexpr (alignof(raw) == 16) {
+    if constexpr (has_bulk_prefetch && alignof(raw) == 16) {
       if (threadIdx.x % 32 != 0) return;
       asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from.as<T>() + first),
                    "n"(32 * Packs * sizeof(raw)));
-      return;
-    }
-#endif
+    } else {
 #pragma unroll
-    for (int at = 0; at < Packs; ++at)
-      asm volatile("prefetch.global.L2 [%0];" ::"l"(from.as<T>() + first + 32 * Width * at));
+      for (int at = 0; at < Packs; ++at)
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(from.as<T>() + first + 32 * Width * at));
+    }
   }
 
   static __device__ __forceinline__ T element(const raw& words, int i) {

@@ -7,9 +7,13 @@
 namespace samebits::detail::cuda {
 namespace {
 
-// Raises no fault, since the fault word may not have been cleared yet.
+// This thread's value of a sample, which is the same in every block. Raises no fault, since the fault word
+// may not have been cleared yet.
 template <class Operation>
-__device__ __forceinline__ typename Operation::value read_value_number(const job& work, int64_t number) {
+__device__ __noinline__ typename Operation::value draw_sample(const job& work) {
+  // The golden ratio spreads the sample evenly, and in step with no period of the data.
+  const auto number =
+      static_cast<int64_t>(__umul64hi(threadIdx.x * 0x9e3779b97f4a7c15ULL, work.shape.elements()));
   element_place place = place_of(work.shape, number);
   if (work.values.gather.present) {
     const column& gather = work.values.gather;
@@ -36,18 +40,16 @@ __device__ __forceinline__ limb_window covering(const uint32_t* starting_at, int
   return {low, high - low + limb_scale<Real>::limbs_per_term};
 }
 
-// Every block draws the same sample. If its values need more limbs than were planned, the bins are cut into
-// more slices, since reading the input again costs far less than global atomics do.
+// If the sample needs more limbs than were planned, the bins are cut into more slices, since reading the
+// input again costs far less than global atomics do.
 template <class Operation>
-__device__ __noinline__ private_shape fit_to_sample(const job& work, private_plan plan, int bins) {
+__device__ __noinline__ private_shape fit_to_sample(const job& work, private_plan plan, int bins,
+                                                    typename Operation::value sample) {
   using real = typename Operation::value;
   constexpr int starts = sizeof(real) == 4 ? 8 : 64;
   __shared__ uint32_t starting_at[starts];
   __shared__ private_shape fitted;
-  // The golden ratio spreads the sample evenly, and in step with no period of the data.
-  const auto number =
-      static_cast<int64_t>(__umul64hi(threadIdx.x * 0x9e3779b97f4a7c15ULL, work.shape.elements()));
-  const float_parts parts = Operation::parts_of(read_value_number<Operation>(work, number));
+  const float_parts parts = Operation::parts_of(sample);
   if (threadIdx.x < starts) starting_at[threadIdx.x] = 0;
   const int sampled = __syncthreads_count(parts.mantissa != 0);
   if (parts.mantissa != 0) atomicAdd(&starting_at[parts.position / limb_bits], 1);
@@ -76,10 +78,13 @@ template <class Operation, class Source>
 __global__ void __launch_bounds__(1024) fill_private_bins(const __grid_constant__ job work, private_plan plan,
                                                           int64_t first_bin, bin_table table) {
   const auto bins = static_cast<int>(table.bins);
+  typename Operation::value sample{};
+  if constexpr (is_float_sum<Operation>) sample = draw_sample<Operation>(work);
+  prefetch_first_tiles<Source>(work, blockIdx.x / plan.slices, gridDim.x / plan.slices);
   clear_shared(dynamic_shared_memory(), plan.launch.shared_bytes / 4);
   private_shape shape{{0, plan.window_limbs}, plan.slices, plan.slice_bins};
   if constexpr (is_float_sum<Operation>) {
-    if (plan.window_limbs < Operation::full_range) shape = fit_to_sample<Operation>(work, plan, bins);
+    if (plan.window_limbs < Operation::full_range) shape = fit_to_sample<Operation>(work, plan, bins, sample);
   }
   const int reader = blockIdx.x / shape.slices;
   const int readers = gridDim.x / shape.slices;

@@ -50,7 +50,8 @@ class run_reader {
 
  private:
   static constexpr uint32_t width = is_count<Operation> ? 8 : 4;
-  static constexpr int in_flight = is_count<Operation> ? 4 : sizeof(value) == 4 ? 3 : 2;
+  // Any more would spill registers, which costs far more than the wait that it hides.
+  static constexpr int in_flight = is_count<Operation> ? 4 : sizeof(value) == 4 ? 2 : 1;
 
   struct loaded_pack {
     vector<uint32_t, width / 2> keys;

@@ -82,6 +82,23 @@ __device__ __forceinline__ int first_in_tile(int packs) {
   return static_cast<int>(threadIdx.x / 32 * 32 * packs + threadIdx.x % 32) * Source::width;
 }
 
+template <class Source>
+inline constexpr int packs_in_flight = larger(1, 64 / Source::pack_bytes);
+
+// Has L2 fetch the first tiles that for_each_pack will read, so that memory is busy while a block gets ready.
+template <class Source>
+__device__ __forceinline__ void prefetch_first_tiles(const job& work, int reader, int readers) {
+  if constexpr (Source::has_vectors) {
+    constexpr int packs = packs_in_flight<Source>;
+    const int64_t tile = blockDim.x * Source::width * packs;
+    if (!Source::is_vectorizable(work)) return;
+    for (const int number : {reader, reader + readers}) {
+      if ((number + 1) * tile <= work.shape.length)
+        Source::template prefetch<packs>(work, number * tile + first_in_tile<Source>(packs));
+    }
+  }
+}
+
 // Gives visit(pack) the packs of one of `readers` blocks that share the input. The next tile is on its way
 // while this one is handled.
 template <class Source, class Visit>
@@ -91,7 +108,7 @@ __device__ __forceinline__ void for_each_pack(const job& work, int reader, int r
   const int stride = static_cast<int>(blockDim.x) * Source::width;
   int64_t rest = 0;
   if constexpr (Source::has_vectors) {
-    constexpr int packs = larger(1, 64 / Source::pack_bytes);
+    constexpr int packs = packs_in_flight<Source>;
     constexpr int round = 32 * Source::width;
     const int tile = stride * packs;
     const int64_t tiles = Source::is_vectorizable(work) ? divide(count, tile).quotient : 0;
@@ -100,7 +117,6 @@ __device__ __forceinline__ void for_each_pack(const job& work, int reader, int r
     int64_t first = int64_t{reader} * tile + first_in_tile<Source>(packs);
     auto left = static_cast<int>(divide(tiles + readers - 1 - reader, readers).quotient);
     typename Source::raw loaded[packs];
-#ifdef RING
 #pragma unroll
     for (int at = 0; at < packs; ++at) {
       if (left > 0) loaded[at] = Source::load(work, first + at * round);
@@ -112,19 +128,10 @@ __device__ __forceinline__ void for_each_pack(const job& work, int reader, int r
         const auto current = Source::decode(work, loaded[at], {first + at * round, Source::width}, first_bin);
         if (left > 1) loaded[at] = Source::load(work, first + step + at * round);
         visit(current);
+        // Lanes that took different paths meet again.
+        __syncwarp();
       }
     }
-#else
-#pragma unroll 1
-    for (; left > 0; --left, first += step) {
-#pragma unroll
-      for (int at = 0; at < packs; ++at) loaded[at] = Source::load(work, first + at * round);
-      if (left > 1) Source::template prefetch<packs>(work, first + step);
-#pragma unroll
-      for (int at = 0; at < packs; ++at)
-        visit(Source::decode(work, loaded[at], {first + at * round, Source::width}, first_bin));
-    }
-#endif
   }
   // From the last reader down, since the first ones had any extra tiles.
 #pragma unroll 1

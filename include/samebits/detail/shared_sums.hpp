@@ -112,8 +112,14 @@ struct shared_sums {
     if (__builtin_expect(!any_skipped && farthest < 2 * safe, true)) return;
 
     int32_t carries[Count];
+    bool any_left = any_skipped;
     SAMEBITS_UNROLL
-    for (int i = 0; i < Count; ++i) carries[i] = left_over(static_cast<int32_t>(terms[i].high), old[i]);
+    for (int i = 0; i < Count; ++i) {
+      carries[i] = left_over(static_cast<int32_t>(terms[i].high), old[i]);
+      any_left |= carries[i] != 0;
+    }
+    // The limbs of a hot bin are often near an end, but seldom pass it.
+    if (__builtin_expect(!any_left, true)) return;
     SAMEBITS_NO_UNROLL
     for (int i = 0; i < Count; ++i)
       finish_adding(pick<Count>(bins, i), pick<Count>(values, i), pick<Count>(carries, i));
