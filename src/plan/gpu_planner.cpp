@@ -44,6 +44,20 @@ bin_sizes sizes_of(const job& work) {
   });
 }
 
+// What a job may take when the caller sets no limit.
+int64_t usual_scratch_limit(const job& work) {
+  const job_shape& shape = work.shape;
+  const int64_t keys = work.keys.kind == key_kind::none ? 0
+                       : work.keys.index_per_slice      ? shape.length
+                                                        : shape.elements();
+  const int64_t slices = work.values.gather.present ? work.values.gather_limit : shape.length;
+  const int64_t value_bytes = work.values.source.present ? size_of(work.values.source.type) : 0;
+  const int64_t inputs = slices * shape.outer * shape.inner * value_bytes;
+  const int64_t index_bytes = work.keys.kind == key_kind::index ? keys * size_of(work.keys.index.type) : 0;
+  return 2 * free_scratch_bytes + 2 * work.bins() * size_of(work.result.type) +
+         std::max((inputs + index_bytes) * 3 / 2, 24 * keys);
+}
+
 class planner {
  public:
   planner(const job& work, const gpu_facts& facts, const gpu_tuning& tuning, int64_t scratch_limit)
@@ -262,13 +276,14 @@ class planner {
 gpu_plan plan_for_gpu(const job& work, const gpu_facts& facts, const gpu_tuning& tuning,
                       const plan_request& request) {
   const planner choices(work, facts, tuning, request.scratch_limit);
+  const int64_t usual_limit = std::min(request.scratch_limit, usual_scratch_limit(work));
   int64_t least = INT64_MAX;
   // Private bins come last: they make do with little scratch, by passing over the input again and again.
-  for (const strategy method :
-       {request.forced, choices.preferred(), strategy::partition, strategy::private_bins}) {
+  for (const strategy method : {request.forced, choices.preferred(), strategy::partition, strategy::segments,
+                                strategy::private_bins}) {
     const std::optional<gpu_plan> plan = choices.plan(method);
     if (!plan) continue;
-    if (plan->scratch_bytes <= request.scratch_limit) return *plan;
+    if (plan->scratch_bytes <= (method == request.forced ? request.scratch_limit : usual_limit)) return *plan;
     least = std::min(least, plan->scratch_bytes);
   }
   throw memory_error("this call needs " + std::to_string(least) + " bytes of scratch, but its limit leaves " +
