@@ -8,6 +8,8 @@
 namespace samebits::python {
 namespace {
 
+constexpr std::int64_t bins_per_element_when_sparse = 32;
+
 detail::strategy forced_strategy = detail::strategy::automatic;
 
 context context_for(int device, std::uintptr_t stream) {
@@ -85,17 +87,22 @@ dtype array_call::usual(dtype type) const {
   return type == dtype::int64 ? dtype::int32 : dtype::uint32;
 }
 
-output array_call::allocate(dtype type, const extents& shape) {
-  if (array_view(nullptr, type, shape).size() > detail::max_job_elements)
+output array_call::allocate(dtype type, const extents& shape, std::int64_t elements) {
+  const std::int64_t size = array_view(nullptr, type, shape).size();
+  if (size > detail::max_job_elements)
     throw value_error("a result of shape " + detail::text_of(shape) + " is past the limit of 2^40 elements");
   const int device = device_.value_or(-1);
   if (library_.is_valid()) {
     const nb::object made = library_.attr("empty")(tuple_of(shape), static_cast<int>(type), device);
     if (!made.is_none()) return {made[0], {PyLong_AsVoidPtr(nb::object(made[1]).ptr()), type, shape}};
   }
-  nb::object array =
-      device < 0 ? empty_numpy_array(type, shape) : nb::cast(device_array{where(), {where(), type, shape}});
-  return {array, import_array(array, "the result", role::out).view};
+  const bool zeroed = device < 0 && elements < size / bins_per_element_when_sparse;
+  nb::object array = device >= 0 ? nb::cast(device_array{where(), {where(), type, shape}})
+                     : zeroed    ? zeroed_numpy_array(type, shape)
+                                 : empty_numpy_array(type, shape);
+  output result{array, import_array(array, "the result", role::out).view};
+  if (device < 0) where()._engine().request.zeroed_output = zeroed ? result.view.data() : nullptr;
+  return result;
 }
 
 output array_call::copy(const array_view& source) {

@@ -50,7 +50,8 @@ class array_call {
   // What the caller's library uses in place of a 64-bit result type: JAX may have none.
   dtype usual(dtype type) const;
   // An array on the call's device, from the caller's library if that can be written to.
-  output allocate(dtype type, const extents& shape);
+  // If `elements` are too few to reach most of it, NumPy's comes zeroed, and so stays mostly untouched.
+  output allocate(dtype type, const extents& shape, std::int64_t elements = INT64_MAX);
   // The same, holding a copy of an array on the call's device, or of a dense one on the host.
   output copy(const array_view& source);
   output copy_from_host(const array_view& source);

@@ -10,9 +10,6 @@
 namespace samebits::python {
 namespace {
 
-// Below this many keys, a pass that finds the largest costs less than a wrong guess of the length.
-constexpr std::int64_t keys_worth_a_guess = 1 << 14;
-
 struct counting {
   array_call& call;
   array_view keys;
@@ -20,7 +17,7 @@ struct counting {
   dtype type;
 
   output into(std::int64_t size, bad_index on_bad_index) const {
-    output result = call.allocate(type, {size});
+    output result = call.allocate(type, {size}, keys.size());
     const bool may_overflow = detail::may_overflow(weights ? reduction::sum : reduction::count,
                                                    weights.value_or(keys).type(), type, keys.size());
     call.run(
@@ -48,7 +45,7 @@ struct counting {
     if (is_small_unsigned && least_size >= std::int64_t{1} << (8 * size_of(keys.type())))
       return into(least_size, bad_index::drop);
     if (keys.type() == dtype::uint8 && !weights && type == dtype::int64) return of_bytes(least_size);
-    if (least_size > 0 && keys.size() >= keys_worth_a_guess) {
+    if (least_size > 1) {
       try {
         return into(least_size, bad_index::raise);
       } catch (const index_error&) {

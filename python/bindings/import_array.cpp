@@ -13,6 +13,7 @@ namespace {
 struct python_helpers {
   nb::handle ndarray;
   nb::handle empty;
+  nb::handle zeros;
   nb::handle dtype_attribute;
   nb::handle export_array;
   nb::handle type_number;
@@ -114,12 +115,17 @@ nb::object empty_numpy_array(dtype type, const extents& shape) {
   return helpers.empty(tuple_of(shape), numpy_dtype(type));
 }
 
+nb::object zeroed_numpy_array(dtype type, const extents& shape) {
+  return helpers.zeros(tuple_of(shape), numpy_dtype(type));
+}
+
 void find_python_helpers() {
   const auto keep = [](const char* module, const char* name) {
     return nb::object(nb::module_::import_(module).attr(name)).release();
   };
   helpers.ndarray = keep("numpy", "ndarray");
   helpers.empty = keep("numpy", "empty");
+  helpers.zeros = keep("numpy", "zeros");
   helpers.dtype_attribute = PyUnicode_InternFromString("dtype");
   helpers.export_array = keep("samebits._libraries", "export_array");
   helpers.type_number = keep("samebits._dtypes", "type_number");

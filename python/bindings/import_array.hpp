@@ -36,6 +36,7 @@ nb::object numpy_dtype(dtype type);
 
 nb::tuple tuple_of(const extents& shape);
 nb::object empty_numpy_array(dtype type, const extents& shape);
+nb::object zeroed_numpy_array(dtype type, const extents& shape);
 
 // Called once, as the module loads.
 void find_python_helpers();

@@ -60,7 +60,8 @@ nb::object scatter_values(nb::handle values_array, nb::handle index_array, nb::h
   extents shape = values.shape();
   shape[axis] = size.is_none() ? find_size(call, index) : size_from(size, "size");
   const output result = call.allocate(
-      type.is_none() ? call.usual(result_type(options.reduce, values.type())) : dtype_from(type), shape);
+      type.is_none() ? call.usual(result_type(options.reduce, values.type())) : dtype_from(type), shape,
+      values.size());
   run_into(result.view);
   return call.finish(result);
 }

@@ -19,6 +19,7 @@ struct cpu_plan {
   int table_copies = 1;
   // The bins that partition covers in one pass over the input: a multiple of table_bins, up to 2^30.
   int64_t pass_bins = 0;
+  bool output_is_zeroed = false;
 };
 
 // Elements are read, converted and added in batches of at most this many.
@@ -82,6 +83,11 @@ class box_grid {
 // The blocks of outer x keys x inner bins that the segments strategy fills one at a time.
 inline box_grid bin_blocks(const job& work, const cpu_plan& plan) {
   return {{work.shape.outer, work.keys.size, work.shape.inner}, plan.table_bins};
+}
+
+// The size of the hash table in which sparse_bins finds its cells. Most slots stay free, so that few collide.
+inline int64_t hash_slots(const cpu_plan& plan) {
+  return static_cast<int64_t>(std::bit_ceil<uint64_t>(8 * plan.table_bins));
 }
 
 // The batches of a piece.

@@ -1,4 +1,4 @@
-// The ways to run a job. Both back ends have each of them, except single_block, which is the GPU's.
+// The ways to run a job. Only the GPU has single_block, and only the CPU sparse_bins.
 #pragma once
 
 #include <cstdint>
@@ -21,15 +21,17 @@ enum class strategy : std::uint8_t {
   partition,
   // Slices are sorted by key, and each bin gathers its own.
   segments,
+  // Only the bins that an element names are kept.
+  sparse_bins,
 };
 
-inline constexpr strategy all_strategies[] = {strategy::automatic,    strategy::one_bin,
-                                              strategy::single_block, strategy::private_bins,
-                                              strategy::partition,    strategy::segments};
+inline constexpr strategy all_strategies[] = {
+    strategy::automatic, strategy::one_bin,  strategy::single_block, strategy::private_bins,
+    strategy::partition, strategy::segments, strategy::sparse_bins};
 
 constexpr std::string_view name_of(strategy method) {
-  constexpr std::string_view names[] = {"automatic",    "one_bin",   "single_block",
-                                        "private_bins", "partition", "segments"};
+  constexpr std::string_view names[] = {"automatic", "one_bin",  "single_block", "private_bins",
+                                        "partition", "segments", "sparse_bins"};
   return names[static_cast<int>(method)];
 }
 
@@ -38,6 +40,8 @@ struct plan_request {
   // Taken for every job that it can run.
   strategy forced = strategy::automatic;
   int64_t scratch_limit = INT64_MAX;
+  // An output here is known to hold only zero bytes, in pages that are cheapest left untouched.
+  const void* zeroed_output = nullptr;
 };
 
 // Sparse keys made dense, in the back end's memory.

@@ -33,6 +33,7 @@ void run(const job& work, const cpu_plan& plan) {
   if (plan.method == strategy::private_bins) run_private_bins(work, plan);
   if (plan.method == strategy::partition) run_partition(work, plan);
   if (plan.method == strategy::segments) run_segments(work, plan);
+  if (plan.method == strategy::sparse_bins) run_sparse_bins(work, plan);
   if (!may_finish(work.result.fault)) publish_fault(work, work.result.fault);
 }
 

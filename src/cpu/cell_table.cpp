@@ -108,12 +108,4 @@ void cell_table::add(const batch& elements) {
   simd().update_cells(update_of(counts_.get(), count_stride_, keys_only), combine::count, nullptr);
 }
 
-void cell_table::count_bytes(const std::uint8_t* bytes, int64_t count) {
-  constexpr int64_t step = 1 << 20;
-  for (int64_t first = 0; first < count; first += step) {
-    const batch elements{.rows = static_cast<int>(smaller(step, count - first))};
-    simd().count_bytes(update_of(cells_.get(), cell_stride_, elements), bytes + first);
-  }
-}
-
 }  // namespace samebits::detail::cpu

@@ -16,8 +16,11 @@ class alignas(cache_line) cell_table {
   // Makes it an empty table of these bins.
   void reset(bin_span bins);
   void add(const batch& elements);
-  // For a table of counts, in which every byte names a cell.
-  void count_bytes(const std::uint8_t* bytes, int64_t count);
+  // For a table of counts. Stops shortly before the end, or a key that is not its own; returns how many it
+  // took.
+  int64_t count_keys(const void* keys, dtype type, int64_t count) {
+    return simd().count_keys(update_of(cells_.get(), cell_stride_, {}), keys, type, count, bins_.first);
+  }
 
   bin_span bins() const { return bins_; }
   int copies() const { return copies_; }

@@ -16,13 +16,14 @@ constexpr int group_cells = 256;
 class cell_group {
  public:
   cell_group(const job& work, const cell_format& format, std::span<const cell_table* const> tables,
-             int64_t first, int count)
+             int64_t first, int count, const uint32_t* listed_bins = nullptr)
       : work_(work),
         result_(work.result),
         format_(format),
         tables_(tables),
         first_(first),
         first_bin_(tables[0]->bins().first + first),
+        listed_bins_(listed_bins),
         count_(count),
         lanes_(format.window.lanes),
         layers_(static_cast<int64_t>(tables.size()) * tables[0]->copies()),
@@ -35,7 +36,7 @@ class cell_group {
     if (format_.how == combine::count) return finish_counts();
     if (format_.how == combine::add) return finish_sums();
     for (int at = 0; at < count_; ++at)
-      finish_fold(result_, work_.values.code, first_bin_ + at, cells_[at], count_at(at));
+      finish_fold(result_, work_.values.code, bin_of(at), cells_[at], count_at(at));
   }
 
  private:
@@ -59,24 +60,36 @@ class cell_group {
 
   uint64_t count_at(int at) const { return counts_ != nullptr ? counts_[at] : 0; }
   bool only_stores() const { return result_.table.bins == 0 && !result_.accumulate && !result_.has_fill; }
-  std::byte* results() const { return result_address(result_, first_bin_); }
+  int64_t bin_of(int at) const { return listed_bins_ != nullptr ? listed_bins_[at] : first_bin_ + at; }
 
   // Rounds all the cells at once if that is safe, with no regard for rows.
-  bool stored_together() const {
-    if (!only_stores() || lanes_ > 2) return false;
+  bool rounded_into(void* results) const {
+    if (lanes_ > 2) return false;
     const bool is_mean = result_.reduce == reduction::mean;
     if (result_.type == dtype::int64 && lanes_ == 1) {
-      std::memcpy(results(), cells_, count_ * sizeof(int64_t));
+      std::memcpy(results, cells_, count_ * sizeof(int64_t));
       return true;
     }
     if (result_.type != dtype::float32 && (result_.type != dtype::float64 || is_mean)) return false;
     return simd().round_cells(cells_, is_mean ? counts_ : nullptr, count_, format_.window, result_.type,
-                              results());
+                              results);
+  }
+
+  bool stored_together() const {
+    if (!only_stores()) return false;
+    if (listed_bins_ == nullptr) return rounded_into(result_address(result_, first_bin_));
+    alignas(cache_line) std::array<std::byte, 8 * group_cells> results;
+    if (!rounded_into(results.data())) return false;
+    with_word_of_size(size_of(result_.type), [&]<class Word>(Word) {
+      for (int at = 0; at < count_; ++at)
+        std::memcpy(result_.out + listed_bins_[at] * sizeof(Word), &results[at * sizeof(Word)], sizeof(Word));
+    });
+    return true;
   }
 
   void finish_counts() const {
     if (stored_together()) return;
-    for (int at = 0; at < count_; ++at) finish_count(result_, first_bin_ + at, cells_[at]);
+    for (int at = 0; at < count_; ++at) finish_count(result_, bin_of(at), cells_[at]);
   }
 
   bool may_have_wrapped() const {
@@ -112,10 +125,9 @@ class cell_group {
     if (lanes_ == 2)
       total += static_cast<int64_t>(cells_[2 * at + 1]) * (int128_t{1} << format_.window.lane_bits);
     if (result_.type == dtype::int64 && only_stores() && total == static_cast<int64_t>(total)) {
-      store_result(result_, first_bin_ + at, {static_cast<uint64_t>(total), true});
+      store_result(result_, bin_of(at), {static_cast<uint64_t>(total), true});
     } else {
-      finish_sum(result_, first_bin_ + at, total, format_.position_of(0), format_.unit_exponent, 0,
-                 count_at(at));
+      finish_sum(result_, bin_of(at), total, format_.position_of(0), format_.unit_exponent, 0, count_at(at));
     }
   }
 
@@ -137,7 +149,7 @@ class cell_group {
       deposit(table->row(first_ + at), total);
       sum.flags |= table->flags(first_ + at);
     }
-    finish_sum(result_, first_bin_ + at, total, format_.unit_exponent, sum.flags, count_at(at));
+    finish_sum(result_, bin_of(at), total, format_.unit_exponent, sum.flags, count_at(at));
   }
 
   alignas(cache_line) std::array<uint64_t, max_cell_lanes * group_cells> merged_cells_;
@@ -148,6 +160,7 @@ class cell_group {
   std::span<const cell_table* const> tables_;
   int64_t first_;
   int64_t first_bin_;
+  const uint32_t* listed_bins_;
   int count_;
   int lanes_;
   int64_t layers_;
@@ -162,6 +175,15 @@ void finish_cells(const job& work, const cell_format& format, std::span<const ce
   for (; first < end; first += group_cells)
     cell_group(work, format, tables, first, static_cast<int>(smaller<int64_t>(group_cells, end - first)))
         .finish();
+}
+
+void finish_listed_cells(const job& work, const cell_format& format, const cell_table& table,
+                         std::span<const uint32_t> bins) {
+  const cell_table* const tables[] = {&table};
+  for (int64_t first = 0; first < std::ssize(bins); first += group_cells) {
+    const auto count = static_cast<int>(smaller<int64_t>(group_cells, std::ssize(bins) - first));
+    cell_group(work, format, tables, first, count, &bins[first]).finish();
+  }
 }
 
 }  // namespace samebits::detail::cpu

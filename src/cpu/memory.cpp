@@ -14,7 +14,7 @@ void* allocate_bytes(int64_t bytes, usage use) {
   const bool huge = use == usage::dense && bytes >= 2 * huge_page;
   const int64_t alignment = huge ? huge_page : cache_line;
   const int64_t rounded = round_up(larger<int64_t>(bytes, 1), alignment);
-  void* const memory = std::aligned_alloc(alignment, rounded);
+  void* const memory = use == usage::dense ? std::aligned_alloc(alignment, rounded) : std::malloc(rounded);
   if (memory == nullptr)
     throw memory_error("out of host memory: " + std::to_string(bytes) + " bytes were needed");
 #ifdef MADV_HUGEPAGE

@@ -12,7 +12,7 @@ inline constexpr int cache_line = 64;
 // Huge pages are quicker to fill, but wasteful for memory that is seldom touched.
 enum class usage : std::uint8_t { dense, sparse };
 
-// Not cleared, and aligned to a cache line. Throws memory_error.
+// Not cleared. Dense memory is aligned to a cache line. Throws memory_error.
 void* allocate_bytes(std::int64_t bytes, usage use);
 
 struct free_bytes {

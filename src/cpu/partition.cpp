@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "cpu/fill_ranges.hpp"
+#include "cpu/plain_counts.hpp"
 #include "cpu/strategies.hpp"
 #include "cpu/threads.hpp"
 
@@ -90,8 +91,14 @@ class partition final : public bin_ranges {
     batch_reader reader(work_);
     const int64_t* const numbers = unmoved_.data() + unmoved_starts_[range];
     const int64_t end = part.end_of(unmoved_count(range));
-    for (int64_t at = part.first_of(unmoved_count(range)); at < end; ++at)
-      table.add(reader.read(box_of(batches_, numbers[at]), table.bins()));
+    for (int64_t at = part.first_of(unmoved_count(range)); at < end; ++at) {
+      const element_box box = box_of(batches_, numbers[at]);
+      if (counts_plain_keys(work_)) {
+        count_plain_keys(work_, box.corner.along, box.corner.along + box.shape.length, table);
+      } else {
+        table.add(reader.read(box, table.bins()));
+      }
+    }
   }
 
  private:

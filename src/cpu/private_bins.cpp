@@ -1,6 +1,7 @@
 // Each thread reads its share of the elements into its own table. If a table cannot hold all the bins, the
 // input is read once for each span of them.
 #include "cpu/fill_ranges.hpp"
+#include "cpu/plain_counts.hpp"
 #include "cpu/strategies.hpp"
 
 namespace samebits::detail::cpu {
@@ -19,11 +20,9 @@ class whole_passes final : public bin_ranges {
   }
 
   void add(int64_t /*range*/, work_part part, cell_table& table) const override {
-    if (counts_every_byte()) {
-      const int64_t first = part.first_of(work_.shape.length);
-      table.count_bytes(work_.keys.index.as<std::uint8_t>() + first, part.end_of(work_.shape.length) - first);
-      return;
-    }
+    if (counts_plain_keys(work_))
+      return count_plain_keys(work_, part.first_of(work_.shape.length), part.end_of(work_.shape.length),
+                              table);
     batch_reader reader(work_);
     const int64_t end = part.end_of(batches_.count());
     for (int64_t number = part.first_of(batches_.count()); number < end; ++number)
@@ -31,14 +30,6 @@ class whole_passes final : public bin_ranges {
   }
 
  private:
-  // Such keys need no check and no conversion.
-  bool counts_every_byte() const {
-    const job_keys& keys = work_.keys;
-    return keys.kind == key_kind::index && keys.index.type == dtype::uint8 && keys.index.dense &&
-           keys.size > UINT8_MAX && table_bins_ == keys.size && work_.shape.is_line() &&
-           !work_.values.source.present && !work_.values.gather.present;
-  }
-
   const job& work_;
   int64_t table_bins_;
   box_grid batches_;

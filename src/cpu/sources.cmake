@@ -14,6 +14,7 @@ target_sources(samebits PRIVATE
   cpu/rank_keys.cpp
   cpu/segments.cpp
   cpu/simd/kernels.cpp
+  cpu/sparse_bins.cpp
   cpu/threads.cpp
   cpu/value_reader.cpp
   plan/cpu_planner.cpp)

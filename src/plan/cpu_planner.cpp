@@ -29,6 +29,9 @@ strategy best_strategy(const job& work, const cpu_tuning& tuning) {
   if (has_lines_without_keys(work) && (shape.outer == 1 || shape.length >= tuning.long_line))
     return strategy::one_bin;
   if (work.keys.kind == key_kind::none) return strategy::segments;
+  if (shape.elements() <= std::min(tuning.sparse_elements, work.bins() / tuning.sparse_bins_per_element) &&
+      cpu_can_run(strategy::sparse_bins, work))
+    return strategy::sparse_bins;
   if (work.bins() <= bins_within(tuning.private_table_bytes, work)) return strategy::private_bins;
   const bool slab_fits = work.keys.size * shape.inner <= bins_within(tuning.private_table_bytes, work);
   const bool gathers_well = shape.inner >= tuning.wide_row || slab_fits;
@@ -62,7 +65,8 @@ void size_segments(cpu_plan& plan, const job& work, const cpu_tuning& tuning) {
 
 cpu_plan sized_plan(strategy method, const job& work, int threads, const cpu_tuning& tuning) {
   cpu_plan plan{.method = method, .threads = threads, .piece_elements = tuning.piece_elements};
-  if (method == strategy::one_bin) return plan;
+  if (method == strategy::sparse_bins) plan.table_bins = std::min(work.bins(), work.shape.elements());
+  if (method == strategy::one_bin || method == strategy::sparse_bins) return plan;
   if (method == strategy::private_bins) size_private_bins(plan, work, tuning);
   if (method == strategy::partition) size_partition(plan, work, tuning);
   if (method == strategy::segments) size_segments(plan, work, tuning);
@@ -102,6 +106,11 @@ int64_t useful_threads(const job& work, const cpu_tuning& tuning) {
 bool cpu_can_run(strategy method, const job& work) {
   if (method == strategy::one_bin) return has_lines_without_keys(work);
   if (work.values.pair_sums != nullptr) return false;
+  if (method == strategy::sparse_bins) {
+    // It first writes every bin as empty, and an empty bin's position is -1.
+    const bool empty_bins_fit = work.result.position_mask == 0 || is_signed_integer(work.result.type);
+    return empty_bins_fit && work.bins() <= INT32_MAX && work.shape.elements() <= 1 << 28;
+  }
   if (method == strategy::segments)
     return work.keys.kind == key_kind::none ||
            (work.keys.kind == key_kind::index && work.keys.index_per_slice);
@@ -114,6 +123,7 @@ int64_t scratch_bytes(const job& work, const cpu_plan& plan) {
   const int64_t limbs = full_range_of(work.bins_of);
   const int64_t cell_bytes = int64_t{8} * plan.table_copies * (1 + (limbs > 0 ? max_cell_lanes : 1));
   int64_t each_thread = (plan.table_bins + 16) * (cell_bytes + (limbs > 0 ? 4 * (limbs + 2) : 0));
+  if (plan.method == strategy::sparse_bins) return each_thread + 4 * (hash_slots(plan) + plan.table_bins);
   int64_t shared = 0;
   if (plan.method == strategy::partition) {
     const box_grid batches(work.shape, batch_elements);
@@ -134,7 +144,8 @@ int64_t scratch_bytes(const job& work, const cpu_plan& plan) {
 cpu_plan plan_for_cpu(const job& work, const plan_request& asked, int threads, const cpu_tuning& tuning) {
   threads = static_cast<int>(std::min<int64_t>(threads, useful_threads(work, tuning)));
   const strategy method = cpu_can_run(asked.forced, work) ? asked.forced : best_strategy(work, tuning);
-  const cpu_plan plan = sized_plan(method, work, threads, tuning);
+  cpu_plan plan = sized_plan(method, work, threads, tuning);
+  plan.output_is_zeroed = work.result.out == asked.zeroed_output;
   if (scratch_bytes(work, plan) <= asked.scratch_limit) return plan;
   return plan_within(asked.scratch_limit, work, threads, tuning);
 }

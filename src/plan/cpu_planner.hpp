@@ -28,6 +28,10 @@ struct cpu_tuning {
 
   int64_t segments_table_bytes = 64 << 10;
 
+  // One thread hashes the bins of so few elements sooner than all can clear and round so many bins.
+  int64_t sparse_elements = 1 << 18;
+  int64_t sparse_bins_per_element = 8;
+
   // Under a scratch limit, tables shrink no further than this: each halving doubles the passes.
   int64_t least_table_bins = 64;
 };

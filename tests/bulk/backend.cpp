@@ -27,7 +27,8 @@ std::ostream& operator<<(std::ostream& stream, const backend& which) {
 std::vector<backend> backends_of(bool cuda) {
   std::vector<backend> found;
   for (const detail::strategy method : detail::all_strategies) {
-    if (cuda || method != detail::strategy::single_block) found.push_back({cuda, method});
+    if (method == (cuda ? detail::strategy::sparse_bins : detail::strategy::single_block)) continue;
+    found.push_back({cuda, method});
     if (cuda) found.insert(found.end(), {{cuda, method, 64}, {cuda, method, 99}});
   }
   return found;

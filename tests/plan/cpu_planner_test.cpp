@@ -17,6 +17,7 @@ TEST(CpuPlanner, ChoosesByTheJobsShape) {
   EXPECT_EQ(plan_of(sum_of(1 << 24, 1 << 16)).method, strategy::private_bins);
   EXPECT_EQ(plan_of(sum_of(1 << 24, 1 << 22)).method, strategy::partition);
   EXPECT_EQ(plan_of(sum_of(1 << 18, 1 << 16, 64)).method, strategy::segments);
+  EXPECT_EQ(plan_of(sum_of(1000, 1 << 16)).method, strategy::sparse_bins);
 }
 
 TEST(CpuPlanner, GivesThreadsOnlyToLargeJobs) {

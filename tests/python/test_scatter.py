@@ -42,6 +42,14 @@ def test_every_reduction_matches_the_oracle(
         check_scatter(backend, values, index, size, reduce=reduce, axis=axis, skip_nan=skip_nan)
 
 
+@pytest.mark.parametrize("dtype", [np.dtype(np.int64), *FLOATS[1:]], ids=str)
+def test_a_few_values_in_many_bins_match_the_oracle(backend, dtype):
+    random = np.random.default_rng(0)
+    values, index = hard_values(random, dtype, (12,)), random.choice([1, 77, 998], 12)
+    for reduce in reductions_for(dtype):
+        check_scatter(backend, values, index, 1000, reduce=reduce)
+
+
 @pytest.mark.parametrize("dtype", [np.dtype(np.int32), *FLOATS[1:]], ids=str)
 @pytest.mark.parametrize(("size", "width"), [(1, ()), (200, ()), (70_000, ()), (50, (8,))])
 def test_order_threads_and_strategy_change_no_bit(backend, dtype, size, width):

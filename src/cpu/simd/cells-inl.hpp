@@ -24,17 +24,17 @@ HWY_INLINE void merge_all(const uint64_t* from, int64_t count, uint64_t* HWY_RES
   for (int64_t at = 0; at < count; ++at) to[at] = combined<How>(to[at], How == combine::count ? 1 : from[at]);
 }
 
-// An add to memory at an indexed address is slower on x86 than a load and a store. This keeps them apart.
-HWY_INLINE uint64_t loaded(const uint64_t* cell) {
-  uint64_t word = *cell;
-  asm("" : "+r"(word));
-  return word;
+// An add to memory is quickest on x86 if its address is one register. This keeps the compiler from indexing.
+HWY_INLINE uint64_t* in_register(uint64_t* cell) {
+  asm("" : "+r"(cell));
+  return cell;
 }
 
 template <combine How, int Lanes>
 HWY_INLINE void update_cell(uint64_t* cell, const uint64_t* terms, int64_t at) {
   if constexpr (Lanes == 1) {
-    *cell = combined<How>(loaded(cell), How == combine::count ? 1 : terms[at]);
+    cell = in_register(cell);
+    *cell = combined<How>(*cell, How == combine::count ? 1 : terms[at]);
   } else {
     const hn::CappedTag<uint64_t, Lanes> d;
     for (size_t lane = 0; lane < Lanes; lane += hn::MaxLanes(d))
@@ -163,8 +163,50 @@ inline void add_wide_integers(const cell_update& update, const uint64_t* values,
   update_with_terms<combine::add, 2>(update, terms);
 }
 
-inline void count_bytes(const cell_update& update, const std::uint8_t* bytes) {
-  update_scattered<combine::count, 1>(update, bytes, [](int /*first*/, int /*count*/) { return nullptr; });
+template <class Key>
+HWY_INLINE bool lies_between(const Key* group, Key low, Key high) {
+  const hn::CappedTag<Key, group_elements> d;
+  auto signs = hn::Zero(d);
+  for (size_t at = 0; at < group_elements; at += hn::MaxLanes(d)) {
+    const auto keys = hn::LoadU(d, group + at);
+    signs = hn::Or(signs, hn::Or(hn::Sub(keys, hn::Set(d, low)), hn::Sub(hn::Set(d, high), keys)));
+  }
+  return hn::AllFalse(d, hn::TestBit(signs, hn::Set(d, top_bit<Key>)));
+}
+
+template <class Key>
+HWY_NOINLINE int64_t count_keys_of(const cell_update& update, const Key* keys, int64_t count, Key low) {
+  const auto high = static_cast<Key>(low + update.spare_cell - 1);
+  // Where key 0 would have its cell, which may lie outside the table.
+  auto* const origin =
+      reinterpret_cast<uint64_t*>(reinterpret_cast<std::uintptr_t>(update.table) - uint64_t{8} * low);
+  uint64_t* const copies[] = {origin, origin + update.copy_stride, origin + 2 * update.copy_stride,
+                              origin + 3 * update.copy_stride};
+  const Key* group = keys;
+  for (; keys + count - group >= group_elements; group += group_elements) {
+    fetch_after<group_elements * sizeof(Key)>(group);
+    if (sizeof(Key) > 1 && !lies_between(group, low, high)) break;
+    if (has_one_key(group)) {
+      origin[group[0]] += group_elements;
+      continue;
+    }
+#pragma GCC unroll 32
+    for (int at = 0; at < group_elements; ++at)
+      update_cell<combine::count, 1>(copies[at % 4] + group[at], nullptr, 0);
+  }
+  return group - keys;
+}
+
+inline int64_t count_keys(const cell_update& update, const void* keys, dtype type, int64_t count,
+                          int64_t first_key) {
+  if (size_of(type) == 8)
+    return count_keys_of<uint64_t>(update, static_cast<const uint64_t*>(keys), count, first_key);
+  if (size_of(type) == 4)
+    return count_keys_of<uint32_t>(update, static_cast<const uint32_t*>(keys), count, first_key);
+  const bool has_every_byte = first_key == 0 && update.spare_cell > UINT8_MAX;
+  return has_every_byte
+             ? count_keys_of<std::uint8_t>(update, static_cast<const std::uint8_t*>(keys), count, 0)
+             : 0;
 }
 
 template <class Visit>

@@ -41,7 +41,7 @@ const kernels* kernel_table() {
       clip_keys,
       differing_bits,
       update_cells,
-      count_bytes,
+      count_keys,
       add_floats,
       add_wide_integers,
       merge_words,

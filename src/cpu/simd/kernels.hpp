@@ -98,8 +98,10 @@ struct kernels {
 
   // For cells of one lane. When counting, there are no terms.
   void (*update_cells)(const cell_update& update, combine how, const uint64_t* terms);
-  // Any number of bytes take the place of the update's cells.
-  void (*count_bytes)(const cell_update& update, const std::uint8_t* bytes);
+  // Any number of uint8 or of 32 or 64-bit integers, less `first_key`, take the place of the update's cells.
+  // Takes them in groups for as long as they lie below the spare cell, and returns how many it took.
+  int64_t (*count_keys)(const cell_update& update, const void* keys, dtype type, int64_t count,
+                        int64_t first_key);
   // For float32 or float64. Lists the positions that the window cannot hold, and returns their number.
   int (*add_floats)(const cell_update& update, const void* values, dtype type, sum_window window,
                     std::uint16_t* outliers);

@@ -11,21 +11,11 @@
 HWY_BEFORE_NAMESPACE();
 namespace samebits::detail::cpu::HWY_NAMESPACE {
 
-// Far enough to hide the latency of memory, and near enough to stay in the first-level cache.
-inline constexpr int fetch_distance = 4096;
-
-template <int Bytes>
-HWY_INLINE void fetch_after(const void* group) {
-  for (int at = 0; at < Bytes; at += 64) prefetch(group, fetch_distance + at);
-}
-
 // Finite values are multiples of 2^bottom and less than 2^top in magnitude.
 struct exponent_range {
   int top = 0;
   int bottom = 0;
   bool has_special = false;
-
-  bool is_all_zero() const { return top <= bottom; }
 };
 
 // Follows the greatest magnitude, and the least that is not zero, by their bits.
@@ -75,6 +65,8 @@ class band_sum {
         low_rounder_(hn::Set(doubles{}, rounding_constant(bottom))),
         high_(hn::Zero(words{})),
         low_(hn::Zero(words{})),
+        above_(hn::Zero(words{})),
+        below_(hn::Zero(words{})),
         bottom_(bottom) {}
 
   // Returns what lies below the band.
@@ -85,7 +77,17 @@ class band_sum {
     high_ = hn::Add(high_, hn::BitCast(words{}, high));
     low_ = hn::Add(low_, hn::BitCast(words{}, low));
     added_ += HWY_LANES(double);
-    return hn::Sub(rest, hn::Sub(low, low_rounder_));
+    const auto taken = hn::Sub(low, low_rounder_);
+    above_ = hn::Or(above_, hn::Xor(hn::BitCast(words{}, high), hn::BitCast(words{}, high_rounder_)));
+    below_ = hn::Or(below_, hn::Xor(hn::BitCast(words{}, rest), hn::BitCast(words{}, taken)));
+    return hn::Sub(rest, taken);
+  }
+
+  // A value above the band changes the rounder's sign or exponent. One below it loses bits, other than -0's
+  // sign.
+  HWY_INLINE bool took_all() const {
+    const auto lost = hn::Or(hn::ShiftRight<52>(above_), hn::ShiftLeft<1>(below_));
+    return hn::AllTrue(words{}, hn::Eq(lost, hn::Zero(words{})));
   }
 
   HWY_INLINE void deposit_in(line_sum& total, int unit_exponent) const {
@@ -104,6 +106,8 @@ class band_sum {
   hn::Vec<doubles> low_rounder_;
   hn::Vec<words> high_;
   hn::Vec<words> low_;
+  hn::Vec<words> above_;
+  hn::Vec<words> below_;
   uint64_t added_ = 0;
   int bottom_;
 };
@@ -152,25 +156,26 @@ HWY_INLINE void sum_values(const float* values, int count, line_sum& total) {
   deposit(make_term(units, range.bottom - float32_format().unit_exponent()), total.row());
 }
 
+template <class Real>
+HWY_INLINE exponent_range range_of(const Real* values, int count) {
+  range_finder<Real> finder;
+  for_each_group<HWY_LANES(Real)>(values, count, Real{0},
+                                  [&](const Real* group, int) HWY_ATTR { finder.see(group); });
+  return finder.range();
+}
+
 // Adds in the band that suited the last batch, and keeps the sum if this batch proves to lie in it too.
 HWY_INLINE void sum_values(const double* values, int count, line_sum& total) {
   constexpr int lanes = HWY_LANES(double);
-  constexpr int step = larger(lanes, 8);
+  constexpr int step = larger(2 * lanes, 8);
   constexpr int unit_exponent = float64_format().unit_exponent();
-  const int bottom = total.expected_bottom;
-  range_finder<double> finder;
-  band_sum sum(bottom);
+  band_sum sum(total.expected_bottom);
   for_each_group<step>(values, count, 0.0, [&](const double* group, int) HWY_ATTR {
     fetch_after<8 * step>(group);
-    for (int at = 0; at < step; at += lanes) {
-      finder.see(group + at);
-      sum.add(load_doubles(group + at));
-    }
+    for (int at = 0; at < step; at += lanes) sum.add(load_doubles(group + at));
   });
-  const exponent_range range = finder.range();
-  if (range.is_all_zero()) return;
-  if (range.bottom >= bottom && range.top <= bottom + band_sum::span)
-    return sum.deposit_in(total, unit_exponent);
+  if (sum.took_all()) return sum.deposit_in(total, unit_exponent);
+  const exponent_range range = range_of(values, count);
   sum_in_bands(values, count, range, total);
   // Values stray further below their usual size than above it.
   total.expected_bottom =
@@ -205,21 +210,30 @@ inline void sum_batch(const void* values, dtype type, int count, line_sum& total
   sum_integers(static_cast<const uint64_t*>(values), type == dtype::uint64, count, total);
 }
 
+// Many totals at once, so that no step waits for the last.
+template <fold How, class Word, class Encode>
+HWY_INLINE Word fold_encoded(const Word* bits, int count, const Encode& encode) {
+  constexpr int step = 128 / sizeof(Word);
+  Word totals[step] = {};
+  for_each_group<step>(bits, count, How == fold::bit_xor ? Word{0} : bits[0],
+                       [&](const Word* group, int) SAMEBITS_SIMD_LAMBDA {
+                         fetch_after<128>(group);
+#pragma GCC unroll 1
+                         for (int at = 0; at < step; ++at)
+                           totals[at] = folded<Word>(How, totals[at], encode(group[at]));
+                       });
+  Word total = 0;
+  for (const Word word : totals) total = folded(How, total, word);
+  return total;
+}
+
 template <class Word>
 HWY_INLINE Word fold_words(const Word* bits, int count, fold_code code, bool is_float) {
-  for (size_t at = 0; at < count * sizeof(Word); at += 64) prefetch(bits, 2 * fetch_distance + at);
-  const auto flip = static_cast<Word>(code.flip_if_positive);
-  Word total = 0;
-  if (is_float) {
-    for (int at = 0; at < count; ++at) total = larger(total, code.encode(bits[at]));
-  } else if (code.how == fold::max) {
-    for (int at = 0; at < count; ++at) total = larger<Word>(total, bits[at] ^ flip);
-  } else if (code.how == fold::bit_or) {
-    for (int at = 0; at < count; ++at) total |= static_cast<Word>(bits[at] ^ flip);
-  } else {
-    for (int at = 0; at < count; ++at) total ^= bits[at];
-  }
-  return total;
+  const auto flipped = [&](Word word) { return static_cast<Word>(word ^ code.flip_if_positive); };
+  if (is_float) return fold_encoded<fold::max>(bits, count, [&](Word word) { return code.encode(word); });
+  if (code.how == fold::max) return fold_encoded<fold::max>(bits, count, flipped);
+  if (code.how == fold::bit_or) return fold_encoded<fold::bit_or>(bits, count, flipped);
+  return fold_encoded<fold::bit_xor>(bits, count, std::identity{});
 }
 
 inline uint64_t fold_batch(const void* values, dtype type, int count, const fold_code& code) {

@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <functional>
 
 #include "cpu/simd/kernels.hpp"
 
@@ -41,9 +42,17 @@ HWY_INLINE hn::Vec<doubles> load_doubles(const float* from) {
   return hn::PromoteTo(doubles{}, hn::LoadU(hn::Rebind<float, doubles>{}, from));
 }
 
-// The address need not lie in any array.
+// Into the second-level cache, which leaves the first to the tables. The address need not lie in any array.
 HWY_INLINE void prefetch(const void* base, int64_t offset) {
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + offset));
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + offset), 0, 2);
+}
+
+// Far enough to hide the latency of memory.
+inline constexpr int fetch_distance = 8192;
+
+template <int Bytes>
+HWY_INLINE void fetch_after(const void* group) {
+  for (int at = 0; at < Bytes; at += 64) prefetch(group, fetch_distance + at);
 }
 
 // Calls visit(pointer, position) for each group of Step values. The last group is filled up with `filler`.
