@@ -100,7 +100,9 @@ def scaling() -> None:
 ROWS: dict[str, Callable[[], None]] = {
     "C1": sums,
     "C2": partial(keyed, "C2", partial(cases.counts, np.uint8), {256: 8}),
-    "C3": partial(keyed, "C3", partial(cases.counts, np.int64), dict(zip(KEY_BINS, (3, 3, 1.3), strict=True))),
+    "C3": partial(
+        keyed, "C3", partial(cases.counts, np.int64), dict(zip(KEY_BINS, (3, 3, 1.3), strict=True))
+    ),
     "C4": partial(keyed, "C4", cases.scatter, dict(zip(KEY_BINS, (1.2, 1, 0.8), strict=True))),
     "C5": partial(keyed, "C5", cases.rows, {256: 10, 2**16: 10}),
     "C6": histograms,

@@ -113,7 +113,9 @@ def rows(bins: int, shape: str, count: int) -> Case:
     )
 
 
-def _histogram_libraries(sample: list[Array], bins: tuple[int, ...], weights: Array | None) -> dict[str, Call]:
+def _histogram_libraries(
+    sample: list[Array], bins: tuple[int, ...], weights: Array | None
+) -> dict[str, Call]:
     boost, fast = import_module("boost_histogram"), import_module("fast_histogram")
 
     def fill(threads: int | None) -> Any:

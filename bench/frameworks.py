@@ -36,7 +36,7 @@ def torch_add_deterministic(values: torch.Tensor, keys: torch.Tensor, bins: int)
 def agrees_with_partition(values: torch.Tensor, keys: torch.Tensor, bins: int) -> bool:
     """An index of the values' own shape cannot be gathered as rows, so it takes another strategy."""
     each = keys.to(torch.int32)[:, None].expand_as(values).contiguous()
-    return torch.equal(samebits.scatter(values, keys, bins), samebits.scatter(values, each, bins))
+    return bool(torch.equal(samebits.scatter(values, keys, bins), samebits.scatter(values, each, bins)))
 
 
 def scatter_max() -> Iterator[Record]:

@@ -9,6 +9,7 @@ from records import Record
 from torch_tools import make_keys, milliseconds
 
 import samebits
+from samebits._typing import Reduction
 
 LENGTH = 1 << 26
 # Its name, our call and PyTorch's, and the tensors that both take.
@@ -32,7 +33,9 @@ def whole_arrays_and_axes(x: torch.Tensor) -> Iterator[Job]:
         yield f"argmax, 8192 x 8192, axis {axis}", ours, peer, (x.view(-1, 8192),)
 
 
-def scatter_job(name: str, values: torch.Tensor, keys: torch.Tensor, bins: int, reduce: str = "sum") -> Job:
+def scatter_job(
+    name: str, values: torch.Tensor, keys: torch.Tensor, bins: int, reduce: Reduction = "sum"
+) -> Job:
     def peer(values: torch.Tensor, keys: torch.Tensor) -> torch.Tensor:
         out = values.new_zeros((bins, *values.shape[1:]))
         if keys.shape != values.shape:

@@ -2,11 +2,12 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 from matplotlib.figure import Figure
 from records import Record, load
 
-LINES = {
+LINES: dict[str, tuple[str, dict[str, Any]]] = {
     "read": ("only reading the input", {"color": "0.6", "linestyle": ":"}),
     "ours": ("samebits, exact", {"color": "#0b6e4f", "linewidth": 2.2, "marker": "o", "markersize": 3}),
     "atomicAdd": ("atomicAdd, inexact", {"color": "#c8553d", "marker": "s", "markersize": 3}),

@@ -15,8 +15,8 @@ from samebits._typing import Array, DType, OnBadIndex
 class Accumulator(Totals):
     """The exact sum, mean, count, min or max of what each bin has taken, over any number of batches.
 
-    `size` is the number of bins, or a shape whose further axes make each bin a row. `dtype` is the type of the
-    values. However the data is split, ordered, merged or saved, the result has the bits of one `scatter`.
+    `size` is the number of bins, or a shape whose further axes make each bin a row. `dtype` is the type of
+    the values. However the data is split, ordered, merged or saved, the result has the bits of one `scatter`.
 
     >>> total = samebits.Accumulator(2, dtype=np.float64)
     >>> total.add([1e100, 0.5], [0, 1])
@@ -59,8 +59,8 @@ class Accumulator(Totals):
     ) -> None:
         """Add a batch, as `scatter` would along the first axis. A batch that raises adds nothing.
 
-        The values must have the accumulator's type; a count takes any type, or None. With one bin, no index is
-        needed. Host arrays may feed an accumulator on a GPU.
+        The values must have the accumulator's type; a count takes any type, or None. With one bin, no index
+        is needed. Host arrays may feed an accumulator on a GPU.
         """
         if values is None:
             if index is None or self.reduce != "count":

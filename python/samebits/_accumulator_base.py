@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from samebits import _core
 from samebits._devices import device_number
 from samebits._typing import Array
 
@@ -112,8 +111,8 @@ class Totals:
     def state(self, layout: Array) -> Array:
         """Return the totals as a new int64 array on this device, for a plain integer all-reduce.
 
-        `layout` is the maximum of every party's `layout()`. If their accumulators differ in shape, edges, type
-        or operation, this raises ValueError for all of them.
+        `layout` is the maximum of every party's `layout()`. If their accumulators differ in shape, edges,
+        type or operation, this raises ValueError for all of them.
 
         >>> a, b = samebits.Accumulator(1, dtype="float64"), samebits.Accumulator(1, dtype="float64")
         >>> a.add([1e100, 3.0])

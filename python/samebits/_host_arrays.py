@@ -13,7 +13,7 @@ def _masked_count(x: Any) -> int:
     if isinstance(x, list | tuple):
         is_flat = set(map(type, x)) <= {bool, int, float}
         return 0 if is_flat else sum(_missing_count(item) for item in x if not np.isscalar(item))
-    return int(np.ma.count_masked(x)) if isinstance(x, np.ma.MaskedArray) else 0
+    return int(np.count_nonzero(x.mask)) if isinstance(x, np.ma.MaskedArray) else 0
 
 
 def _missing_count(x: Any) -> int:

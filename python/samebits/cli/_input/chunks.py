@@ -127,8 +127,7 @@ class TextStream:
             if not self._ended:
                 end = _before_empty_lines(data, end)
             if end and data != b"\n":
-                whole = memoryview(data)[:end]
-                unpadded = _quoted_cell(syntax).sub(rb"\1", whole) if padded else whole
+                unpadded = _quoted_cell(syntax).sub(rb"\1", data[:end]) if padded else memoryview(data)[:end]
                 yield Chunk(unpadded, self.line, is_last=self._ended and end == len(data))
             self.line += count_lines(data, end)
             self._pending = data[end:]
