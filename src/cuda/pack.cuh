@@ -33,8 +33,16 @@ struct line_loader {
     return from.dense && reinterpret_cast<std::uintptr_t>(from.data) % alignof(raw) == 0;
   }
 
+  // Marked as streaming, so that the input does not push the tables, and the kernels' own code, out of L2.
   static __device__ __forceinline__ raw load(const column& from, int64_t first) {
-    return *reinterpret_cast<const raw*>(from.as<T>() + first);
+    using piece =
+        std::conditional_t<sizeof(raw) >= 16, uint4, std::conditional_t<sizeof(raw) == 8, uint2, uint32_t>>;
+    constexpr int pieces = sizeof(raw) / sizeof(piece);
+    vector<piece, pieces> loaded;
+#pragma unroll
+    for (int at = 0; at < pieces; ++at)
+      loaded.at[at] = __ldcs(reinterpret_cast<const piece*>(from.as<T>() + first) + at);
+    return bit_cast<raw>(loaded);
   }
 
   static __device__ __forceinline__ T load_one(const column& from, int64_t element) {

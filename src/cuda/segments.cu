@@ -1,5 +1,7 @@
 // Rows and axes. Slices are sorted by key, if there are keys, and then each thread gathers a few columns of
 // one bin in registers. A long segment is shared out in chunks, which merge in a slot in global memory.
+#include <algorithm>
+
 #include "cuda/row_loaders.cuh"
 
 namespace samebits::detail::cuda {
@@ -123,41 +125,104 @@ __device__ __forceinline__ void gather_share(const job& work, const segment_list
 }
 
 template <class Operation, class Rows>
+__device__ __forceinline__ void gather_item(const job& work, const segment_list& list,
+                                            const job_shape& shares, int64_t item, bool use_float64) {
+  const element_place place = place_of(shares, item >> list.plan.lane_shift);
+  segment_share share{{}, place.outer, place.inner * Rows::width, -1};
+  if (!find_share(work, list, place.along, share)) return;
+  if constexpr (is_float_sum<Operation> && !Rows::counts_all) {
+    if (!use_float64) return gather_in_limbs<Operation>(work, list, share);
+  }
+  gather_share<Operation, Rows>(work, list, share);
+}
+
+template <class Operation, class Rows>
+__device__ __noinline__ void gather_item_apart(const job& work, const segment_list& list,
+                                               const job_shape& shares, int64_t item) {
+  gather_item<Operation, Rows>(work, list, shares, item, true);
+}
+
+// For a short segment whose totals need no limbs. With only a few slices to a bin, gather_item's 64-bit
+// places, and the registers that its calls spill, would cost more than the slices do.
+template <class Operation, class Rows>
+__device__ __forceinline__ bool try_short_segment(const job& work, const segment_list& list,
+                                                  const job_shape& shares, uint32_t item) {
+  const lane_group lanes{list.plan.lane_shift};
+  const uint32_t row = (item >> lanes.shift) / static_cast<uint32_t>(shares.inner);
+  const uint32_t inner = (item >> lanes.shift) - row * static_cast<uint32_t>(shares.inner);
+  const uint32_t outer = shares.outer == 1 ? 0 : row / static_cast<uint32_t>(shares.length);
+  const uint32_t number = row - outer * static_cast<uint32_t>(shares.length);
+  if (number < list.pieces()) return false;
+  const segment_share share{list.of_key(work, number - static_cast<uint32_t>(list.pieces())), outer,
+                            int64_t{inner} * Rows::width, -1};
+  if (list.is_long(share.span)) return true;
+
+  thread_total<Operation> totals[Rows::width];
+  const int64_t count = gather<Rows>(work, list, share, totals);
+#pragma unroll
+  for (thread_total<Operation>& total : totals) total.merge(work, lanes);
+  uint32_t finished =
+      lanes.lane() == 0 && try_finish_together(work, share.target(work, list).bin, count, totals);
+  lanes.merge(finished, [](uint32_t& own, uint32_t other) { own |= other; });
+  return finished != 0;
+}
+
+// The pieces of long segments come first in the numbering. They wait for bandwidth and short segments for
+// latency, so their blocks are dealt out among the others, though not among the last.
+__device__ __forceinline__ uint32_t mixed_block(uint32_t piece_blocks) {
+  const uint32_t spacing = piece_blocks == 0 ? 0 : gridDim.x / piece_blocks * 7 / 8;
+  if (blockIdx.x >= spacing * piece_blocks) return blockIdx.x;
+  return blockIdx.x % spacing * piece_blocks + blockIdx.x / spacing;
+}
+
+template <class Operation, class Rows>
 __global__ void __launch_bounds__(128, 7)
     gather_segments(const __grid_constant__ job work, const __grid_constant__ segment_list list,
-                    job_shape shares, bool use_float64) {
+                    const __grid_constant__ job_shape shares, uint32_t piece_blocks, bool use_float64) {
   if (!follow_if_faultless(work)) return;
-  for_each_item(shares.elements() << list.plan.lane_shift, [&](int64_t item) {
-    const element_place place = place_of(shares, item >> list.plan.lane_shift);
-    segment_share share{{}, place.outer, place.inner * Rows::width, -1};
-    if (!find_share(work, list, place.along, share)) return;
-    if constexpr (is_float_sum<Operation> && !Rows::counts_all) {
-      if (!use_float64) return gather_in_limbs<Operation>(work, list, share);
+  const int64_t items = shares.elements() << list.plan.lane_shift;
+  const auto visit = [&](int64_t item) {
+    if constexpr (is_float_sum<Operation> && Rows::width > 1) {
+      const bool needs_limbs = work.result.table.bins != 0 || (sizeof(typename Operation::value) == 8 &&
+                                                               work.result.reduce == reduction::mean);
+      if (needs_limbs || items > UINT32_MAX || !try_short_segment<Operation, Rows>(work, list, shares, item))
+        gather_item_apart<Operation, Rows>(work, list, shares, item);
+    } else {
+      gather_item<Operation, Rows>(work, list, shares, item, use_float64);
     }
-    gather_share<Operation, Rows>(work, list, share);
-  });
+  };
+  for_each_item(items, visit, mixed_block(piece_blocks));
 }
 
 // Visits the bins of the slots that a long segment owns, to clear them before the gather or finish them
-// after.
+// after. Most slots have no owner, so only `columns` threads look at each row of one.
 template <class Operation, bool Finish>
-__global__ void visit_slots(const __grid_constant__ job work, const __grid_constant__ segment_list list) {
+__global__ void visit_slots(const __grid_constant__ job work, const __grid_constant__ segment_list list,
+                            int64_t columns) {
   if (!follow_if_faultless(work)) return;
   const bin_table& slots = list.slots;
-  for_each_item(slots.bins, [&](int64_t at) {
-    const element_place place = place_of({work.shape.outer, list.plan.slots, work.shape.inner}, at);
+  const job_shape visitors{work.shape.outer, list.plan.slots, columns};
+  for_each_item(visitors.elements(), [&](int64_t item) {
+    element_place place = place_of(visitors, item);
     const segment span = list.around(work, place.along * list.plan.chunk_length);
     if (!list.is_long(span) || list.slot_of(span) != place.along) return;
-    if constexpr (Finish) {
-      finish_from_global<Operation>(work, bin_at(work, place, span.key), slots, at);
-    } else {
-      if (slots.counts != nullptr) slots.counts[at] = 0;
-      if (slots.words != nullptr) slots.words[at] = 0;
-      if (slots.flags != nullptr) slots.flags[at] = 0;
-      for (int limb = 0; limb < slots.window.count; ++limb) slots.row(at)[limb] = 0;
+#pragma unroll 1
+    for (; place.inner < work.shape.inner; place.inner += columns) {
+      const int64_t at = list.slot_bin(work, place);
+      if constexpr (Finish) {
+        finish_from_global<Operation>(work, bin_at(work, place, span.key), slots, at);
+      } else {
+        if (slots.counts != nullptr) slots.counts[at] = 0;
+        if (slots.words != nullptr) slots.words[at] = 0;
+        if (slots.flags != nullptr) slots.flags[at] = 0;
+        for (int limb = 0; limb < slots.window.count; ++limb) slots.row(at)[limb] = 0;
+      }
     }
   });
 }
+
+// Threads take several items each, once that still leaves `plenty` of threads.
+int64_t items_per_thread(int64_t items, int64_t plenty) { return std::clamp<int64_t>(items / plenty, 1, 4); }
 
 }  // namespace
 
@@ -174,13 +239,16 @@ void run_segments(const pass& current) {
 
       const job_shape shares{work.shape.outer, list.pieces() + work.keys.size,
                              work.shape.inner / Rows::width};
-      if (slots.bins > 0)
-        launch_next(current.on, visit_slots<Operation, false>, over_items(slots.bins), work, list);
-      launch_next(current.on, gather_segments<Operation, Rows>,
-                  over_items(shares.elements() << plan.lane_shift, 128), work, list, shares,
-                  current.plan.use_float64);
-      if (slots.bins > 0)
-        launch_next(current.on, visit_slots<Operation, true>, over_items(slots.bins), work, list);
+      const int64_t columns = divide_up(work.shape.inner, items_per_thread(slots.bins, 1 << 19));
+      const launch_shape visit = over_items(work.shape.outer * plan.slots * columns);
+      const int64_t items = shares.elements() << plan.lane_shift;
+      const launch_shape gather = over_items(divide_up(items, items_per_thread(items, 1 << 22)), 128);
+      const int64_t piece_blocks = (list.pieces() * shares.inner << plan.lane_shift) / gather.threads;
+
+      if (slots.bins > 0) launch_next(current.on, visit_slots<Operation, false>, visit, work, list, columns);
+      launch_next(current.on, gather_segments<Operation, Rows>, gather, work, list, shares,
+                  smaller(piece_blocks, gather.blocks), current.plan.use_float64);
+      if (slots.bins > 0) launch_next(current.on, visit_slots<Operation, true>, visit, work, list, columns);
     });
   });
 }

@@ -85,17 +85,14 @@ __device__ __forceinline__ int first_in_tile(int packs) {
 template <class Source>
 inline constexpr int packs_in_flight = larger(1, 64 / Source::pack_bytes);
 
-// Has L2 fetch the first tiles that for_each_pack will read, so that memory is busy while a block gets ready.
+// Has L2 fetch one of the tiles that for_each_pack reads.
 template <class Source>
-__device__ __forceinline__ void prefetch_first_tiles(const job& work, int reader, int readers) {
+__device__ __forceinline__ void prefetch_tile(const job& work, int number) {
   if constexpr (Source::has_vectors) {
     constexpr int packs = packs_in_flight<Source>;
     const int64_t tile = blockDim.x * Source::width * packs;
-    if (!Source::is_vectorizable(work)) return;
-    for (const int number : {reader, reader + readers}) {
-      if ((number + 1) * tile <= work.shape.length)
-        Source::template prefetch<packs>(work, number * tile + first_in_tile<Source>(packs));
-    }
+    if (Source::is_vectorizable(work) && (number + 1) * tile <= work.shape.length)
+      Source::template prefetch<packs>(work, number * tile + first_in_tile<Source>(packs));
   }
 }
 

@@ -135,10 +135,34 @@ struct thread_total<Operation> {
 
   __device__ __forceinline__ bool is_exact() const { return !isnan(pair.low); }
 
+  // Finds a float64 that rounds to the bin's result, if float64 arithmetic can.
+  __device__ __forceinline__ bool try_round(const job& work, int64_t bin, int64_t count,
+                                            double& number) const {
+    const job_result& result = work.result;
+    if (result.table.bins != 0 || count == 0) return false;
+    thread_total total = *this;
+    if (result.accumulate) {
+      total.add(work, to_double(old_result(result, bin), result.type));
+      ++count;
+    }
+    double nearest = total.pair.high;
+    double error = add_with_error(nearest, total.pair.low);
+    if (isnan(error)) return false;
+    if (result.reduce == reduction::mean) {
+      if (error != 0) return false;
+      const double sum = nearest;
+      nearest = sum / static_cast<double>(count);
+      error = fma(-nearest, static_cast<double>(count), sum);
+    }
+    number = result.type == dtype::float64 ? nearest : rounded_to_odd(nearest, error);
+    return true;
+  }
+
   __device__ __forceinline__ void deliver(const job& work, const bin_table& slots, destination to,
                                           int64_t count) const {
     if (to.slot >= 0) return deposit_pair(atomic_row{slots.row(to.slot)});
-    if (try_finish(work, to.bin, *this, count)) return;
+    if (double number[1]; try_round(work, to.bin, count, number[0]))
+      return store_nearest(work.result, to.bin, number);
     int32_t limbs[Operation::full_range];
     const limb_row row{limbs, 1, {0, count == 0 ? 1 : Operation::full_range}};
     for (int limb = 0; limb < row.window.count; ++limb) limbs[limb] = 0;
@@ -161,27 +185,6 @@ struct thread_total<Operation> {
     if (error == 0 || (bits & 1) != 0) return nearest;
     return __longlong_as_double((error < 0) == (bits < 0) ? bits + 1 : bits - 1);
   }
-
-  static __device__ __forceinline__ bool try_finish(const job& work, int64_t bin, thread_total total,
-                                                    int64_t count) {
-    const job_result& result = work.result;
-    if (result.table.bins != 0 || count == 0) return false;
-    if (result.accumulate) {
-      total.add(work, to_double(old_result(result, bin), result.type));
-      ++count;
-    }
-    double nearest = total.pair.high;
-    double error = add_with_error(nearest, total.pair.low);
-    if (isnan(error)) return false;
-    if (result.reduce == reduction::mean) {
-      if (error != 0) return false;
-      const double sum = nearest;
-      nearest = sum / static_cast<double>(count);
-      error = fma(-nearest, static_cast<double>(count), sum);
-    }
-    store_nearest(result, bin, {result.type == dtype::float64 ? nearest : rounded_to_odd(nearest, error)});
-    return true;
-  }
 };
 
 // The usual end of a row, kept short: sums that one float64 holds, rounded straight into the result.
@@ -198,6 +201,20 @@ __device__ __forceinline__ bool try_store_plain_sums(const job_result& result, i
   }
   if (plain) store_nearest(result, bin, sums);
   return plain;
+}
+
+// Finishes all of these neighbouring bins without limbs, or none of them.
+template <class Operation, int Width>
+__device__ __forceinline__ bool try_finish_together(const job& work, int64_t bin, int64_t count,
+                                                    const thread_total<Operation> (&totals)[Width]) {
+  if (try_store_plain_sums(work.result, bin, totals) || (count == 0 && work.result.accumulate)) return true;
+  double numbers[Width];
+#pragma unroll
+  for (int column = 0; column < Width; ++column) {
+    if (!totals[column].try_round(work, bin + column, count, numbers[column])) return false;
+  }
+  store_nearest(work.result, bin, numbers);
+  return true;
 }
 
 }  // namespace samebits::detail::cuda

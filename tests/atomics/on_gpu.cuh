@@ -11,7 +11,9 @@ class on_gpu {
  public:
   explicit on_gpu(const std::vector<T>& values) : size_(static_cast<int>(values.size())) {
     // Narrow atomics touch the whole word around them.
-    require(cudaMalloc(&data_, (bytes() + 3) / 4 * 4));
+    const std::size_t whole_words = (bytes() + 3) / 4 * 4;
+    require(cudaMalloc(&data_, whole_words));
+    require(cudaMemset(data_, 0, whole_words));
     require(cudaMemcpy(data_, values.data(), bytes(), cudaMemcpyHostToDevice));
   }
   on_gpu(const on_gpu&) = delete;
