@@ -12,10 +12,11 @@ constexpr int global_cells = 1 << 20;
 constexpr int shared_cells = 1024;
 constexpr int shared_rounds = 16;
 
-// An operand that depends only on the cell, so that the cells end the same in any order.
+// An operand that depends only on the cell, so that the cells end the same in any order. Keys are unsigned
+// and divided by powers of two, or the divisions would take longer than the atomics.
 template <class T>
-__device__ T operand_for(int key) {
-  return static_cast<T>(1 + key % 7);
+__device__ T operand_for(unsigned key) {
+  return static_cast<T>(1 + key % 8);
 }
 
 // Keeps an old value alive without adding memory traffic: no cell ever holds these bits.
@@ -37,9 +38,9 @@ __global__ void in_shared(T* cells, const int* keys) {
   __shared__ T local[shared_cells];
   for (int cell = threadIdx.x; cell < shared_cells; cell += block_size) local[cell] = T{};
   __syncthreads();
-  const int first = keys[element_index()];
+  const unsigned first = keys[element_index()];
   for (int round = 0; round < shared_rounds; ++round) {
-    const int key = (first + 33 * round) % shared_cells;
+    const unsigned key = (first + 33 * round) % shared_cells;
     use(Update{}(local + key, operand_for<T>(key)), cells);
   }
   __syncthreads();

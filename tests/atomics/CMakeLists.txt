@@ -46,7 +46,7 @@ target_compile_options(samebits_exact_fast_math_tests PRIVATE
   $<$<COMPILE_LANGUAGE:CXX>:-O3> $<$<COMPILE_LANGUAGE:CUDA>:--use_fast_math>)
 
 # ThreadSanitizer cannot join a build that already has a sanitizer.
-if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+if(NOT "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_RELEASE}" MATCHES "-fsanitize")
   samebits_atomics_test(atomics_tsan FILTER */Host FLAGS -fsanitize=thread
     CHECKS samebits_exact_checks samebits_operations_checks
     SOURCES exact_host.cpp operations_host.cpp)

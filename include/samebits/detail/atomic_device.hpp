@@ -46,11 +46,16 @@ __device__ __forceinline__ T load(const T* target, atomic_options options) {
       with_atomic_ref(target, options.scope, [&](auto place) { return place.load(cuda_order(order)); }));
 }
 
-// A fence and a plain store, since libcu++ stores a byte with a retry loop.
+// A fence and a plain store, since libcu++ stores a byte with a retry loop. In shared memory it is an
+// exchange, because compute-sanitizer's racecheck would report a plain store as a race.
 template <class T>
 __device__ __forceinline__ void store(T* target, T value, atomic_options options) {
   fence(order_for_store(options.order), options.scope);
-  *reinterpret_cast<volatile bits_type<T>*>(target) = bits_of(value);
+  if (__isShared(target)) {
+    relaxed_fetch<op::exch>(target, value, options.scope);
+  } else {
+    *reinterpret_cast<volatile bits_type<T>*>(target) = bits_of(value);
+  }
 }
 
 template <class T>

@@ -136,8 +136,7 @@ __device__ __forceinline__ T relaxed_fetch(T* target, T operand, thread_scope sc
   } else if constexpr (wide && is_extreme<Op>) {
     using word = std::conditional_t<std::is_signed_v<T>, std::make_signed_t<bits>, bits>;
     return instruction<Op, word>(target, operand, scope);
-  } else if constexpr ((wide && Op == op::add && is_float<T>) ||
-                       (Op == op::exch && std::is_same_v<T, float>)) {
+  } else if constexpr (wide && Op == op::add && is_float<T>) {
     return instruction<Op, T>(target, operand, scope);
   } else if constexpr (is_counter<Op> ? sizeof(T) == 4 && std::is_unsigned_v<T> : wide && Op != op::mul) {
     return instruction<Op, bits>(target, operand, scope);
