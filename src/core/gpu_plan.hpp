@@ -117,10 +117,6 @@ struct segments_plan {
   int64_t chunk_length = 0;
   int64_t chunks = 0;
   int64_t slots = 0;
-  // A segment that is not shared out, but longer than this, starts early so that no thread ends late. Probes
-  // at each multiple of this length find those.
-  int64_t short_length = 0;
-  int64_t probes = 0;
   int64_t sort_bytes = 0;
 
   int64_t table = 0;

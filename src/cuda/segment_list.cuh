@@ -35,10 +35,6 @@ struct segment_list {
     return span.end - span.begin > plan.chunk_length;
   }
 
-  __device__ __forceinline__ bool is_short(const segment& span) const {
-    return span.end - span.begin <= plan.short_length;
-  }
-
   // A long segment holds the start of at least one chunk, and takes the slot of the first.
   __device__ __forceinline__ int64_t slot_of(const segment& span) const {
     return divide(span.begin + plan.chunk_length - 1, plan.chunk_length).quotient;
@@ -48,10 +44,8 @@ struct segment_list {
     return (place.outer * plan.slots + place.along) * work.shape.inner + place.inner;
   }
 
-  // A chunk can meet two long segments, one at each end. Those pieces are numbered first, then the
-  // probes, then the keys.
+  // A chunk can meet two long segments, one at each end. Those pieces are numbered first, then the keys.
   SAMEBITS_INLINE int64_t pieces() const { return keys == nullptr ? plan.chunks : 2 * plan.chunks; }
-  SAMEBITS_INLINE int64_t first_key() const { return pieces() + plan.probes; }
 };
 
 // One thread's work: part or all of a segment, for the columns from `inner` on.
@@ -70,15 +64,10 @@ struct segment_share {
 
 __device__ __forceinline__ bool find_share(const job& work, const segment_list& list, int64_t number,
                                            segment_share& share) {
-  if (number >= list.first_key()) {
-    share.span = list.of_key(work, number - list.first_key());
-    return list.is_short(share.span);
-  }
   if (number >= list.pieces()) {
-    const int64_t probe = (number - list.pieces()) * list.plan.short_length;
-    share.span = list.around(work, probe);
-    return !list.is_short(share.span) && !list.is_long(share.span) &&
-           probe - share.span.begin < list.plan.short_length;
+    share.span = list.of_key(work, number - list.pieces());
+    share.slot = -1;
+    return !list.is_long(share.span);
   }
   const bool is_tail = number >= list.plan.chunks;
   const int64_t begin = (is_tail ? number - list.plan.chunks : number) * list.plan.chunk_length;

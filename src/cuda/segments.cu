@@ -152,10 +152,10 @@ __device__ __forceinline__ bool try_short_segment(const job& work, const segment
   const uint32_t inner = (item >> lanes.shift) - row * static_cast<uint32_t>(shares.inner);
   const uint32_t outer = shares.outer == 1 ? 0 : row / static_cast<uint32_t>(shares.length);
   const uint32_t number = row - outer * static_cast<uint32_t>(shares.length);
-  if (number < list.first_key()) return false;
-  const segment_share share{list.of_key(work, number - static_cast<uint32_t>(list.first_key())), outer,
+  if (number < list.pieces()) return false;
+  const segment_share share{list.of_key(work, number - static_cast<uint32_t>(list.pieces())), outer,
                             int64_t{inner} * Rows::width, -1};
-  if (!list.is_short(share.span)) return true;
+  if (list.is_long(share.span)) return true;
 
   thread_total<Operation> totals[Rows::width];
   const int64_t count = gather<Rows>(work, list, share, totals);
@@ -167,18 +167,18 @@ __device__ __forceinline__ bool try_short_segment(const job& work, const segment
   return finished != 0;
 }
 
-// The longer segments come first in the numbering. They wait for bandwidth and short segments for
+// The pieces of long segments come first in the numbering. They wait for bandwidth and short segments for
 // latency, so their blocks are dealt out among the others, though not among the last.
-__device__ __forceinline__ uint32_t mixed_block(uint32_t long_blocks) {
-  const uint32_t spacing = long_blocks == 0 ? 0 : gridDim.x / long_blocks * 3 / 4;
-  if (blockIdx.x >= spacing * long_blocks) return blockIdx.x;
-  return blockIdx.x % spacing * long_blocks + blockIdx.x / spacing;
+__device__ __forceinline__ uint32_t mixed_block(uint32_t piece_blocks) {
+  const uint32_t spacing = piece_blocks == 0 ? 0 : gridDim.x / piece_blocks * 7 / 8;
+  if (blockIdx.x >= spacing * piece_blocks) return blockIdx.x;
+  return blockIdx.x % spacing * piece_blocks + blockIdx.x / spacing;
 }
 
 template <class Operation, class Rows>
 __global__ void __launch_bounds__(128, 7)
     gather_segments(const __grid_constant__ job work, const __grid_constant__ segment_list list,
-                    const __grid_constant__ job_shape shares, uint32_t long_blocks, bool use_float64) {
+                    const __grid_constant__ job_shape shares, uint32_t piece_blocks, bool use_float64) {
   if (!follow_if_faultless(work)) return;
   const int64_t items = shares.elements() << list.plan.lane_shift;
   const auto visit = [&](int64_t item) {
@@ -191,7 +191,7 @@ __global__ void __launch_bounds__(128, 7)
       gather_item<Operation, Rows>(work, list, shares, item, use_float64);
     }
   };
-  for_each_item(items, visit, mixed_block(long_blocks));
+  for_each_item(items, visit, mixed_block(piece_blocks));
 }
 
 // Visits the bins of the slots that a long segment owns, to clear them before the gather or finish them
@@ -237,17 +237,17 @@ void run_segments(const pass& current) {
       segment_list list{plan, nullptr, nullptr, nullptr, Rows::counts_all, slots};
       if (work.keys.kind == key_kind::index) sort_slices(current, list);
 
-      const job_shape shares{work.shape.outer, list.first_key() + work.keys.size,
+      const job_shape shares{work.shape.outer, list.pieces() + work.keys.size,
                              work.shape.inner / Rows::width};
       const int64_t columns = divide_up(work.shape.inner, items_per_thread(slots.bins, 1 << 19));
       const launch_shape visit = over_items(work.shape.outer * plan.slots * columns);
       const int64_t items = shares.elements() << plan.lane_shift;
       const launch_shape gather = over_items(divide_up(items, items_per_thread(items, 1 << 22)), 128);
-      const int64_t long_blocks = (list.first_key() * shares.inner << plan.lane_shift) / gather.threads;
+      const int64_t piece_blocks = (list.pieces() * shares.inner << plan.lane_shift) / gather.threads;
 
       if (slots.bins > 0) launch_next(current.on, visit_slots<Operation, false>, visit, work, list, columns);
       launch_next(current.on, gather_segments<Operation, Rows>, gather, work, list, shares,
-                  smaller(long_blocks, gather.blocks), current.plan.use_float64);
+                  smaller(piece_blocks, gather.blocks), current.plan.use_float64);
       if (slots.bins > 0) launch_next(current.on, visit_slots<Operation, true>, visit, work, list, columns);
     });
   });

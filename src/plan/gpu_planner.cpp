@@ -254,9 +254,7 @@ class planner {
     plan.chunks = shape.length > plan.chunk_length ? divide_up(shape.length, plan.chunk_length) : 0;
     plan.slots = sorted ? plan.chunks : std::min<int64_t>(plan.chunks, 1);
     plan.table = scratch.take(plan.slots * slot_bytes);
-    plan.short_length = sorted ? plan.chunk_length / 4 : plan.chunk_length;
     if (!sorted) return;
-    plan.probes = divide_up(shape.length, plan.short_length);
     plan.starts = scratch.take(4 * (work_.keys.size + 1));
     for (int64_t* array : {&plan.keys[0], &plan.keys[1], &plan.order[0], &plan.order[1]})
       *array = scratch.take(4 * shape.length);

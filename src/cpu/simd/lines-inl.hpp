@@ -98,7 +98,7 @@ class band_sum {
  private:
   HWY_INLINE void deposit_half(hn::Vec<words> sums, int exponent, int unit_exponent, line_sum& total) const {
     const uint64_t constants = added_ * bit_cast<uint64_t>(rounding_constant(exponent));
-    const auto units = static_cast<int64_t>(hn::GetLane(hn::SumOfLanes(words{}, sums)) - constants);
+    const auto units = static_cast<int64_t>(wrapping_sum(sums) - constants);
     deposit(make_term(units, exponent - unit_exponent), total.row());
   }
 
@@ -198,8 +198,8 @@ HWY_INLINE void sum_integers(const uint64_t* values, bool is_unsigned, int count
       high = hn::Add(high, hn::ShiftRight<32>(biased));
     }
   });
-  const uint64_t high_sum = hn::GetLane(hn::SumOfLanes(d, high));
-  const uint64_t low_sum = hn::GetLane(hn::SumOfLanes(d, wrapped)) - (high_sum << 32);
+  const uint64_t high_sum = wrapping_sum(high);
+  const uint64_t low_sum = wrapping_sum(wrapped) - (high_sum << 32);
   deposit(make_term(static_cast<int64_t>(low_sum), 0), total.row());
   deposit(make_term(static_cast<int64_t>(high_sum - count * (bias >> 32)), 32), total.row());
 }

@@ -13,6 +13,7 @@
 #include <bit>
 #include <cstring>
 #include <functional>
+#include <numeric>
 
 #include "cpu/simd/kernels.hpp"
 
@@ -40,6 +41,13 @@ HWY_INLINE double rounding_constant(int exponent) { return 1.5 * power_of_two(ex
 HWY_INLINE hn::Vec<doubles> load_doubles(const double* from) { return hn::LoadU(doubles{}, from); }
 HWY_INLINE hn::Vec<doubles> load_doubles(const float* from) {
   return hn::PromoteTo(doubles{}, hn::LoadU(hn::Rebind<float, doubles>{}, from));
+}
+
+// SumOfLanes ends in a signed addition under GCC, which may not wrap.
+HWY_INLINE uint64_t wrapping_sum(hn::Vec<words> lanes) {
+  HWY_ALIGN uint64_t stored[HWY_LANES(uint64_t)];
+  hn::Store(lanes, words{}, stored);
+  return std::accumulate(std::begin(stored), std::end(stored), uint64_t{0});
 }
 
 // Into the second-level cache, which leaves the first to the tables. The address need not lie in any array.
