@@ -36,10 +36,10 @@ inline launch_shape over_items(int64_t count, int threads = 256) {
 }
 
 template <class Visit>
-__device__ __forceinline__ void for_each_item(int64_t count, Visit&& visit, uint32_t block = blockIdx.x) {
+__device__ __forceinline__ void for_each_item(int64_t count, Visit&& visit) {
   const int64_t step = int64_t{gridDim.x} * blockDim.x;
 #pragma unroll 1
-  for (int64_t item = int64_t{block} * blockDim.x + threadIdx.x; item < count; item += step) visit(item);
+  for (int64_t item = int64_t{blockIdx.x} * blockDim.x + threadIdx.x; item < count; item += step) visit(item);
 }
 
 __device__ __forceinline__ uint32_t* dynamic_shared_memory() {

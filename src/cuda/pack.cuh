@@ -34,15 +34,18 @@ struct line_loader {
   }
 
   // Marked as streaming, so that the input does not push the tables, and the kernels' own code, out of L2.
-  static __device__ __forceinline__ raw load(const column& from, int64_t first) {
+  static __device__ __forceinline__ raw load(const void* address) {
     using piece =
         std::conditional_t<sizeof(raw) >= 16, uint4, std::conditional_t<sizeof(raw) == 8, uint2, uint32_t>>;
     constexpr int pieces = sizeof(raw) / sizeof(piece);
     vector<piece, pieces> loaded;
 #pragma unroll
-    for (int at = 0; at < pieces; ++at)
-      loaded.at[at] = __ldcs(reinterpret_cast<const piece*>(from.as<T>() + first) + at);
+    for (int at = 0; at < pieces; ++at) loaded.at[at] = __ldcs(static_cast<const piece*>(address) + at);
     return bit_cast<raw>(loaded);
+  }
+
+  static __device__ __forceinline__ raw load(const column& from, int64_t first) {
+    return load(from.as<T>() + first);
   }
 
   static __device__ __forceinline__ T load_one(const column& from, int64_t element) {

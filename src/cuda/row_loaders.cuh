@@ -35,7 +35,9 @@ struct typed_rows {
       : origin(work.values.source.simple_address(first)) {}
 
   __device__ __forceinline__ raw load(const job& work, const segment_list& /*list*/, uint32_t entry) const {
-    return *reinterpret_cast<const raw*>(origin + entry * work.values.source.steps[1]);
+    const std::byte* const address = origin + entry * work.values.source.steps[1];
+    // Single columns share their sectors with later loads.
+    return Width > 1 ? loader::load(address) : *reinterpret_cast<const raw*>(address);
   }
 
   __device__ __forceinline__ bool add(const job& work, const raw& loaded, uint32_t /*entry*/, int64_t /*bin*/,

@@ -158,6 +158,8 @@ __device__ __forceinline__ bool try_short_segment(const job& work, const segment
   if (list.is_long(share.span)) return true;
 
   thread_total<Operation> totals[Rows::width];
+  if (share.span.begin == share.span.end && lanes.shift == 0)
+    return try_finish_together(work, share.target(work, list).bin, 0, totals);
   const int64_t count = gather<Rows>(work, list, share, totals);
 #pragma unroll
   for (thread_total<Operation>& total : totals) total.merge(work, lanes);
@@ -167,21 +169,13 @@ __device__ __forceinline__ bool try_short_segment(const job& work, const segment
   return finished != 0;
 }
 
-// The pieces of long segments come first in the numbering. They wait for bandwidth and short segments for
-// latency, so their blocks are dealt out among the others, though not among the last.
-__device__ __forceinline__ uint32_t mixed_block(uint32_t piece_blocks) {
-  const uint32_t spacing = piece_blocks == 0 ? 0 : gridDim.x / piece_blocks * 7 / 8;
-  if (blockIdx.x >= spacing * piece_blocks) return blockIdx.x;
-  return blockIdx.x % spacing * piece_blocks + blockIdx.x / spacing;
-}
-
 template <class Operation, class Rows>
 __global__ void __launch_bounds__(128, 7)
     gather_segments(const __grid_constant__ job work, const __grid_constant__ segment_list list,
-                    const __grid_constant__ job_shape shares, uint32_t piece_blocks, bool use_float64) {
+                    const __grid_constant__ job_shape shares, bool use_float64) {
   if (!follow_if_faultless(work)) return;
   const int64_t items = shares.elements() << list.plan.lane_shift;
-  const auto visit = [&](int64_t item) {
+  for_each_item(items, [&](int64_t item) {
     if constexpr (is_float_sum<Operation> && Rows::width > 1) {
       const bool needs_limbs = work.result.table.bins != 0 || (sizeof(typename Operation::value) == 8 &&
                                                                work.result.reduce == reduction::mean);
@@ -190,8 +184,7 @@ __global__ void __launch_bounds__(128, 7)
     } else {
       gather_item<Operation, Rows>(work, list, shares, item, use_float64);
     }
-  };
-  for_each_item(items, visit, mixed_block(piece_blocks));
+  });
 }
 
 // Visits the bins of the slots that a long segment owns, to clear them before the gather or finish them
@@ -243,11 +236,10 @@ void run_segments(const pass& current) {
       const launch_shape visit = over_items(work.shape.outer * plan.slots * columns);
       const int64_t items = shares.elements() << plan.lane_shift;
       const launch_shape gather = over_items(divide_up(items, items_per_thread(items, 1 << 22)), 128);
-      const int64_t piece_blocks = (list.pieces() * shares.inner << plan.lane_shift) / gather.threads;
 
       if (slots.bins > 0) launch_next(current.on, visit_slots<Operation, false>, visit, work, list, columns);
       launch_next(current.on, gather_segments<Operation, Rows>, gather, work, list, shares,
-                  smaller(piece_blocks, gather.blocks), current.plan.use_float64);
+                  current.plan.use_float64);
       if (slots.bins > 0) launch_next(current.on, visit_slots<Operation, true>, visit, work, list, columns);
     });
   });

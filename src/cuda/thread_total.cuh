@@ -97,7 +97,12 @@ __device__ __forceinline__ void store_nearest(const job_result& result, int64_t 
     for (int column = 0; column < Width; ++column) all.at[column] = rounded(numbers[column]);
     auto* const target = reinterpret_cast<stored*>(result.out) + bin;
     if (reinterpret_cast<std::uintptr_t>(result.out) % 16 == 0) {
-      *reinterpret_cast<vector<stored, Width>*>(target) = all;
+      // Streaming, like the loads, which keeps the sorted order in L2.
+      if constexpr (sizeof(all) == sizeof(uint4)) {
+        __stcs(reinterpret_cast<uint4*>(target), bit_cast<uint4>(all));
+      } else {
+        *reinterpret_cast<vector<stored, Width>*>(target) = all;
+      }
       return;
     }
 #pragma unroll

@@ -16,14 +16,14 @@ struct gpu_tuning {
   // Copies of the bins are added only up to this size, which leaves the L1 cache room for loads in flight.
   int copies_bytes = 96 * 1024;
   // Private bins that take more slices than this read the input too often to beat a partition.
-  int count_slices = 3;
-  int value_slices = 2;
+  int count_slices = 5;
+  int value_slices = 4;
   // A block should have this many elements for each word that it clears and merges.
   int elements_per_private_word = 1;
   // All blocks merge their words into one table, so past this many words a partition is faster for short
   // inputs: those with fewer than `short_input_per_word` elements for each word.
   int cheap_merge_words = 16 * 1024;
-  int short_input_per_word = 128;
+  int short_input_per_word = 40;
   int64_t private_table_bytes = 32 << 20;
 
   // Fewer parts give longer runs to read back; more give every multiprocessor a part of its own.

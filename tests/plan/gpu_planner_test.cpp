@@ -34,8 +34,8 @@ TEST(GpuPlanner, ChoosesByTheJobsShape) {
 }
 
 TEST(GpuPlanner, PartitionsSoonerWithLessSharedMemory) {
-  EXPECT_EQ(plan_of(sum_of(1 << 26, 1 << 14)).method, strategy::private_bins);
-  EXPECT_EQ(plan_of(sum_of(1 << 26, 1 << 14), every_gpu[3]).method, strategy::partition);
+  EXPECT_EQ(plan_of(sum_of(1 << 26, 1 << 15)).method, strategy::private_bins);
+  EXPECT_EQ(plan_of(sum_of(1 << 26, 1 << 15), every_gpu[3]).method, strategy::partition);
 }
 
 TEST(GpuPlanner, AvoidsFloat64WhereItIsSlow) {
