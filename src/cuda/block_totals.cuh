@@ -204,13 +204,17 @@ class block_totals {
   shared_counts counts_;
 };
 
-// Waits for the earlier kernels. False if they met a fault, which the grid's first thread then reports. The
-// word is read through the cache, or a million warps would queue for it.
-__device__ __forceinline__ bool follow_if_faultless(const job& work) {
-  follow_earlier_kernels();
+// False if the earlier kernels met a fault, which the grid's first thread then reports. The word is read
+// through the cache, or a million warps would queue for it.
+__device__ __forceinline__ bool is_faultless(const job& work) {
   if (allows_finishing(*work.result.fault.word)) return true;
   if (blockIdx.x == 0 && threadIdx.x == 0) publish_fault(work, work.result.fault);
   return false;
+}
+
+__device__ __forceinline__ bool follow_if_faultless(const job& work) {
+  follow_earlier_kernels();
+  return is_faultless(work);
 }
 
 // Finishes a bin from a table in global memory. Rounding reads limbs one after another, so they are first

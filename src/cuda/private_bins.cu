@@ -78,10 +78,10 @@ template <class Operation, class Source>
 __global__ void __launch_bounds__(1024) fill_private_bins(const __grid_constant__ job work, private_plan plan,
                                                           int64_t first_bin, bin_table table) {
   const auto bins = static_cast<int>(table.bins);
-  // The first two tiles keep memory busy while the block gets ready.
-  prefetch_tile<Source>(work, blockIdx.x / plan.slices);
   typename Operation::value sample{};
   if constexpr (is_float_sum<Operation>) sample = draw_sample<Operation>(work);
+  // The first two tiles keep memory busy while the block gets ready.
+  prefetch_tile<Source>(work, blockIdx.x / plan.slices);
   prefetch_tile<Source>(work, (blockIdx.x + gridDim.x) / plan.slices);
   clear_shared(dynamic_shared_memory(), plan.launch.shared_bytes / 4);
   private_shape shape{{0, plan.window_limbs}, plan.slices, plan.slice_bins};

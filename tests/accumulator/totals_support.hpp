@@ -15,9 +15,12 @@ Totals combined_by_state(const std::vector<Totals>& parties) {
   std::vector<int64_t> all;
   for (const Totals& party : parties) {
     std::vector<int64_t> state = party.state(layout).template to_vector<int64_t>();
-    for (std::size_t at = 0; at < all.size(); ++at)
-      state[at] =
-          party.state_reduction() == reduction::sum ? state[at] + all[at] : std::max(state[at], all[at]);
+    for (std::size_t at = 0; at < all.size(); ++at) {
+      // It wraps, as an engine's would.
+      const auto sum =
+          static_cast<int64_t>(static_cast<uint64_t>(state[at]) + static_cast<uint64_t>(all[at]));
+      state[at] = party.state_reduction() == reduction::sum ? sum : std::max(state[at], all[at]);
+    }
     all = std::move(state);
   }
   Totals combined = parties.back();
