@@ -45,6 +45,25 @@ TEST_P(HardCase, TermsInDifferentTilesMeet) {
   expect_sum(f64, values, 2);
 }
 
+// Outliers send a warp's lanes different ways, while each lane has a run of another key.
+TEST_P(HardCase, ShortRunsAmongOutliersStayInTheirOwnBins) {
+  constexpr int bins = 6745;
+  numbers values, index, totals;
+  for (int bin = 0; bin < bins; ++bin) {
+    const long double outlier = bin % 4 == 0 ? std::ldexp(1.0L, bin % 250 - 125) : 0.25;
+    const long double usual = (bin % 7 - 3.5) / 8;
+    values.insert(values.end(), {usual, usual, usual, outlier, usual, -outlier, usual, usual, usual});
+    index.resize(values.size(), bin);
+    totals.push_back(7 * usual);
+  }
+  const placed_array x = put(f32, values), keys = put(dtype::uint16, index), out = blank(f32, {bins});
+  const host_array expected = array_of(f32, totals);
+  for (int repeat = 0; repeat < 20; ++repeat) {
+    scatter(where, x, keys, out);
+    ASSERT_EQ(out.read(), expected);
+  }
+}
+
 TEST_P(HardCase, TotalHasTheRightSign) { expect_sum_in_any_order(f32, {1e8, 3, -1e8, -2}, 1); }
 
 TEST_P(HardCase, RoundsOnceWhenDoubleWouldRoundTwice) {

@@ -35,34 +35,34 @@ __device__ __forceinline__ T pick(const T* items, int at) {
   return picked;
 }
 
-// The lanes that are running together, if all have the same key and the GPU can reduce over them; or none.
-struct like_lanes {
-  uint32_t mask = 0;
-
+// Reductions over all 32 lanes. Never over fewer: groups with different masks can meet again part-way, and
+// nvcc 13.0's code then adds up both.
+struct full_warp {
 #if __CUDA_ARCH__ >= 800
-  static __device__ __forceinline__ like_lanes with(uint32_t key) {
+  static constexpr uint32_t lanes = UINT32_MAX;
+
+  // Whether every lane is here, with the same key.
+  static __device__ __forceinline__ bool shares(uint32_t key) {
     int all_same = 0;
-    return {__match_all_sync(__activemask(), key, &all_same)};
+    return __activemask() == lanes && __match_all_sync(lanes, key, &all_same) != 0;
   }
-  __device__ __forceinline__ uint32_t least(uint32_t own) const { return __reduce_min_sync(mask, own); }
-  __device__ __forceinline__ uint32_t greatest(uint32_t own) const { return __reduce_max_sync(mask, own); }
+  static __device__ __forceinline__ uint32_t least(uint32_t own) { return __reduce_min_sync(lanes, own); }
+  static __device__ __forceinline__ uint32_t greatest(uint32_t own) { return __reduce_max_sync(lanes, own); }
 
   // Of numbers below 2^57.
-  __device__ __forceinline__ int64_t sum(int64_t own) const {
+  static __device__ __forceinline__ int64_t sum(int64_t own) {
     constexpr uint32_t low_bits = (1U << 20) - 1;
-    const int64_t low = __reduce_add_sync(mask, static_cast<uint32_t>(own) & low_bits);
-    const int64_t middle = __reduce_add_sync(mask, static_cast<uint32_t>(own >> 20) & low_bits);
-    const int64_t high = __reduce_add_sync(mask, static_cast<int32_t>(own >> 40));
+    const int64_t low = __reduce_add_sync(lanes, static_cast<uint32_t>(own) & low_bits);
+    const int64_t middle = __reduce_add_sync(lanes, static_cast<uint32_t>(own >> 20) & low_bits);
+    const int64_t high = __reduce_add_sync(lanes, static_cast<int32_t>(own >> 40));
     return low + (middle << 20) + (high << 40);
   }
 #else
-  static __device__ __forceinline__ like_lanes with(uint32_t /*key*/) { return {}; }
-  __device__ __forceinline__ uint32_t least(uint32_t own) const { return own; }
-  __device__ __forceinline__ uint32_t greatest(uint32_t own) const { return own; }
-  __device__ __forceinline__ int64_t sum(int64_t own) const { return own; }
+  static __device__ __forceinline__ bool shares(uint32_t /*key*/) { return false; }
+  static __device__ __forceinline__ uint32_t least(uint32_t own) { return own; }
+  static __device__ __forceinline__ uint32_t greatest(uint32_t own) { return own; }
+  static __device__ __forceinline__ int64_t sum(int64_t own) { return own; }
 #endif
-
-  __device__ __forceinline__ bool leads() const { return mask >> thread_in_block() % 32 <= 1; }
 };
 
 // One plane for each limb of a window. Whatever the window cannot hold goes to `Overflow`, which has
@@ -131,8 +131,8 @@ struct shared_sums {
     for (int half = 0; half < 2; ++half) carry_on(bin, value.limb + half, half == 0 ? value.low : value.high);
   }
 
-  // Four values of one bin as one update, if they are close enough in size to share a 64-bit integer. Lanes
-  // that share the bin and have too few copies of it would queue, so their float32 go in one update too.
+  // Four values of one bin as one update, if they are close enough in size to share a 64-bit integer. A warp
+  // that shares the bin and has too few copies of it would queue, so its float32 go in one update too.
   template <class T>
   __device__ __forceinline__ bool try_add_run(uint32_t bin, const T* values) const {
     using scale = limb_scale<T>;
@@ -145,10 +145,10 @@ struct shared_sums {
       least = smaller(least, rank_in_window(values[i]));
       greatest = larger(greatest, rank_in_window(values[i]));
     }
-    const like_lanes lanes = sizeof(T) == 4 && layout.copy_shift < 3 ? like_lanes::with(bin) : like_lanes{};
-    if (lanes.mask != 0) {
-      least = lanes.least(least);
-      greatest = lanes.greatest(greatest);
+    const bool as_one = sizeof(T) == 4 && layout.copy_shift < 3 && full_warp::shares(bin);
+    if (as_one) {
+      least = full_warp::least(least);
+      greatest = full_warp::greatest(greatest);
     }
     if (least > greatest) return true;
     const int lowest = position_of<T>(least);
@@ -156,8 +156,9 @@ struct shared_sums {
     int64_t sum = 0;
     SAMEBITS_UNROLL
     for (int i = 0; i < 4; ++i) sum += in_units(values[i], lowest, !is_zero(values[i]));
-    if (lanes.mask != 0) sum = lanes.sum(sum);
-    if (lanes.leads()) add_inside<scale::limbs_per_term>(bin, make_term(sum, lowest));
+    if (as_one) sum = full_warp::sum(sum);
+    if (!as_one || thread_in_block() % 32 == 31)
+      add_inside<scale::limbs_per_term>(bin, make_term(sum, lowest));
     return true;
   }
 
