@@ -99,6 +99,7 @@ def measure(path: Path, shape: str) -> dict[str, object]:
     # In turns, so that both meet the same noise. The first turn warms the caches.
     ours, peer = zip(*[(run(samebits), run(duckdb)) for _ in range(1 + RUNS)][1:], strict=True)
     ours_ms, peer_ms = (statistics.median(each.milliseconds for each in runs) for runs in (ours, peer))
+    megabytes = round(max(each.megabytes for each in ours))
     return {
         "row": "C8",
         "case": f"groupby, {path.stat().st_size / 1e6:.0f} MB of CSV",
@@ -108,10 +109,10 @@ def measure(path: Path, shape: str) -> dict[str, object]:
         "ours_ms": round(ours_ms, 1),
         "peers_ms": {"DuckDB": round(peer_ms, 1)},
         "limit_ms": round(peer_ms / LEAST_SPEED_RATIO, 1),
-        "ours_mb": round(max(each.megabytes for each in ours)),
+        "ours_mb": megabytes,
         "peers_mb": {"DuckDB": round(max(each.megabytes for each in peer))},
         "limit_mb": MOST_MEGABYTES,
-        "bar": f"{LEAST_SPEED_RATIO} x DuckDB's speed, in under {MOST_MEGABYTES} MB",
+        "bar": f"{LEAST_SPEED_RATIO} x DuckDB's speed, in under {MOST_MEGABYTES} MB (took {megabytes})",
         "correct": all(is_exact(each, expected) for each in ours) and is_close(peer[0], expected),
     }
 

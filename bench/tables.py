@@ -6,20 +6,24 @@ from pathlib import Path
 from records import Record, load
 
 
+def rounded(milliseconds: float) -> str:
+    return f"{milliseconds:.3g}" if milliseconds < 999 else f"{milliseconds:.0f}"
+
+
 def ours(record: Record) -> str:
     if record.share_of_limit is None:
-        return f"{record.ours_ms:.3g}"
-    cell = f"{record.ours_ms:.3g} ({record.share_of_limit:.2f})"
+        return rounded(record.ours_ms)
+    cell = f"{rounded(record.ours_ms)} ({record.share_of_limit:.2f})"
     return f"**{cell}**" if record.misses else cell
 
 
 def peers(records: list[Record]) -> str:
-    """Each peer's least and greatest time over the key shapes."""
+    """Each peer's least and greatest time over the key shapes. Our own other strategies are no peers."""
     texts = []
-    for name in records[0].peers_ms:
+    for name in (name for name in records[0].peers_ms if not name.startswith("forced")):
         times = [record.peers_ms[name] for record in records if name in record.peers_ms]
         varies = max(times) > 1.1 * min(times)
-        texts.append(f"{name} {min(times):.3g}" + (f" to {max(times):.3g}" if varies else ""))
+        texts.append(f"{name} {rounded(min(times))}" + (f" to {rounded(max(times))}" if varies else ""))
     return ", ".join(texts)
 
 
