@@ -131,6 +131,15 @@ void batch_reader::find_element_cells(const element_box& box, bin_span bins) {
   }
 }
 
+void batch_reader::prefetch(const element_box& box) const {
+  prefetch_slices(work_.keys.index, box.line());
+  if (work_.values.gather.present) {
+    prefetch_slices(work_.values.gather, box.line());
+  } else if (work_.values.source.present) {
+    prefetch_slices(work_.values.source, box);
+  }
+}
+
 batch batch_reader::read(const element_box& box, bin_span bins) {
   batch found{.cells = cells_.data(), .rows = box.count()};
   const bool has_cells = find_line_cells(box, bins, found.ahead);

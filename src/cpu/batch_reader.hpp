@@ -31,6 +31,9 @@ class batch_reader {
 
   batch read(const element_box& box, bin_span bins);
 
+  // For a box of listed slices that will be read next.
+  void prefetch(const element_box& box) const;
+
   // A key for each slice of the box, or for each element if the index has its own; or no_bin.
   const int64_t* read_keys(const element_box& box, lookahead& ahead);
 

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "cpu/memory.hpp"
+
 namespace samebits::detail::cpu {
 namespace {
 
@@ -61,6 +63,18 @@ const void* fetch(const column& from, const element_box& box, raw_buffer& copy, 
   }
   with_word_of_size(bytes, [&]<class Word>(Word) { copy_box<sizeof(Word)>(from, box, copy.data()); });
   return copy.data();
+}
+
+void prefetch_slices(const column& from, const element_box& box) {
+  const int64_t bytes = size_of(from.type);
+  if (!from.simple || box.slices == nullptr || (box.shape.inner > 1 && from.steps[2] != bytes)) return;
+  const int64_t row_bytes = bytes * box.shape.inner;
+  const std::byte* const first = from.simple_address({box.corner.outer, 0, box.corner.inner});
+  for (int64_t along = 0; along < box.shape.length; ++along) {
+    const std::byte* const row = first + box.slices[along] * from.steps[1];
+    for (int64_t at = 0; at < row_bytes; at += cache_line) __builtin_prefetch(row + at, 0, 2);
+    __builtin_prefetch(row + row_bytes - 1, 0, 2);
+  }
 }
 
 }  // namespace samebits::detail::cpu

@@ -41,4 +41,7 @@ using raw_buffer = std::array<std::byte, 8 * batch_elements>;
 // Notes in `ahead` what will be read next.
 const void* fetch(const column& from, const element_box& box, raw_buffer& copy, lookahead& ahead);
 
+// Starts to bring the listed slices of a box into the cache. The processor cannot foresee where they lie.
+void prefetch_slices(const column& from, const element_box& box);
+
 }  // namespace samebits::detail::cpu

@@ -34,15 +34,20 @@ class segments final : public bin_ranges {
     batch_reader reader(work_);
     const int64_t end = part.end_of(batches.count());
     for (int64_t number = part.first_of(batches.count()); number < end; ++number) {
-      element_box box = box_of(batches, number);
-      box.corner.outer += all.corner.outer;
-      box.corner.inner += all.corner.inner;
-      if (all.slices != nullptr) box.slices = all.slices + box.corner.along;
-      table.add(reader.read(box, table.bins()));
+      const batch found = reader.read(part_of(all, box_of(batches, number)), table.bins());
+      if (all.slices != nullptr && number + 1 < end) reader.prefetch(part_of(all, box_of(batches, number + 1)));
+      table.add(found);
     }
   }
 
  private:
+  static element_box part_of(const element_box& all, element_box part) {
+    part.corner.outer += all.corner.outer;
+    part.corner.inner += all.corner.inner;
+    if (all.slices != nullptr) part.slices = all.slices + part.corner.along;
+    return part;
+  }
+
   element_box elements_of(int64_t range) const {
     const element_box block = box_of(blocks_, range);
     element_box all{{block.corner.outer, 0, block.corner.inner},
