@@ -20,6 +20,8 @@ Call = Callable[[], Any]
 SHAPES = ("uniform", "skewed", "equal", "sorted")
 CORES = len(os.sched_getaffinity(0))
 _BATCH_SECONDS = 1e-3
+# On shared cores, the median of a few rounds is not steady.
+_CASE_SECONDS = 3
 _READERS = ThreadPoolExecutor(CORES)
 
 
@@ -77,7 +79,7 @@ def milliseconds(calls: dict[str, Call]) -> dict[str, float]:
         if seconds < _BATCH_SECONDS:
             warm_up[name] = _seconds(calls[name], 10)
     repeats = {name: max(1, int(_BATCH_SECONDS / seconds)) for name, seconds in warm_up.items()}
-    rounds = range(5 if sum(warm_up.values()) > 0.1 else 15)
+    rounds = range(max(5, min(21, int(_CASE_SECONDS / sum(warm_up.values())))))
     times = [[_seconds(call, repeats[name]) for name, call in calls.items()] for _ in rounds]
     medians = map(statistics.median, zip(*times, strict=True))
     return {name: 1e3 * median for name, median in zip(calls, medians, strict=True)}
