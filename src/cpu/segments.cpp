@@ -35,7 +35,8 @@ class segments final : public bin_ranges {
     const int64_t end = part.end_of(batches.count());
     for (int64_t number = part.first_of(batches.count()); number < end; ++number) {
       const batch found = reader.read(part_of(all, box_of(batches, number)), table.bins());
-      if (all.slices != nullptr && number + 1 < end) reader.prefetch(part_of(all, box_of(batches, number + 1)));
+      if (all.slices != nullptr && number + 1 < end)
+        reader.prefetch(part_of(all, box_of(batches, number + 1)));
       table.add(found);
     }
   }
