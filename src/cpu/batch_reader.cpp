@@ -83,8 +83,10 @@ bool batch_reader::find_line_cells(const element_box& box, bin_span bins, lookah
       work_.values.gather.present || work_.bins() > INT32_MAX) {
     return false;
   }
+  const int64_t first_key = bins.first - box.corner.outer * keys.size;
+  const bool keys_are_cells = first_key == 0 && bins.count >= keys.size && keys.axis_count <= 1;
   if (keys.kind == key_kind::axes) {
-    read_axis_keys(keys, box, ahead, cells_.data());
+    read_axis_keys(keys, box, ahead, keys_are_cells ? bins.spare_cell() : no_key, cells_.data());
   } else {
     const void* const raw = fetch(keys.index, keys.index_per_slice ? box.line() : box, raw_, ahead);
     if (!simd().keys_from_index(raw, keys.index.type, box.count(), static_cast<uint32_t>(keys.size),
@@ -93,8 +95,7 @@ bool batch_reader::find_line_cells(const element_box& box, bin_span bins, lookah
       return false;
     }
   }
-  const int64_t first_key = bins.first - box.corner.outer * keys.size;
-  if (keys.kind == key_kind::axes || first_key != 0 || bins.count < keys.size)
+  if (!keys_are_cells)
     simd().clip_keys(box.count(), static_cast<uint32_t>(first_key), bins.spare_cell(), cells_.data());
   return true;
 }
