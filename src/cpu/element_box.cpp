@@ -72,8 +72,8 @@ void prefetch_slices(const column& from, const element_box& box) {
   const std::byte* const first = from.simple_address({box.corner.outer, 0, box.corner.inner});
   for (int64_t along = 0; along < box.shape.length; ++along) {
     const std::byte* const row = first + box.slices[along] * from.steps[1];
-    for (int64_t at = 0; at < row_bytes; at += cache_line) __builtin_prefetch(row + at, 0, 2);
-    __builtin_prefetch(row + row_bytes - 1, 0, 2);
+    for (int64_t at = 0; at < row_bytes; at += cache_line) prefetch(row, at);
+    prefetch(row, row_bytes - 1);
   }
 }
 

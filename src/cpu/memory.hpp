@@ -5,9 +5,16 @@
 #include <cstdlib>
 #include <memory>
 
+#include "samebits/detail/config.hpp"
+
 namespace samebits::detail::cpu {
 
 inline constexpr int cache_line = 64;
+
+// Into the second-level cache, which leaves the first to the tables. The address need not lie in any array.
+SAMEBITS_INLINE void prefetch(const void* base, std::int64_t offset) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + offset), 0, 2);
+}
 
 // Huge pages are quicker to fill, but wasteful for memory that is seldom touched.
 enum class usage : std::uint8_t { dense, sparse };

@@ -15,6 +15,7 @@
 #include <functional>
 #include <numeric>
 
+#include "cpu/memory.hpp"
 #include "cpu/simd/kernels.hpp"
 
 // For a lambda in an inner loop.
@@ -48,11 +49,6 @@ HWY_INLINE uint64_t wrapping_sum(hn::Vec<words> lanes) {
   HWY_ALIGN uint64_t stored[HWY_LANES(uint64_t)];
   hn::Store(lanes, words{}, stored);
   return std::accumulate(std::begin(stored), std::end(stored), uint64_t{0});
-}
-
-// Into the second-level cache, which leaves the first to the tables. The address need not lie in any array.
-HWY_INLINE void prefetch(const void* base, int64_t offset) {
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + offset), 0, 2);
 }
 
 // Far enough to hide the latency of memory.
