@@ -113,6 +113,8 @@ struct partition_plan {
 struct segments_plan {
   // 2^lane_shift neighbouring lanes share a bin's slices.
   int lane_shift = 0;
+  // A thread takes up to this many neighbouring keys, and never more than 32.
+  int keys_per_thread = 1;
   // A segment longer than this is shared out in chunks of this length, which merge in a slot.
   int64_t chunk_length = 0;
   int64_t chunks = 0;

@@ -24,6 +24,21 @@ struct float_pair {
   }
 };
 
+// A sum rounded down at every step, and rounded up at every step. That takes a third of the additions that a
+// pair does, and for float32 terms the two are almost always equal. An exact zero is +0 in `upper`.
+struct sum_bounds {
+  double lower = 0;
+  double upper = 0;
+
+  __device__ __forceinline__ void add(const sum_bounds& terms) {
+    lower = __dadd_rd(lower, terms.lower);
+    upper = __dadd_ru(upper, terms.upper);
+  }
+
+  // False if anything was not finite.
+  __device__ __forceinline__ bool is_exact() const { return __dsub_rn(upper, lower) == 0; }
+};
+
 // A finite float64 that is a whole number of the units 2^unit_exponent. Its limb may be negative, but then
 // only digits that are zero lie below limb 0.
 __device__ __forceinline__ term<int64_t> term_on_scale(double number, int unit_exponent) {

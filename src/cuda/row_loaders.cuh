@@ -16,6 +16,7 @@ struct typed_rows {
   static constexpr int width = Width;
   static constexpr int in_flight = sizeof(Stored) * Width <= 8 ? 8 : 4;
   static constexpr bool counts_all = true;
+  static constexpr bool adds_rounds = std::is_same_v<Operation, sum_operation<float>>;
   using loader = line_loader<Stored, Width>;
   using raw = typename loader::raw;
 
@@ -40,8 +41,9 @@ struct typed_rows {
     return Width > 1 ? loader::load(address) : *reinterpret_cast<const raw*>(address);
   }
 
+  template <class Total>
   __device__ __forceinline__ bool add(const job& work, const raw& loaded, uint32_t /*entry*/, int64_t /*bin*/,
-                                      thread_total<Operation> (&totals)[Width]) const {
+                                      Total (&totals)[Width]) const {
 #pragma unroll
     for (int column = 0; column < Width; ++column) {
       if constexpr (is_fold<Operation>) {
@@ -52,6 +54,32 @@ struct typed_rows {
     }
     return true;
   }
+
+  // Adds a whole round with few additions, or nothing if it might lose a bit. Totals that have needed their
+  // low halves are likely to again.
+  __device__ __forceinline__ bool try_add_round(const raw (&loaded)[in_flight],
+                                                thread_total<Operation> (&totals)[Width]) const {
+    bool exact = true;
+#pragma unroll
+    for (const thread_total<Operation>& total : totals) exact &= total.pair.low == 0;
+    if (!exact) return false;
+    double sums[Width];
+#pragma unroll
+    for (int column = 0; column < Width; ++column) {
+      sum_bounds sum{totals[column].pair.high, totals[column].pair.high};
+#pragma unroll
+      for (const raw& slice : loaded) {
+        const auto number = static_cast<float>(loader::element(slice, column));
+        sum.add({number, number});
+      }
+      exact &= sum.is_exact();
+      sums[column] = sum.upper;
+    }
+    if (!exact) return false;
+#pragma unroll
+    for (int column = 0; column < Width; ++column) totals[column].pair.high = sums[column];
+    return true;
+  }
 };
 
 template <class Operation, int InFlight = 4>
@@ -59,6 +87,7 @@ struct general_rows {
   static constexpr int width = 1;
   static constexpr int in_flight = InFlight;
   static constexpr bool counts_all = false;
+  static constexpr bool adds_rounds = false;
   using raw = uint64_t;
 
   element_place origin;
@@ -80,6 +109,28 @@ struct general_rows {
     if (work.values.skip_nan && is_nan(bits, work.values.source.type)) return false;
     totals[0].add(work, take_single<Operation>(work, bits, {{0, origin.along + entry, 0}, bin}));
     return true;
+  }
+};
+
+// One round of a lane's loads, from place `at` in the sorted order on. Past the end, the last slice is loaded
+// again.
+template <class Rows>
+struct slices_in_flight {
+  uint32_t entries[Rows::in_flight];
+  typename Rows::raw loaded[Rows::in_flight];
+
+  slices_in_flight() = default;
+
+  __device__ __forceinline__ slices_in_flight(const job& work, const segment_list& list, const Rows& rows,
+                                              uint32_t at, uint32_t end) {
+#pragma unroll
+    for (int i = 0; i < Rows::in_flight; ++i) entries[i] = smaller(at + (i << list.plan.lane_shift), end - 1);
+    if (list.order != nullptr) {
+#pragma unroll
+      for (uint32_t& entry : entries) entry = list.order[entry];
+    }
+#pragma unroll
+    for (int i = 0; i < Rows::in_flight; ++i) loaded[i] = rows.load(work, list, entries[i]);
   }
 };
 

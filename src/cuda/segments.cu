@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cuda/row_loaders.cuh"
+#include "cuda/short_segments.cuh"
 
 namespace samebits::detail::cuda {
 namespace {
@@ -21,21 +22,15 @@ __device__ __forceinline__ int64_t gather(const job& work, const segment_list& l
 #pragma unroll 1
   for (auto at = static_cast<uint32_t>(share.span.begin - origin) + lanes.lane(); at < end;
        at += Rows::in_flight << lanes.shift) {
-    // Past the end, the last slice is loaded again and not added.
-    uint32_t entries[Rows::in_flight];
-    typename Rows::raw loaded[Rows::in_flight];
-#pragma unroll
-    for (int i = 0; i < Rows::in_flight; ++i) entries[i] = smaller(at + (i << lanes.shift), end - 1);
-    if (list.order != nullptr) {
-#pragma unroll
-      for (uint32_t& entry : entries) entry = list.order[entry];
+    const slices_in_flight<Rows> slices(work, list, rows, at, end);
+    if constexpr (Rows::adds_rounds) {
+      const bool is_full = at + ((Rows::in_flight - 1) << lanes.shift) < end;
+      if (is_full && rows.try_add_round(slices.loaded, totals)) continue;
     }
-#pragma unroll
-    for (int i = 0; i < Rows::in_flight; ++i) loaded[i] = rows.load(work, list, entries[i]);
 #pragma unroll
     for (int i = 0; i < Rows::in_flight; ++i) {
       if (i > 0 && at + (i << lanes.shift) >= end) break;
-      if (rows.add(work, loaded[i], entries[i], bin, totals)) ++taken;
+      if (rows.add(work, slices.loaded[i], slices.entries[i], bin, totals)) ++taken;
     }
   }
   if (Rows::counts_all) return share.span.end - share.span.begin;
@@ -124,10 +119,10 @@ __device__ __forceinline__ void gather_share(const job& work, const segment_list
   }
 }
 
+// `place.along` numbers a piece or a key, as find_share does.
 template <class Operation, class Rows>
-__device__ __forceinline__ void gather_item(const job& work, const segment_list& list,
-                                            const job_shape& shares, int64_t item, bool use_float64) {
-  const element_place place = place_of(shares, item >> list.plan.lane_shift);
+__device__ __forceinline__ void gather_item(const job& work, const segment_list& list, element_place place,
+                                            bool use_float64) {
   segment_share share{{}, place.outer, place.inner * Rows::width, -1};
   if (!find_share(work, list, place.along, share)) return;
   if constexpr (is_float_sum<Operation> && !Rows::counts_all) {
@@ -138,51 +133,39 @@ __device__ __forceinline__ void gather_item(const job& work, const segment_list&
 
 template <class Operation, class Rows>
 __device__ __noinline__ void gather_item_apart(const job& work, const segment_list& list,
-                                               const job_shape& shares, int64_t item) {
-  gather_item<Operation, Rows>(work, list, shares, item, true);
-}
-
-// For a short segment whose totals need no limbs. With only a few slices to a bin, gather_item's 64-bit
-// places, and the registers that its calls spill, would cost more than the slices do.
-template <class Operation, class Rows>
-__device__ __forceinline__ bool try_short_segment(const job& work, const segment_list& list,
-                                                  const job_shape& shares, uint32_t item) {
-  const lane_group lanes{list.plan.lane_shift};
-  const uint32_t row = (item >> lanes.shift) / static_cast<uint32_t>(shares.inner);
-  const uint32_t inner = (item >> lanes.shift) - row * static_cast<uint32_t>(shares.inner);
-  const uint32_t outer = shares.outer == 1 ? 0 : row / static_cast<uint32_t>(shares.length);
-  const uint32_t number = row - outer * static_cast<uint32_t>(shares.length);
-  if (number < list.pieces()) return false;
-  const segment_share share{list.of_key(work, number - static_cast<uint32_t>(list.pieces())), outer,
-                            int64_t{inner} * Rows::width, -1};
-  if (list.is_long(share.span)) return true;
-
-  thread_total<Operation> totals[Rows::width];
-  if (share.span.begin == share.span.end && lanes.shift == 0)
-    return try_finish_together(work, share.target(work, list).bin, 0, totals);
-  const int64_t count = gather<Rows>(work, list, share, totals);
-#pragma unroll
-  for (thread_total<Operation>& total : totals) total.merge(work, lanes);
-  uint32_t finished =
-      lanes.lane() == 0 && try_finish_together(work, share.target(work, list).bin, count, totals);
-  lanes.merge(finished, [](uint32_t& own, uint32_t other) { own |= other; });
-  return finished != 0;
+                                               element_place place) {
+  gather_item<Operation, Rows>(work, list, place, true);
 }
 
 template <class Operation, class Rows>
-__global__ void __launch_bounds__(128, 7)
+inline constexpr bool has_short_path = (Rows::counts_all && is_float_sum<Operation>);
+
+// A block's registers are held until its slowest warp ends, so blocks are small.
+constexpr int gather_threads = 64;
+
+template <class Operation, class Rows>
+__global__ void __launch_bounds__(gather_threads, 14)
     gather_segments(const __grid_constant__ job work, const __grid_constant__ segment_list list,
                     const __grid_constant__ job_shape shares, bool use_float64) {
   if (!follow_if_faultless(work)) return;
-  const int64_t items = shares.elements() << list.plan.lane_shift;
-  for_each_item(items, [&](int64_t item) {
-    if constexpr (is_float_sum<Operation> && Rows::width > 1) {
-      const bool needs_limbs = work.result.table.bins != 0 || (sizeof(typename Operation::value) == 8 &&
-                                                               work.result.reduce == reduction::mean);
-      if (needs_limbs || items > UINT32_MAX || !try_short_segment<Operation, Rows>(work, list, shares, item))
-        gather_item_apart<Operation, Rows>(work, list, shares, item);
+  for_each_item(shares.elements() << list.plan.lane_shift, [&](int64_t item) {
+    element_place place = place_of(shares, item >> list.plan.lane_shift);
+    // The pieces go last: being all of a size, they end together.
+    place.along = shares.length - 1 - place.along;
+    if constexpr (has_short_path<Operation, Rows>) {
+      uint32_t unfinished = 1;
+      if (place.along >= list.pieces() && !needs_limbs<Operation>(work)) {
+        const int64_t first_key = (place.along - list.pieces()) * list.plan.keys_per_thread;
+        unfinished = gather_short_segments<Operation, Rows>(
+            work, list, {place.outer, first_key, place.inner * Rows::width});
+        place.along = list.pieces() + first_key;
+      }
+      for (; unfinished != 0; unfinished &= unfinished - 1) {
+        gather_item_apart<Operation, Rows>(
+            work, list, {place.outer, place.along + lowest_set_bit(unfinished), place.inner});
+      }
     } else {
-      gather_item<Operation, Rows>(work, list, shares, item, use_float64);
+      gather_item<Operation, Rows>(work, list, place, use_float64);
     }
   });
 }
@@ -230,12 +213,15 @@ void run_segments(const pass& current) {
       segment_list list{plan, nullptr, nullptr, nullptr, Rows::counts_all, slots};
       if (work.keys.kind == key_kind::index) sort_slices(current, list);
 
-      const job_shape shares{work.shape.outer, list.pieces() + work.keys.size,
+      if (!has_short_path<Operation, Rows> || needs_limbs<Operation>(work)) list.plan.keys_per_thread = 1;
+      const job_shape shares{work.shape.outer,
+                             list.pieces() + divide_up<int64_t>(work.keys.size, list.plan.keys_per_thread),
                              work.shape.inner / Rows::width};
       const int64_t columns = divide_up(work.shape.inner, items_per_thread(slots.bins, 1 << 19));
       const launch_shape visit = over_items(work.shape.outer * plan.slots * columns);
       const int64_t items = shares.elements() << plan.lane_shift;
-      const launch_shape gather = over_items(divide_up(items, items_per_thread(items, 1 << 22)), 128);
+      const launch_shape gather =
+          over_items(divide_up(items, items_per_thread(items, 1 << 22)), gather_threads);
 
       if (slots.bins > 0) launch_next(current.on, visit_slots<Operation, false>, visit, work, list, columns);
       launch_next(current.on, gather_segments<Operation, Rows>, gather, work, list, shares,

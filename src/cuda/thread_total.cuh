@@ -154,10 +154,15 @@ struct thread_total<Operation> {
     double error = add_with_error(nearest, total.pair.low);
     if (isnan(error)) return false;
     if (result.reduce == reduction::mean) {
-      if (error != 0) return false;
-      const double sum = nearest;
-      nearest = sum / static_cast<double>(count);
-      error = fma(-nearest, static_cast<double>(count), sum);
+      if (error != 0 && result.type == dtype::float64) return false;
+      const float_pair sum{nearest, error};
+      const auto divisor = static_cast<double>(count);
+      // The product is taken off exactly, so the sign is that of the true remainder.
+      const auto remainder = [&] { return __dadd_rn(fma(-nearest, divisor, sum.high), sum.low); };
+      nearest = sum.high / divisor;
+      // This brings the quotient within one step of the mean, as rounding to odd needs.
+      if (sum.low != 0) nearest += remainder() / divisor;
+      error = remainder();
     }
     number = result.type == dtype::float64 ? nearest : rounded_to_odd(nearest, error);
     return true;

@@ -234,27 +234,32 @@ class planner {
     const job_shape& shape = work_.shape;
     const bool sorted = work_.keys.kind == key_kind::index;
     const int64_t row = shape.outer * shape.inner;
+    const int64_t busy_threads = int64_t{facts_.multiprocessors} * 2048;
     // Lanes go along a segment only where the row is too narrow for them, and the segment long enough.
+    const int64_t per_lane = std::clamp<int64_t>(elements_ / (4 * busy_threads), 4, tuning_.slices_per_lane);
     plan.lane_shift = std::clamp(
-        std::min(5 - floor_log2(shape.inner), floor_log2(shape.length / work_.keys.size / 4)), 0, 5);
+        std::min(5 - floor_log2(shape.inner), floor_log2(shape.length / work_.keys.size / per_lane)), 0, 5);
 
     const int64_t slot_bytes = row * sizes_.table.bytes_per_bin();
     const int64_t input_bytes = work_.values.gather.present || !work_.values.source.present
                                     ? 0
                                     : elements_ * size_of(work_.values.source.type);
     const int64_t affordable = (free_scratch_bytes + input_bytes / 2) / slot_bytes;
-    const int64_t busy_threads = int64_t{facts_.multiprocessors} * 2048;
     // Without keys all segments are alike, so chunks are needed only to occupy the device.
     const int64_t most_chunks = sorted            ? affordable
                                 : affordable == 0 ? 0
                                                   : divide_up(16 * busy_threads, row << plan.lane_shift);
-    plan.chunk_length =
-        std::max(int64_t{tuning_.long_segment} << plan.lane_shift >> (plan.lane_shift > 0 ? 2 : 0),
-                 divide_up(shape.length, std::max<int64_t>(most_chunks, 1)));
+    const int64_t long_segment = int64_t{tuning_.long_segment} << (elements_ / busy_threads >= 512 ? 1 : 0);
+    plan.chunk_length = std::max(long_segment << plan.lane_shift >> (plan.lane_shift > 0 ? 2 : 0),
+                                 divide_up(shape.length, std::max<int64_t>(most_chunks, 1)));
     plan.chunks = shape.length > plan.chunk_length ? divide_up(shape.length, plan.chunk_length) : 0;
     plan.slots = sorted ? plan.chunks : std::min<int64_t>(plan.chunks, 1);
     plan.table = scratch.take(plan.slots * slot_bytes);
     if (!sorted) return;
+    // Keys are grouped only while that leaves plenty of threads.
+    const int64_t spare_keys = work_.keys.size * row / (16 * busy_threads);
+    plan.keys_per_thread = static_cast<int>(std::clamp<int64_t>(
+        std::min(tuning_.slices_per_thread * work_.keys.size / shape.length, spare_keys), 1, 32));
     plan.starts = scratch.take(4 * (work_.keys.size + 1));
     for (int64_t* array : {&plan.keys[0], &plan.keys[1], &plan.order[0], &plan.order[1]})
       *array = scratch.take(4 * shape.length);

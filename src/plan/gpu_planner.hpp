@@ -40,7 +40,12 @@ struct gpu_tuning {
   // Narrower rows waste a warp when they are gathered.
   int gathered_row_elements = 4;
   int private_row_elements = 16;
+  // Twice this in a job that is long enough to hide such a chunk.
   int long_segment = 256;
+  // In a large job each lane takes at least this many of a segment's slices, to pay for merging the lanes.
+  int slices_per_lane = 32;
+  // A thread takes as many keys as have this many slices between them, on average.
+  int slices_per_thread = 64;
 };
 
 // Throws memory_error if no strategy fits the scratch limit.
