@@ -98,6 +98,8 @@ class accumulator : public detail::basic_accumulator<accumulator> {
   // Of type result_type(reduce(), type()).
   buffer result() const;
 
+  // After `add`: waits until the batch has been read, though not yet merged, and throws its error.
+  void _wait_for_inputs() const;
   void _resize(std::int64_t size);
   // Bin i of `other` joins bin bins[i]. The numbers are distinct, and in host memory.
   void _merge_into_bins(const accumulator& other, std::span<const std::int64_t> bins);

@@ -46,11 +46,12 @@ void add_values(guarded_accumulator& held, nb::handle values_array, nb::handle i
     const array_view values = is_empty_list ? array_view(given.data(), totals.type(), given.shape()) : given;
     if (index) {
       totals.add(values, *index, options);
+      if (options.on_bad_index == bad_index::raise) totals._wait_for_inputs();
     } else {
       totals.add(values, options);
     }
   };
-  held.feed(call, add, index && options.on_bad_index == bad_index::raise);
+  held.feed(call, add);
 }
 
 nb::object accumulator_result(guarded_accumulator& held, nb::handle type) {
@@ -82,8 +83,7 @@ void fill_histogram(guarded_histogram& held, const nb::tuple& arrays, nb::handle
   for (const nb::handle along : arrays) coordinates.push_back(call.read(along, "a coordinate", role::keys));
   std::optional<array_view> weights;
   if (!weights_array.is_none()) weights = call.read(weights_array, "weights");
-  held.feed(
-      call, [&](histogram_accumulator& totals) { totals.fill(coordinates, weights); }, false);
+  held.feed(call, [&](histogram_accumulator& totals) { totals.fill(coordinates, weights); });
 }
 
 nb::object histogram_result(guarded_histogram& held, nb::handle type, bool outside, bool squares) {

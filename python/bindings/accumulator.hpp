@@ -51,7 +51,7 @@ class guarded {
 
   // For work on the arrays that `call` has read.
   template <class Work>
-  void feed(array_call& call, const Work& work, bool can_fail) {
+  void feed(array_call& call, const Work& work) {
     if (const int from = call.where().device(); from >= 0 && from != device_) {
       throw value_error("the arrays are on " + device_name(from) + ", but the accumulator is on " +
                         device_name(device_) + "; move them, or move it with to()");
@@ -61,7 +61,7 @@ class guarded {
       if (other_stream) callers.wait();
       const std::scoped_lock lock(mutex_);
       work(totals_);
-      if (can_fail || other_stream) totals_.where().wait();
+      if (other_stream) totals_.where().wait();
     });
   }
 
@@ -119,8 +119,7 @@ void bind_state(nb::class_<guarded<Totals>>& type) {
       [](self& held, nb::handle array, const state_layout& agreed) {
         array_call call;
         const array_view state = call.read(array, "state", role::keys);
-        held.feed(
-            call, [&](Totals& totals) { totals.set_state(state, agreed); }, false);
+        held.feed(call, [&](Totals& totals) { totals.set_state(state, agreed); });
       },
       nb::arg().none(), nb::arg());
 }

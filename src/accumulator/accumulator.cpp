@@ -21,6 +21,7 @@ void add_batch(tally& contents, call& running, job& work, const array_view& valu
   set_operation(work, description.reduce, skip_nan);
   totals& table = contents.tables.front();
   table.make_room(bounds_of_values(contents.where, table.kind(), work.bins(), values, work.shape.length));
+  running.borrow(contents.scratch);
   table.run(running, work);
   running.end();
 }
@@ -83,6 +84,8 @@ buffer accumulator::result() const {
   result(out);
   return out;
 }
+
+void accumulator::_wait_for_inputs() const { where()._engine().wait_for_inputs(contents_->scratch.receipt); }
 
 void accumulator::_resize(std::int64_t size) {
   extents resized = shape();

@@ -112,6 +112,7 @@ void histogram_accumulator::fill(std::span<const array_view> coordinates,
   if (weights) source = batch.on_device(*weights, "weights");
 
   call running(where());
+  running.borrow(contents_->scratch);
   job work = describe_histogram(running, places, contents_->axes, source, true);
   if (source) {
     fill_with_weights(*contents_, running, work, *source);

@@ -52,6 +52,7 @@ class tally {
   context where;
   tally_description description;
   std::vector<totals> tables;
+  kept_scratch scratch;
 
   // A histogram's axes, made at its first fill, and the memory behind those that list their edges.
   std::vector<axis> axes;

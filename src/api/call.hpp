@@ -23,6 +23,12 @@ class call {
   // Memory that lasts as long as the call, and counts against the scratch limit.
   void* scratch(int64_t bytes);
 
+  // Lets the call's jobs work in an accumulator's scratch.
+  void borrow(kept_scratch& kept) {
+    kept.receipt = 0;
+    request_.kept = &kept;
+  }
+
   // For a call of several steps. Ask before the first step that can raise a fault.
   const fault_channel& shared_fault();
 

@@ -23,7 +23,7 @@ class cuda_engine final : public engine {
 
   void run(const job& work, const plan_request& asked) override {
     const cuda::device_scope scope(device());
-    cuda::run(queue_, work, plan_for_gpu(work, facts_, tuning_, asked));
+    cuda::run(queue_, work, plan_for_gpu(work, facts_, tuning_, asked), asked.kept);
   }
 
   void for_each(int64_t count, const task& step) override {
@@ -70,6 +70,13 @@ class cuda_engine final : public engine {
     queue_.wait();
     const fault_channel& channel = lease_.channel();
     if (channel.report->owner == channel.owner) throw_fault(std::exchange(*channel.report, {}));
+  }
+
+  void wait_for_inputs(uint64_t receipt) override {
+    const fault_channel& channel = lease_.channel();
+    if (receipt == 0 || !cuda::receipt_comes_soon(*channel.report, receipt) ||
+        peek_word(&channel.report->owner) == channel.owner)
+      wait();
   }
 
   fault_channel faults() const override { return lease_.channel(); }

@@ -33,6 +33,8 @@ class engine {
   virtual ranked_keys rank_keys(const column& keys, int64_t length) = 0;
   // Throws, and clears, the first fault that was published.
   virtual void wait() = 0;
+  // The same, but it may return once the job with this receipt has read its inputs and found no fault.
+  virtual void wait_for_inputs(uint64_t /*receipt*/) { wait(); }
 
   // Where a GPU's calls publish faults. The CPU has none: its calls throw their own.
   virtual fault_channel faults() const { return {}; }

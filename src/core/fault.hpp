@@ -51,6 +51,8 @@ struct fault_report {
   uint64_t bits = 0;
   int64_t limit = 0;
   dtype type = dtype::int64;
+  // Names the last job that is known to have read all its inputs without a fault.
+  uint64_t receipt = 0;
 };
 
 struct fault_channel {

@@ -135,6 +135,8 @@ struct gpu_plan {
   // Private bins and partitions take more bins than this in several passes over the input.
   int64_t bins_per_pass = 0;
   int64_t scratch_bytes = 0;
+  // Only for private bins, in one pass.
+  bool keeps_scratch = false;
 
   launch_shape single_block;
   one_bin_plan one_bin;

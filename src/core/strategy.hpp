@@ -35,6 +35,15 @@ constexpr std::string_view name_of(strategy method) {
   return names[static_cast<int>(method)];
 }
 
+// Scratch that an accumulator keeps for a GPU, so that a batch need not start by allocating and clearing it.
+struct kept_scratch {
+  std::shared_ptr<void> memory;
+  int64_t bytes = 0;
+  uint64_t jobs_run = 0;
+  // The last job's, for engine::wait_for_inputs. 0 if it gives none.
+  uint64_t receipt = 0;
+};
+
 // What a context asks of the planner.
 struct plan_request {
   // Taken for every job that it can run.
@@ -42,6 +51,7 @@ struct plan_request {
   int64_t scratch_limit = INT64_MAX;
   // An output here is known to hold only zero bytes, in pages that are cheapest left untouched.
   const void* zeroed_output = nullptr;
+  kept_scratch* kept = nullptr;
 };
 
 // Sparse keys made dense, in the back end's memory.

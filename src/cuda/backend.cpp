@@ -4,7 +4,11 @@
 
 namespace samebits::detail::cuda {
 
-void run(const queue& on, job work, const gpu_plan& plan) {
+void run(const queue& on, job work, const gpu_plan& plan, kept_scratch* kept) {
+  if (plan.keeps_scratch) {
+    run_in_kept_scratch(on, work, plan, *kept);
+    return;
+  }
   if (plan.method == strategy::single_block) {
     run_single_block(on, work, plan.single_block);
     return;

@@ -9,7 +9,10 @@
 namespace samebits::detail::cuda {
 
 // Reads every element, then either publishes their fault or finishes every bin.
-void run(const queue& on, job work, const gpu_plan& plan);
+void run(const queue& on, job work, const gpu_plan& plan, kept_scratch* kept);
+
+// Watches for a job's receipt. False for a job that met a fault, or that is too long for this to pay.
+bool receipt_comes_soon(const fault_report& report, uint64_t receipt);
 
 void for_each(const queue& on, int64_t count, const task& step);
 

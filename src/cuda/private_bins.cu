@@ -74,12 +74,26 @@ __device__ __noinline__ private_shape fit_to_sample(const job& work, private_pla
   return fitted;
 }
 
+// By every block, once it has read its share and passed a barrier, so that it sees its own faults.
+__device__ __forceinline__ void sign_receipt(const fault_channel& fault, const scratch_turn& turn) {
+  if (turn.receipt == 0 || threadIdx.x != 0 || fault.pending() != 0) return;
+  if (atomicAdd(&turn.header->faultless_blocks, 1) == gridDim.x - 1)
+    *static_cast<volatile uint64_t*>(&fault.report->receipt) = turn.receipt;
+}
+
 template <class Operation, class Source>
-__global__ void __launch_bounds__(1024) fill_private_bins(const __grid_constant__ job work, private_plan plan,
-                                                          int64_t first_bin, bin_table table) {
+__global__ void __launch_bounds__(1024)
+    fill_private_bins(const __grid_constant__ job work, private_plan plan, int64_t first_bin, bin_table table,
+                      scratch_turn turn) {
   const auto bins = static_cast<int>(table.bins);
   typename Operation::value sample{};
-  if constexpr (is_float_sum<Operation>) sample = draw_sample<Operation>(work);
+  if constexpr (is_float_sum<Operation>) {
+    if (plan.window_limbs < Operation::full_range) {
+      // In kept scratch this is the call's first kernel, and the one before may still be writing the inputs.
+      if (turn.header != nullptr) follow_earlier_kernels();
+      sample = draw_sample<Operation>(work);
+    }
+  }
   // The first two tiles keep memory busy while the block gets ready.
   prefetch_tile<Source>(work, blockIdx.x / plan.slices);
   prefetch_tile<Source>(work, (blockIdx.x + gridDim.x) / plan.slices);
@@ -92,17 +106,18 @@ __global__ void __launch_bounds__(1024) fill_private_bins(const __grid_constant_
   const int readers = gridDim.x / shape.slices;
   const int slice_first = static_cast<int>(blockIdx.x % shape.slices) * shape.slice_bins;
   const int slice_bins = smaller(shape.slice_bins, bins - slice_first);
-  if (slice_bins <= 0 || reader >= readers) return;
+  follow_earlier_kernels();
+  if (slice_bins <= 0 || reader >= readers) return sign_receipt(work.result.fault, turn);
 
   const block_totals<Operation> totals(work, dynamic_shared_memory(), {slice_bins, plan.copy_shift},
                                        shape.window, sum_overflow::into(table, slice_first));
-  follow_earlier_kernels();
   __syncthreads();
   for_each_pack<Source>(work, reader, readers, first_bin + slice_first, [&](const auto& elements) {
 #pragma unroll
     for (int at = 0; at < Source::width; at += 4) totals.add_four(elements.bins + at, elements.values + at);
   });
   __syncthreads();
+  sign_receipt(work.result.fault, turn);
   totals.merge_into(table, slice_first);
 }
 
@@ -136,12 +151,16 @@ void run_private_bins(const pass& current) {
   with_operation(current.work.bins_of, [&]<class Operation>(Operation) {
     const table_layout layout = full_layout<Operation>(current.work.counted);
     const bin_table table(current.at<void>(plan.table), current.bins, layout);
-    current.clear_scratch(plan.table + table.bins * layout.bytes_per_bin());
+    if (!current.plan.keeps_scratch) current.clear_scratch(plan.table + table.bins * layout.bytes_per_bin());
     with_source<Operation>(current.work, [&]<class Source>(Source) {
       launch_next(current.on, fill_private_bins<Operation, Source>, plan.launch, current.work, plan,
-                  current.first_bin, table);
+                  current.first_bin, table, current.turn);
     });
-    finish_table(current, table);
+    if (current.plan.keeps_scratch) {
+      empty_kept_table(current, table);
+    } else {
+      finish_table(current, table);
+    }
   });
 }
 

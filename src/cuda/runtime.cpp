@@ -4,6 +4,7 @@
 #include <deque>
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "samebits/error.hpp"
 
@@ -25,6 +26,7 @@ class outside_capture {
 struct registry {
   std::mutex lock;
   std::map<int, device_state> devices;
+  std::set<std::pair<int, const void*>> roomy_kernels;
   std::deque<fault_report*> free_reports;
   uint64_t last_owner = 0;
 };
@@ -67,6 +69,17 @@ device_state describe_device(int number) {
   const device_scope scope(number);
   device.overlaps_kernels = kernels_can_overlap();
   return device;
+}
+
+// Always the device's most, so that threads which launch one kernel at once cannot undercut each other.
+void allow_most_shared_memory(const device_state& device, const void* kernel) {
+  registry& known = shared_registry();
+  const std::scoped_lock guard(known.lock);
+  if (known.roomy_kernels.contains({device.number, kernel})) return;
+  const int most = device.facts.shared_bytes - static_shared_bytes;
+  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most),
+        "preparing a kernel");
+  known.roomy_kernels.emplace(device.number, kernel);
 }
 
 }  // namespace
@@ -144,12 +157,7 @@ void queue::wait() const { check(cudaStreamSynchronize(stream), "waiting for the
 
 void queue::launch(const void* kernel, const launch_shape& shape, const void** arguments,
                    bool may_overlap) const {
-  if (shape.shared_bytes > 48 * 1024 - static_shared_bytes) {
-    // Always the device's most, so that threads which launch one kernel at once cannot undercut each other.
-    const int most = device->facts.shared_bytes - static_shared_bytes;
-    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most),
-          "preparing a kernel");
-  }
+  if (shape.shared_bytes > 48 * 1024 - static_shared_bytes) allow_most_shared_memory(*device, kernel);
   cudaLaunchAttribute overlap{};
   overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   overlap.val.programmaticStreamSerializationAllowed = 1;

@@ -11,6 +11,7 @@ target_sources(samebits PRIVATE
   cuda/tasks.cu
   cuda/rank_keys.cu
   cuda/sort_slices.cu
+  cuda/kept_scratch.cu
   cuda/clear_scratch.cu
   cuda/backend.cpp
   cuda/runtime.cpp

@@ -7,6 +7,21 @@
 
 namespace samebits::detail::cuda {
 
+// Kept scratch starts with two of these, which jobs take in turn: no kernel could zero the one that its own
+// blocks are still reading.
+struct job_header {
+  uint64_t fault_word;
+  uint32_t faultless_blocks;
+};
+
+// A job's turn in kept scratch, which it finds zeroed and leaves so. All null for a job with its own.
+struct scratch_turn {
+  job_header* header = nullptr;
+  job_header* next_header = nullptr;
+  // If not 0, it goes to the host once every block has read its inputs without a fault.
+  uint64_t receipt = 0;
+};
+
 // One reading of the whole input, which finishes a range of the bins.
 struct pass {
   const queue& on;
@@ -15,6 +30,7 @@ struct pass {
   std::byte* scratch;
   int64_t first_bin;
   int64_t bins;
+  scratch_turn turn = {};
 
   template <class T>
   T* at(int64_t offset) const {
@@ -27,6 +43,10 @@ struct pass {
 
 // Finishes a pass's bins from the table that its blocks merged into, or publishes its fault.
 void finish_table(const pass& current, const bin_table& table);
+// The same for a table in kept scratch, which goes to the accumulator.
+void empty_kept_table(const pass& current, const bin_table& table);
+
+void run_in_kept_scratch(const queue& on, job& work, const gpu_plan& plan, kept_scratch& kept);
 
 void run_single_block(const queue& on, const job& work, const launch_shape& shape);
 void run_one_bin(const pass& current);

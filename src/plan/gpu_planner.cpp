@@ -286,8 +286,11 @@ gpu_plan plan_for_gpu(const job& work, const gpu_facts& facts, const gpu_tuning&
   // Private bins come last: they make do with little scratch, by passing over the input again and again.
   for (const strategy method : {request.forced, choices.preferred(), strategy::partition, strategy::segments,
                                 strategy::private_bins}) {
-    const std::optional<gpu_plan> plan = choices.plan(method);
+    std::optional<gpu_plan> plan = choices.plan(method);
     if (!plan) continue;
+    plan->keeps_scratch = request.kept != nullptr && work.result.table.bins != 0 &&
+                          method == strategy::private_bins && plan->bins_per_pass == work.bins() &&
+                          plan->scratch_bytes <= tuning.kept_scratch_bytes;
     if (plan->scratch_bytes <= (method == request.forced ? request.scratch_limit : usual_limit)) return *plan;
     least = std::min(least, plan->scratch_bytes);
   }

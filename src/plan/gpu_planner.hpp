@@ -25,6 +25,8 @@ struct gpu_tuning {
   int cheap_merge_words = 16 * 1024;
   int short_input_per_word = 40;
   int64_t private_table_bytes = 32 << 20;
+  // The most that an accumulator keeps between batches.
+  int64_t kept_scratch_bytes = 4 << 20;
 
   // Fewer parts give longer runs to read back; more give every multiprocessor a part of its own.
   int count_parts = 32;

@@ -1,5 +1,6 @@
 #include <cmath>
 #include <limits>
+#include <tuple>
 
 #include "accumulator/totals_support.hpp"
 #include "support/bin_oracle.hpp"
@@ -120,6 +121,39 @@ TEST_P(Accumulator, ABatchThatFailsAddsNothing) {
     EXPECT_TRUE(total.to_bytes() == before);
     total.add(put(f64, {3, 9}), put(i32, {0, -1}), {.on_bad_index = bad_index::drop});
     EXPECT_EQ(total.result().to_vector<double>()[0], 2);
+  }
+}
+
+// These are long enough for a GPU to work in the scratch that the accumulator keeps.
+TEST_P(Accumulator, LongBatchesThatFailLeaveNothingForTheNext) {
+  constexpr int per_bin = 64;
+  for (const auto& [bins, reduce, expected] : {std::tuple{4096, reduction::sum, per_bin * (1.0 + 4 + 5 + 7)},
+                                               {20'000, reduction::sum, per_bin * (1.0 + 4 + 5 + 7)},
+                                               {4096, reduction::mean, (1.0 + 4 + 5 + 7) / 4},
+                                               {4096, reduction::max, 7.0}}) {
+    accumulator total(where, bins, f32, reduce);
+    for (int batch = 1; batch <= 7; ++batch) {
+      const bool fails = batch == 2 || batch == 3 || batch == 6;
+      std::vector<float> values(std::size_t{per_bin} * bins, static_cast<float>(batch));
+      std::vector<int> index(values.size());
+      for (std::size_t at = 0; at < index.size(); ++at) index[at] = static_cast<int>(at % bins);
+      const std::size_t bad = batch == 2 ? 0 : index.size() - batch;
+      if (fails) {
+        index[bad] = bins;
+        values[1] = NAN;
+        values[2] = 1e30F;
+      }
+      const auto add = [&] {
+        total.add(values, index);
+        total._wait_for_inputs();
+      };
+      if (fails) {
+        EXPECT_THROW(add(), index_error) << bins << " bins, batch " << batch;
+      } else {
+        add();
+      }
+    }
+    EXPECT_EQ(total.result().to_vector<float>(), std::vector(bins, static_cast<float>(expected)));
   }
 }
 

@@ -71,6 +71,19 @@ TEST(GpuPlanner, TakesMorePassesUnderAScratchLimit) {
   EXPECT_LT(plan.bins_per_pass, 1 << 20);
 }
 
+TEST(GpuPlanner, OnlyAnAccumulatorKeepsScratchAndOnlyALittle) {
+  kept_scratch kept;
+  const auto keeps = [&](int64_t bins, int64_t scratch_limit = INT64_MAX) {
+    job batch = sum_of(1 << 24, bins);
+    batch.result.table.bins = bins;
+    return plan_of(batch, h100, {strategy::private_bins, scratch_limit, nullptr, &kept}).keeps_scratch;
+  };
+  EXPECT_TRUE(keeps(4096));
+  EXPECT_FALSE(keeps(1 << 18));
+  EXPECT_FALSE(keeps(4096, 1 << 16));
+  EXPECT_FALSE(plan_of(sum_of(1 << 24, 4096), h100, {.kept = &kept}).keeps_scratch);
+}
+
 TEST(GpuPlanner, RefusesALimitThatNothingFits) {
   EXPECT_THROW(plan_of(sum_of(1 << 26, 1 << 20), h100, {.scratch_limit = 100}), memory_error);
 }

@@ -91,6 +91,25 @@ def test_a_dlpack_producer_is_told_which_stream_to_wait_on(torch):
         assert samebits.sum(Producer()).to_host() == 6
 
 
+@pytest.mark.parametrize("bins", [64, 16384])
+def test_a_checked_batch_is_read_after_its_writer_and_before_add_returns(torch, bins):
+    values, index = torch.zeros(1 << 24, device="cuda"), torch.arange(1 << 24, device="cuda") % bins
+    totals, loader = samebits.Accumulator(bins, dtype=np.float32, device="cuda"), torch.cuda.Stream()
+    for batch in range(1, 41):
+        torch.cuda.current_stream().wait_stream(loader)
+        index[-1] = bins if batch % 10 == 0 else bins - 1
+        values.fill_(batch)
+        if batch % 10 == 0:
+            with pytest.raises(IndexError, match=rf"index\[16777215\] is {bins},"):
+                totals.add(values, index)
+        else:
+            totals.add(values, index)
+        with torch.cuda.stream(loader):
+            values[-(1 << 20) :] = np.nan
+    torch.cuda.synchronize()
+    assert (totals.to("cpu").result() == (820 - 100) * (1 << 24) // bins).all()
+
+
 def calls_that_cannot_fail(torch, length):
     x, keys = torch.ones(length, device="cuda"), torch.zeros(length, dtype=torch.uint8, device="cuda")
     return x, lambda: [
