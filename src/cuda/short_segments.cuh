@@ -23,12 +23,22 @@ struct bounded_total {
   }
 };
 
-// Whether every number between the bounds, times any factor between those, rounds to one float32. Never for a
-// zero, whose sign would be in doubt.
-__device__ __forceinline__ bool rounds_alike(const sum_bounds& sum, const sum_bounds& factor) {
-  const float least = __double2float_rn(__dmul_rd(sum.lower, sum.lower < 0 ? factor.upper : factor.lower));
-  const float greatest = __double2float_rn(__dmul_ru(sum.upper, sum.upper < 0 ? factor.lower : factor.upper));
-  return least == greatest && least != 0;
+// Whether every sum between the bounds would give the bin the same result.
+__device__ __forceinline__ bool rounds_alike(const job_result& result, int64_t bin, int64_t count,
+                                             sum_bounds sum) {
+  if (result.accumulate) {
+    const double old = to_double(old_result(result, bin), result.type);
+    sum.add({old, old});
+    ++count;
+  }
+  if (result.reduce == reduction::mean) {
+    const sum_bounds factor{__drcp_rd(static_cast<double>(count)), __drcp_ru(static_cast<double>(count))};
+    sum = {__dmul_rd(sum.lower, sum.lower < 0 ? factor.upper : factor.lower),
+           __dmul_ru(sum.upper, sum.upper < 0 ? factor.lower : factor.upper)};
+  }
+  bool alike = false;
+  with_rounding(result.type, [&](auto&& rounded) { alike = rounded(sum.lower) == rounded(sum.upper); });
+  return alike && !isnan(sum.upper);
 }
 
 template <int Width>
@@ -41,13 +51,13 @@ __device__ __forceinline__ bool try_finish_together(const job& work, int64_t bin
     totals[column].pair.high = bounded[column].sum.upper;
     settled &= bounded[column].sum.is_exact();
   }
-  const job_result& result = work.result;
-  if (!settled && result.type == dtype::float32 && !result.accumulate) {
-    const double divisor = result.reduce == reduction::mean ? static_cast<double>(count) : 1;
-    const sum_bounds factor{__drcp_rd(divisor), __drcp_ru(divisor)};
+  if (!settled) {
     settled = true;
 #pragma unroll
-    for (const auto& [sum] : bounded) settled &= sum.is_exact() || rounds_alike(sum, factor);
+    for (int column = 0; column < Width; ++column) {
+      const sum_bounds& sum = bounded[column].sum;
+      settled &= sum.is_exact() || rounds_alike(work.result, bin + column, count, sum);
+    }
   }
   return settled && try_finish_together(work, bin, count, totals);
 }

@@ -86,11 +86,25 @@ __device__ __noinline__ inline void finish_limbs(const job_result& result, int64
   finish_sum(result, bin, total, unit_exponent, flags, count);
 }
 
+// Calls visit(rounded), where rounded(number) gives the bits of the nearest value of a float type.
+template <class Visit>
+__device__ __forceinline__ void with_rounding(dtype type, Visit&& visit) {
+  if (type == dtype::float32) {
+    visit([](double number) { return __float_as_uint(__double2float_rn(number)); });
+  } else if (type == dtype::bfloat16) {
+    visit([](double number) { return __bfloat16_as_ushort(__double2bfloat16(number)); });
+  } else if (type == dtype::float16) {
+    visit([](double number) { return __half_as_ushort(__double2half(number)); });
+  } else {
+    visit([](double number) { return __double_as_longlong(number); });
+  }
+}
+
 // Rounds neighbouring results, the first of which has a bin that Width divides.
 template <int Width>
 __device__ __forceinline__ void store_nearest(const job_result& result, int64_t bin,
                                               const double (&numbers)[Width]) {
-  const auto store = [&](auto&& rounded) {
+  with_rounding(result.type, [&](auto&& rounded) {
     using stored = decltype(rounded(0.0));
     vector<stored, Width> all;
 #pragma unroll
@@ -107,16 +121,7 @@ __device__ __forceinline__ void store_nearest(const job_result& result, int64_t 
     }
 #pragma unroll
     for (int column = 0; column < Width; ++column) target[column] = all.at[column];
-  };
-  if (result.type == dtype::float32) {
-    store([](double number) { return __double2float_rn(number); });
-  } else if (result.type == dtype::bfloat16) {
-    store([](double number) { return __bfloat16_as_ushort(__double2bfloat16(number)); });
-  } else if (result.type == dtype::float16) {
-    store([](double number) { return __half_as_ushort(__double2half(number)); });
-  } else {
-    store([](double number) { return number; });
-  }
+  });
 }
 
 // Float sums, for as long as two float64 hold them. If not, the caller adds the bin again in limbs.

@@ -67,6 +67,15 @@ TEST_P(ShortSegments, ATermTooSmallForFloat64StillBreaksATieInAMean) {
   EXPECT_EQ(out.read(), array_of(f32, {1 + 0x1p-23, 1, -1, -1 - 0x1p-23}, {1, 4}));
 }
 
+TEST_P(ShortSegments, AnOldResultThatCancelsLeavesTheSmallTerm) {
+  for (const dtype type : {f32, bf16}) {
+    const placed_array out = put(type, {-1, 1, -1, 4}, {1, 4});
+    scatter(where, put(type, {1, -1, 2, 3, 0x1p-90, 0x1p-90, 0x1p-90, 0x1p-90}, {2, 4}), put(i32, {0, 0}),
+            out, {.accumulate = true});
+    EXPECT_EQ(out.read(), array_of(type, {0x1p-90, 0x1p-90, 1, 7}, {1, 4}));
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(, ShortSegments, testing::Values(backend{true, detail::strategy::segments}),
                          testing::PrintToStringParamName());
 
