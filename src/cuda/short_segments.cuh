@@ -62,15 +62,11 @@ __device__ __forceinline__ bool try_finish_together(const job& work, int64_t bin
   return settled && try_finish_together(work, bin, count, totals);
 }
 
-template <class Operation>
-using short_total = std::conditional_t<std::is_same_v<Operation, sum_operation<float>>, bounded_total,
-                                       thread_total<Operation>>;
-
 // Takes this thread's keys, from `first.along` on. Their segments lie end to end, so a round of loads runs on
 // into the next ones and is always full. Returns a bit for each key that is left to the general way.
-template <class Operation, class Rows>
-__device__ __forceinline__ uint32_t gather_short_segments(const job& work, const segment_list& list,
-                                                          const element_place& first) {
+template <class Total, class Rows>
+__device__ __forceinline__ uint32_t gather_neighbours(const job& work, const segment_list& list,
+                                                      const element_place& first) {
   const lane_group lanes{list.plan.lane_shift};
   const uint32_t round = Rows::in_flight << lanes.shift;
   const auto first_key = static_cast<uint32_t>(first.along);
@@ -95,7 +91,7 @@ __device__ __forceinline__ uint32_t gather_short_segments(const job& work, const
     const uint32_t count = end - begin;
     if (count > list.plan.chunk_length) continue;
 
-    short_total<Operation> totals[Rows::width];
+    Total totals[Rows::width];
 #pragma unroll 1
     for (uint32_t at = begin; at < end; at = loaded_end) {
       if (at >= loaded_end) {
@@ -110,12 +106,22 @@ __device__ __forceinline__ uint32_t gather_short_segments(const job& work, const
     }
     if (lanes.shift > 0) {
 #pragma unroll
-      for (short_total<Operation>& total : totals) total.merge(work, lanes);
+      for (Total& total : totals) total.merge(work, lanes);
     }
     if (lanes.lane() == 0 && !try_finish_together(work, bin, count, totals)) unfinished |= 1U << number;
   }
   lanes.merge(unfinished, [](uint32_t& own, uint32_t other) { own |= other; });
   return unfinished;
+}
+
+template <class Operation, class Rows>
+__device__ __forceinline__ uint32_t gather_short_segments(const job& work, const segment_list& list,
+                                                          const element_place& first) {
+  if constexpr (std::is_same_v<Operation, sum_operation<float>>) {
+    // Bounds that differ never round alike to float64.
+    if (work.result.type != dtype::float64) return gather_neighbours<bounded_total, Rows>(work, list, first);
+  }
+  return gather_neighbours<thread_total<Operation>, Rows>(work, list, first);
 }
 
 }  // namespace samebits::detail::cuda
