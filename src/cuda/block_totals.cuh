@@ -106,6 +106,12 @@ class block_totals {
 
   // By the whole block, after a barrier. Blocks start at different bins, so that they do not queue for one.
   __device__ __forceinline__ void merge_into(const bin_table& table, int64_t first_bin) const {
+    merge_into(table, first_bin, sums_.window);
+  }
+
+  // For sums that are zero outside `used`.
+  __device__ __forceinline__ void merge_into(const bin_table& table, int64_t first_bin,
+                                             limb_window used) const {
     const int bins = sums_.layout.bins;
     const auto start = static_cast<int>(blockIdx.x * 1024 % bins);
 #pragma unroll 1
@@ -118,7 +124,7 @@ class block_totals {
           atomic_fold(work_.values.code.how, table.words + first_bin + bin, word);
       }
     }
-    if constexpr (is_sum<Operation>) merge_limbs(table, first_bin, start);
+    if constexpr (is_sum<Operation>) merge_limbs(table, first_bin, start, used);
   }
 
   // By the whole block, after a barrier, for bins that have one copy and hold their whole totals.
@@ -153,13 +159,14 @@ class block_totals {
 
   // A thread walks up several bins' limbs at once, so that their atomics overlap. With fewer bins than
   // threads, each takes a stretch of one bin's limbs.
-  __device__ __forceinline__ void merge_limbs(const bin_table& table, int64_t first_bin, int start) const {
+  __device__ __forceinline__ void merge_limbs(const bin_table& table, int64_t first_bin, int start,
+                                              limb_window used) const {
     constexpr int in_flight = 4;
     const int bins = sums_.layout.bins;
     const int threads = blockDim.x;
-    const int stretch = divide_up(sums_.window.count, larger(1, threads / bins));
-    const int first = sums_.window.first + static_cast<int>(threadIdx.x) / bins * stretch;
-    const int end = smaller(first + stretch, sums_.window.end());
+    const int stretch = divide_up(used.count, larger(1, threads / bins));
+    const int first = used.first + static_cast<int>(threadIdx.x) / bins * stretch;
+    const int end = smaller(first + stretch, used.end());
 #pragma unroll 1
     for (int step = threadIdx.x % bins; step < bins && first < end; step += in_flight * threads) {
       const auto bin_of = [&](int i) {

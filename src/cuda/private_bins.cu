@@ -74,6 +74,41 @@ __device__ __noinline__ private_shape fit_to_sample(const job& work, private_pla
   return fitted;
 }
 
+// The limbs that are not zero in all the block's bins, or a few more. Looking costs far less
+// than merging the others would. By the whole block, after a barrier.
+__device__ __forceinline__ limb_window limbs_in_use(const shared_sums<sum_overflow>& sums) {
+  __shared__ int first_word;
+  __shared__ int last_word;
+  const int plane = sums.layout.plane();
+  const int words = plane * sums.window.count;
+  if (threadIdx.x == 0) {
+    first_word = words - 1;
+    last_word = 0;
+  }
+  int first = words;
+  int last = 0;
+#pragma unroll 2
+  for (int word = 4 * threadIdx.x; word < words; word += 4 * blockDim.x) {
+    const int4 four = *reinterpret_cast<const int4*>(sums.limbs + word);
+    if ((four.x | four.y | four.z | four.w) == 0) continue;
+    first = smaller(first, word);
+    last = smaller(word + 3, words - 1);
+  }
+  __syncthreads();
+  atomicMin(&first_word, first);
+  atomicMax(&last_word, last);
+  __syncthreads();
+  return {sums.window.first + first_word / plane, larger(0, last_word / plane + 1 - first_word / plane)};
+}
+
+// A call, so that none of its work takes registers from the loop before it.
+template <class Operation>
+__device__ __noinline__ void merge_limbs_in_use(const job& work, bin_table table, int first_bin,
+                                                shared_layout layout, limb_window window) {
+  const block_totals<Operation> totals(work, dynamic_shared_memory(), layout, window, {});
+  totals.merge_into(table, first_bin, limbs_in_use(totals.sums()));
+}
+
 // By every block, once it has read its share and passed a barrier, so that it sees its own faults.
 __device__ __forceinline__ void sign_receipt(const fault_channel& fault, const scratch_turn& turn) {
   if (turn.receipt == 0 || threadIdx.x != 0 || fault.pending() != 0) return;
@@ -118,7 +153,11 @@ __global__ void __launch_bounds__(1024)
   });
   __syncthreads();
   sign_receipt(work.result.fault, turn);
-  totals.merge_into(table, slice_first);
+  if constexpr (is_float_sum<Operation>) {
+    merge_limbs_in_use<Operation>(work, table, slice_first, {slice_bins, plan.copy_shift}, shape.window);
+  } else {
+    totals.merge_into(table, slice_first);
+  }
 }
 
 template <class Operation, class Visit>
