@@ -1,16 +1,22 @@
 add_library(samebits STATIC
   api/axis_keys.cpp
+  api/bincount.cpp
   api/buffer.cpp
   api/call.cpp
   api/checks.cpp
   api/columns.cpp
   api/context.cpp
   api/cpu_engine.cpp
+  api/describe.cpp
+  api/edges.cpp
   api/faults.cpp
+  api/files.cpp
+  api/front_end.cpp
+  api/group_by.cpp
   api/histogram.cpp
   api/index_keys.cpp
-  api/operation.cpp
   api/reduce.cpp
+  api/run_job.cpp
   api/scatter.cpp)
 add_library(samebits::samebits ALIAS samebits)
 set_target_properties(samebits PROPERTIES POSITION_INDEPENDENT_CODE ON)
@@ -23,7 +29,7 @@ target_compile_options(samebits PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-fast-math
 
 include(accumulator/sources.cmake)
 include(cpu/sources.cmake)
-target_sources(samebits PRIVATE plan/gpu_planner.cpp)
+include(plan/sources.cmake)
 if(SAMEBITS_WITH_CUDA)
   include(cuda/sources.cmake)
 else()

@@ -8,7 +8,7 @@
 #include <optional>
 #include <string>
 
-#include "core/strategy.hpp"
+#include "core/plans/strategy.hpp"
 #include "inputs.hpp"
 #include "peers.hpp"
 

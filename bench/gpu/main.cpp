@@ -5,13 +5,13 @@
 
 #include "api/engine.hpp"
 #include "harness.hpp"
-#include "plan/gpu_planner.hpp"
+#include "plan/gpu/planner.hpp"
 
 namespace {
 
 void tune(const bench::session& run, const std::string& setting) {
   using tuning = samebits::detail::gpu_tuning;
-  const std::map<std::string, int tuning::*> thresholds{
+  const std::map<std::string, tuning::number tuning::*> thresholds{
       {"one_bin_threads", &tuning::one_bin_threads},
       {"one_bin_blocks_per_multiprocessor", &tuning::one_bin_blocks_per_multiprocessor},
       {"copies_bytes", &tuning::copies_bytes},
@@ -28,7 +28,7 @@ void tune(const bench::session& run, const std::string& setting) {
   const std::size_t equals = setting.find('=');
   const auto found = thresholds.find(setting.substr(0, equals));
   if (found == thresholds.end()) throw std::invalid_argument("no threshold is called " + setting);
-  run.gpu._engine().tuning()->*found->second = std::stoi(setting.substr(equals + 1));
+  run.gpu._engine().tuning()->*found->second = std::stoll(setting.substr(equals + 1));
   std::cerr << setting << '\n';
 }
 

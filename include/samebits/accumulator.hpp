@@ -21,7 +21,7 @@ using state_layout = std::array<std::int64_t, 16>;
 
 namespace detail {
 
-class tally;
+class accumulator_contents;
 
 // What both kinds of accumulator offer. A copy is independent of its original. One thread at a time may use
 // an accumulator, or any number if none changes it. Whatever throws leaves it as it was.
@@ -64,9 +64,9 @@ class basic_accumulator {
   void set_state(const array_view& state, const state_layout& agreed);
 
  protected:
-  explicit basic_accumulator(tally&& contents);
+  explicit basic_accumulator(accumulator_contents&& contents);
 
-  std::unique_ptr<tally> contents_;
+  std::unique_ptr<accumulator_contents> contents_;
 };
 
 }  // namespace detail
@@ -106,7 +106,7 @@ class accumulator : public detail::basic_accumulator<accumulator> {
 
  private:
   friend basic_accumulator;
-  explicit accumulator(detail::tally&& contents);
+  explicit accumulator(detail::accumulator_contents&& contents);
 };
 
 struct histogram_result_options {
@@ -145,7 +145,7 @@ class histogram_accumulator : public detail::basic_accumulator<histogram_accumul
 
  private:
   friend basic_accumulator;
-  explicit histogram_accumulator(detail::tally&& contents);
+  explicit histogram_accumulator(detail::accumulator_contents&& contents);
 };
 
 }  // namespace samebits

@@ -5,14 +5,14 @@
 #include <memory>
 #include <string>
 
-struct CUstream_st;
+#include "samebits/allocator.hpp"
 
 namespace samebits {
 namespace detail {
 class engine;
 }
 
-// A cheap handle: copies share one stream, one scratch limit and one pending error.
+// A cheap handle: copies share one stream, one scratch limit, one allocator and one pending error.
 class context {
  public:
   // Calls finish, or throw, before they return.
@@ -26,6 +26,9 @@ class context {
 
   // The most temporary memory that one call may take. A call that cannot fit throws memory_error.
   void set_scratch_limit(std::size_t bytes) const;
+
+  // Where calls take their temporary memory. Null, the default, means the library's own pool.
+  void set_allocator(std::shared_ptr<scratch_allocator> allocator) const;
 
   bool is_cuda() const;
   // The CUDA device's number, or -1 for the CPU.
@@ -46,7 +49,7 @@ int cuda_device_count();
 bool built_with_cuda();
 
 // How many threads a CPU call may use. 0 restores the default: SAMEBITS_NUM_THREADS if it is set, and
-// otherwise the cores that this process may run on.
+// otherwise the cores that this process may run on, or fewer if its container's CPU limit says so.
 void set_num_threads(int count);
 int get_num_threads();
 

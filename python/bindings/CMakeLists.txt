@@ -8,13 +8,14 @@ find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE
   accumulator.cpp
   array_call.cpp
-  bincount.cpp
   demo.cpp
   device_array.cpp
   histogram.cpp
   import_array.cpp
+  library.cpp
   module.cpp
   options.cpp
+  plain_tensor.cpp
   reduce.cpp
   scatter.cpp)
 target_link_libraries(_core PRIVATE samebits)

@@ -3,7 +3,6 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/vector.h>
 
-#include "accumulator/files.hpp"
 #include "module.hpp"
 #include "options.hpp"
 
@@ -40,8 +39,7 @@ void add_values(guarded_accumulator& held, nb::handle values_array, nb::handle i
   array_call call;
   const array_view given = call.read(values_array, "values");
   const bool is_empty_list = given.size() == 0 && !nb::hasattr(values_array, "dtype");
-  std::optional<array_view> index;
-  if (!index_array.is_none()) index = call.read_keys(index_array, "index");
+  const std::optional<array_view> index = call.read_if_given(index_array, "index", role::index);
   const auto add = [&](accumulator& totals) {
     const array_view values = is_empty_list ? array_view(given.data(), totals.type(), given.shape()) : given;
     if (index) {
@@ -51,7 +49,7 @@ void add_values(guarded_accumulator& held, nb::handle values_array, nb::handle i
       totals.add(values, options);
     }
   };
-  held.feed(call, add);
+  held.feed(call, given.size(), add);
 }
 
 nb::object accumulator_result(guarded_accumulator& held, nb::handle type) {
@@ -64,7 +62,7 @@ nb::object accumulator_result(guarded_accumulator& held, nb::handle type) {
 
 void merge_into_bins(guarded_accumulator& held, guarded_accumulator& other,
                      const host_line<std::int64_t>& bins) {
-  held.use_with(other, [&](accumulator& totals, const accumulator& more) {
+  held.change_with(other, [&](accumulator& totals, const accumulator& more) {
     totals._merge_into_bins(more, {bins.data(), bins.size()});
   });
 }
@@ -80,10 +78,11 @@ guarded_histogram* make_histogram(const std::vector<host_line<double>>& axes, in
 void fill_histogram(guarded_histogram& held, const nb::tuple& arrays, nb::handle weights_array) {
   array_call call;
   std::vector<array_view> coordinates;
-  for (const nb::handle along : arrays) coordinates.push_back(call.read(along, "a coordinate", role::keys));
-  std::optional<array_view> weights;
-  if (!weights_array.is_none()) weights = call.read(weights_array, "weights");
-  held.feed(call, [&](histogram_accumulator& totals) { totals.fill(coordinates, weights); });
+  for (const nb::handle along : arrays)
+    coordinates.push_back(call.read(along, "a coordinate", role::constant));
+  const std::optional<array_view> weights = call.read_if_given(weights_array, "weights");
+  held.feed(call, coordinates.empty() ? 0 : coordinates[0].size(),
+            [&](histogram_accumulator& totals) { totals.fill(coordinates, weights); });
 }
 
 nb::object histogram_result(guarded_histogram& held, nb::handle type, bool outside, bool squares) {
@@ -100,7 +99,7 @@ nb::object histogram_result(guarded_histogram& held, nb::handle type, bool outsi
 
 void replace_file(const std::filesystem::path& path, const nb::bytes& data) {
   const std::span<const std::byte> bytes = span_of(data);
-  const nb::gil_scoped_release unlocked;
+  const released_gil unlocked;
   detail::replace_file(path, bytes);
 }
 
@@ -113,7 +112,7 @@ void bind_accumulators(nb::module_& module) {
 
   bind_function(module, "make_accumulator", make_accumulator);
   bind_totals<accumulator>(module, "Accumulator")
-      .def("add", add_values, any, any, any, any)
+      .def("add", add_values, any, any, any, any, nb::call_guard<default_float_mode>())
       .def("result", accumulator_result, any)
       .def("dtype",
            [](guarded_accumulator& held) {
@@ -129,7 +128,7 @@ void bind_accumulators(nb::module_& module) {
 
   module.def("make_histogram", make_histogram);
   bind_totals<histogram_accumulator>(module, "Histogram")
-      .def("fill", fill_histogram, any, any)
+      .def("fill", fill_histogram, any, any, nb::call_guard<default_float_mode>())
       .def("result", histogram_result, any, any, any)
       .def("edges",
            [](guarded_histogram& held) {

@@ -60,7 +60,7 @@ double run_race(const host_vector<const std::int32_t>& keys, const host_vector<c
       !std::ranges::all_of(job.keys, names_a_bin)) {
     throw value_error("a race needs a value and a bin for each key");
   }
-  const nb::gil_scoped_release unlocked;
+  const released_gil unlocked;
   if (threads > 0) return race_on_threads(job, threads);
 #ifdef SAMEBITS_DEMO_ON_GPU
   return race_on_gpu(job);

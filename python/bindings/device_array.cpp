@@ -13,10 +13,10 @@ using namespace nb::literals;
 
 device_array to_device(nb::handle array, int device) {
   array_call call(-1, "the source of a copy to the GPU");
-  const array_view source = call.read(array, "array");
-  const nb::gil_scoped_release unlocked;
+  const array_view original = call.read(array, "array");
+  const released_gil unlocked;
   const context where = context::cuda(nullptr, device);
-  device_array copy{where, buffer::from_host(where, source)};
+  device_array copy{where, buffer::from_host(where, original)};
   where.wait();
   return copy;
 }
@@ -31,9 +31,10 @@ nb::object to_host(const device_array& array) {
 // Waiting here makes the elements ready for whichever stream the consumer names.
 nb::object to_capsule(nb::pointer_and_handle<device_array> self, nb::handle /*stream*/,
                       const nb::kwargs& options) {
-  const auto& [where, elements] = *self.p;
+  auto& [where, elements, is_shared] = *self.p;
+  is_shared = true;
   {
-    const nb::gil_scoped_release unlocked;
+    const released_gil unlocked;
     where.wait();
   }
   const std::vector<std::size_t> shape(elements.shape().begin(), elements.shape().end());

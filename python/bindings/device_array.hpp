@@ -1,7 +1,7 @@
 // An array on a GPU that needs no other library.
 #pragma once
 
-#include "samebits/buffer.hpp"
+#include "api/front_end.hpp"
 
 namespace samebits::python {
 
@@ -9,6 +9,12 @@ namespace samebits::python {
 struct device_array {
   context where;
   buffer elements;
+  // Another library has taken it, and gives it back without waiting for the work that it queued.
+  bool is_shared = false;
+
+  ~device_array() {
+    if (is_shared) detail::retire_shared_memory(where.device(), elements);
+  }
 };
 
 }  // namespace samebits::python

@@ -3,14 +3,12 @@
 
 #include <nanobind/ndarray.h>
 
+#include <optional>
 #include <string>
 
-#include "samebits/dtype.hpp"
-#include "samebits/error.hpp"
+#include "import_array.hpp"
 
 namespace samebits::python {
-
-namespace nb = nanobind;
 
 inline constexpr int dtype_count = static_cast<int>(dtype::float64) + 1;
 
@@ -22,20 +20,38 @@ inline nb::dlpack::dtype to_dlpack(dtype type) {
   return {static_cast<std::uint8_t>(kind), static_cast<std::uint8_t>(8 * size_of(type)), 1};
 }
 
-inline dtype dtype_from_dlpack(nb::dlpack::dtype given, const char* name) {
+inline std::optional<dtype> find_dtype(nb::dlpack::dtype given) {
   for (int number = dtype_count - 1; number >= 0; --number) {
     if (to_dlpack(static_cast<dtype>(number)) == given) return static_cast<dtype>(number);
   }
-  throw type_error(std::string(name) + " has DLPack type code " + std::to_string(given.code) + " with " +
-                   std::to_string(given.bits) + " bits, but must hold bool, integers or real floats");
+  return std::nullopt;
 }
 
-inline int device_from_dlpack(nb::dlpack::device given, const char* name) {
+inline std::optional<int> find_device(nb::dlpack::device given) {
   const int kind = given.device_type;
   if (kind == nb::device::cpu::value || kind == nb::device::cuda_host::value) return -1;
   if (kind == nb::device::cuda::value || kind == nb::device::cuda_managed::value) return given.device_id;
-  throw value_error(std::string(name) + " is on DLPack device type " + std::to_string(kind) +
-                    ", but must be on the CPU or a CUDA GPU");
+  return std::nullopt;
+}
+
+inline imported_array view_of_dlpack(const nb::dlpack::dltensor& tensor, const char* name) {
+  const std::optional<dtype> type = find_dtype(tensor.dtype);
+  if (!type) {
+    throw type_error(std::string(name) + " has DLPack type code " + std::to_string(tensor.dtype.code) +
+                     " with " + std::to_string(tensor.dtype.bits) +
+                     " bits, but must hold bool, integers or real floats");
+  }
+  const std::optional<int> device = find_device(tensor.device);
+  if (!device) {
+    throw value_error(std::string(name) + " is on DLPack device type " +
+                      std::to_string(tensor.device.device_type) + ", but must be on the CPU or a CUDA GPU");
+  }
+  void* const data = static_cast<std::byte*>(tensor.data) + tensor.byte_offset;
+  const extents shape(std::span<const std::int64_t>(tensor.shape, tensor.ndim));
+  if (tensor.strides == nullptr) return {{data, *type, shape}, *device};
+  extents strides;
+  for (int axis = 0; axis < tensor.ndim; ++axis) strides.push_back(tensor.strides[axis] * size_of(*type));
+  return {{data, *type, shape, strides}, *device};
 }
 
 inline const nb::dlpack::dltensor& tensor_in(nb::handle capsule, const char* name, bool for_writing) {

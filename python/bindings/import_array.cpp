@@ -5,6 +5,7 @@
 
 #include "device_array.hpp"
 #include "dlpack.hpp"
+#include "plain_tensor.hpp"
 
 namespace samebits::python {
 namespace {
@@ -56,21 +57,10 @@ imported_array from_description(nb::handle fields) {
           nb::cast<int>(fields[4])};
 }
 
-// The capsule is left unconsumed, so its own destructor gives the tensor back.
-imported_array from_capsule(nb::handle capsule, const char* name, role use) {
-  const nb::dlpack::dltensor& tensor = tensor_in(capsule, name, use == role::out);
-  const dtype type = dtype_from_dlpack(tensor.dtype, name);
-  const int device = device_from_dlpack(tensor.device, name);
-  void* const data = static_cast<std::byte*>(tensor.data) + tensor.byte_offset;
-  const extents shape(std::span<const std::int64_t>(tensor.shape, tensor.ndim));
-  if (tensor.strides == nullptr) return {{data, type, shape}, device};
-  extents strides;
-  for (int axis = 0; axis < tensor.ndim; ++axis) strides.push_back(tensor.strides[axis] * size_of(type));
-  return {{data, type, shape, strides}, device};
-}
-
 imported_array from_export(nb::handle exported, const char* name, role use) {
-  if (PyCapsule_CheckExact(exported.ptr())) return from_capsule(exported, name, use);
+  // A capsule is left unconsumed, so its own destructor gives the tensor back.
+  if (PyCapsule_CheckExact(exported.ptr()))
+    return view_of_dlpack(tensor_in(exported, name, use == role::out), name);
   if (nb::isinstance<nb::tuple>(exported)) return from_description(exported);
   return {view_of_numpy(exported, dtype_from(exported.attr(helpers.dtype_attribute)), name, use)};
 }
@@ -81,42 +71,36 @@ imported_array import_array(nb::handle array, const char* name, role use) {
   if (array.type().is(helpers.ndarray)) {
     if (const auto type = find_numpy_dtype(array.attr(helpers.dtype_attribute)))
       return {view_of_numpy(array, *type, name, use), -1, {}, nb::borrow(array)};
+  } else if (std::optional<imported_array> tensor = import_plain_tensor(array, name, use)) {
+    return std::move(*tensor);
   } else if (nb::isinstance<device_array>(array)) {
     const auto& own = nb::cast<const device_array&>(array);
     return {own.elements.view(), own.where.device(), {}, nb::borrow(array)};
   }
-  const nb::object pair = helpers.export_array(array, name, static_cast<int>(use));
-  const nb::object library = pair[0];
+  const nb::object pair = call_python(helpers.export_array, array, name, static_cast<int>(use));
+  const nb::object adapter = pair[0];
   imported_array result = from_export(pair[1], name, use);
-  if (!library.is_none()) result.library = library;
+  if (!adapter.is_none()) result.from = library(adapter);
   result.owner = pair;
   return result;
 }
 
 dtype dtype_from(nb::handle name) {
   if (const auto type = find_numpy_dtype(name)) return *type;
-  return static_cast<dtype>(nb::cast<int>(helpers.type_number(name)));
+  return static_cast<dtype>(nb::cast<int>(call_python(helpers.type_number, name)));
 }
 
 nb::object numpy_dtype(dtype type) {
   const nb::handle known = helpers.dtypes[static_cast<int>(type)];
-  return known.is_valid() ? nb::borrow(known) : helpers.numpy_dtype(static_cast<int>(type));
-}
-
-nb::tuple tuple_of(const extents& shape) {
-  auto result = nb::steal<nb::tuple>(PyTuple_New(shape.size()));
-  if (!result.is_valid()) throw nb::python_error();
-  for (int axis = 0; axis < shape.size(); ++axis)
-    PyTuple_SET_ITEM(result.ptr(), axis, nb::int_(shape[axis]).release().ptr());
-  return result;
+  return known.is_valid() ? nb::borrow(known) : call_python(helpers.numpy_dtype, static_cast<int>(type));
 }
 
 nb::object empty_numpy_array(dtype type, const extents& shape) {
-  return helpers.empty(tuple_of(shape), numpy_dtype(type));
+  return call_python(helpers.empty, tuple_of(shape), numpy_dtype(type));
 }
 
 nb::object zeroed_numpy_array(dtype type, const extents& shape) {
-  return helpers.zeros(tuple_of(shape), numpy_dtype(type));
+  return call_python(helpers.zeros, tuple_of(shape), numpy_dtype(type));
 }
 
 void find_python_helpers() {

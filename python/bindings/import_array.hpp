@@ -1,29 +1,28 @@
-// Views of Python's arrays. NumPy's are read here; samebits/_libraries.py describes all others.
+// Views of Python's arrays. NumPy's and plain tensors are read in C++; samebits/_libraries.py describes all
+// others.
 #pragma once
-
-#include <nanobind/nanobind.h>
 
 #include <cstdint>
 
-#include "samebits/array.hpp"
+#include "library.hpp"
 
 namespace samebits::python {
 
-namespace nb = nanobind;
-
 // _libraries.py numbers these alike.
 enum class role : std::uint8_t {
-  keys,    // read, and no gradient could flow back to it
-  values,  // read
-  out,     // written
+  index,     // read, and must hold integers
+  constant,  // read, and no gradient could flow back to it
+  values,    // read
+  out,       // written
 };
+
+constexpr bool has_gradient(role use) { return use == role::values || use == role::out; }
 
 struct imported_array {
   mutable_array_view view;
   // The CUDA device's number, or -1 for the host.
   int device = -1;
-  // A Library of _libraries.py; null for NumPy's arrays and our own.
-  nb::handle library;
+  library from;
   // Keeps the memory alive.
   nb::object owner;
 };
@@ -34,7 +33,6 @@ imported_array import_array(nb::handle array, const char* name, role use);
 dtype dtype_from(nb::handle name);
 nb::object numpy_dtype(dtype type);
 
-nb::tuple tuple_of(const extents& shape);
 nb::object empty_numpy_array(dtype type, const extents& shape);
 nb::object zeroed_numpy_array(dtype type, const extents& shape);
 

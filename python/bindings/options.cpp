@@ -4,8 +4,6 @@
 #include <string>
 #include <string_view>
 
-#include "core/job.hpp"
-
 namespace samebits::python {
 namespace {
 
@@ -41,7 +39,11 @@ int int_from(nb::handle value, const char* name) {
 }
 
 std::int64_t size_from(nb::handle value, const char* name) {
-  return integer_between(value, name, 0, detail::max_job_elements, "from 0 to 2^40");
+  return integer_between(value, name, 0, std::int64_t{1} << 40, "from 0 to 2^40");
+}
+
+std::size_t bytes_from(nb::handle value, const char* name) {
+  return integer_between(value, name, 0, INT64_MAX, "a number of bytes, or None");
 }
 
 bool flag_from(nb::handle value) { return static_cast<bool>(nb::bool_(value)); }
@@ -57,11 +59,13 @@ scalar scalar_from(nb::handle value, const char* name) {
 
 reduction reduction_from(nb::handle name) {
   const std::string_view text = text_in(name);
-  for (int number = 0; number <= static_cast<int>(reduction::bit_xor); ++number) {
-    if (name_of(static_cast<reduction>(number)) == text) return static_cast<reduction>(number);
+  for (const detail::reduction_row& row : detail::reduction_rows) {
+    if (row.name == text) return static_cast<reduction>(&row - detail::reduction_rows);
   }
-  throw value_error(
-      complaint("reduce", name, "one of sum, mean, count, min, max, argmin, argmax, and, or, xor"));
+  std::string names;
+  for (const detail::reduction_row& row : detail::reduction_rows)
+    names += (names.empty() ? "one of " : ", ") + std::string(row.name);
+  throw value_error(complaint("reduce", name, names));
 }
 
 bad_index bad_index_from(nb::handle name) {

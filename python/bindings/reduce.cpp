@@ -1,7 +1,5 @@
 #include "samebits/reduce.hpp"
 
-#include "api/checks.hpp"
-#include "api/operation.hpp"
 #include "array_call.hpp"
 #include "module.hpp"
 #include "options.hpp"
@@ -18,29 +16,16 @@ std::optional<extents> axes_from(nb::handle axis) {
   return axes;
 }
 
-extents result_shape(const array_view& x, const std::optional<extents>& axes, bool keepdims) {
-  std::array<bool, max_rank> reduced{};
-  if (axes) {
-    for (const std::int64_t axis : *axes) reduced[detail::checked_axis(axis, x.rank())] = true;
-  }
-  extents shape;
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    const bool kept = axes && !reduced[axis];
-    if (kept || keepdims) shape.push_back(kept ? x.shape()[axis] : 1);
-  }
-  return shape;
-}
-
 nb::object reduce_array(nb::handle name, nb::handle array, nb::handle axis, nb::handle type,
                         nb::handle keepdims, nb::handle skip_nan) {
   const reduction operation = reduction_from(name);
   array_call call;
-  const array_view x = call.read(array, "x", is_differentiable(operation) ? role::values : role::keys);
+  const array_view x = call.read(array, "x", role_in(operation));
   const reduce_options options{.axes = axes_from(axis), .skip_nan = flag_from(skip_nan)};
-  const dtype out_type = type.is_none() ? call.usual(result_type(operation, x.type())) : dtype_from(type);
-  const output result = call.allocate(out_type, result_shape(x, options.axes, flag_from(keepdims)));
+  const auto described = detail::describe_reduce(operation, x, options, flag_from(keepdims), call.wish(type));
+  const output result = call.allocate(described.type, described.shape);
   call.run([&](const context& where) { reduce(where, operation, x, result.view, options); },
-           detail::may_overflow(operation, x.type(), out_type, x.size()));
+           described.can_fail);
   return call.finish(result);
 }
 
@@ -50,9 +35,9 @@ nb::object add_and_sum(nb::handle first, nb::handle second, nb::handle out) {
   const array_view b = call.read(second, "b");
   add_sum_options options;
   if (!out.is_none()) options.out = call.write(out, "out");
-  const output total = call.allocate(call.usual(result_type(reduction::sum, a.type())), {});
-  call.run([&](const context& where) { add_sum(where, a, b, total.view, options); },
-           !detail::is_float(a.type()));
+  const auto described = detail::describe_add_sum(a, call.wish());
+  const output total = call.allocate(described.type, described.shape);
+  call.run([&](const context& where) { add_sum(where, a, b, total.view, options); }, described.can_fail);
   return call.finish(total);
 }
 

@@ -13,7 +13,7 @@ import typing as _types
 
 from samebits._accumulator import Accumulator, Histogram
 from samebits._core import version as __version__
-from samebits._devices import get_num_threads, set_num_threads
+from samebits._devices import get_num_threads, set_num_threads, set_scratch_limit
 from samebits._histogram import histogram, histogram2d, histogramdd
 from samebits._reduce import add_sum, argmax, argmin, max, mean, min, sum
 from samebits._scatter import bincount, group_by, scatter
@@ -36,6 +36,7 @@ __all__ = [
     "min",
     "scatter",
     "set_num_threads",
+    "set_scratch_limit",
     "sum",
 ]
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from samebits import _core
 from samebits._accumulator_base import Totals
 from samebits._devices import device_number
+from samebits._edges import in_default_float_mode
 from samebits._typing import Array, DType, OnBadIndex
 
 
@@ -88,6 +89,7 @@ class Accumulator(Totals):
         return f"Accumulator({size}, dtype='{self.dtype}', reduce={self.reduce!r}, device={self.device!r})"
 
 
+@in_default_float_mode
 def _float64_edges(edges: Array) -> NDArray[np.float64]:
     given = _core.to_numpy(edges, "edges")
     if given.ndim != 1:

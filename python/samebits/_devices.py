@@ -1,4 +1,4 @@
-"""Threads and devices."""
+"""Threads, scratch and devices."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ def set_num_threads(n: int) -> None:
     """Set how many threads a call on the CPU may use. No result depends on it.
 
     0 restores the default: SAMEBITS_NUM_THREADS if it is set, and otherwise the cores that this process may
-    run on.
+    run on, or fewer if its container's CPU limit says so.
 
     >>> samebits.set_num_threads(1)
     >>> samebits.get_num_threads()
@@ -29,13 +29,26 @@ def get_num_threads() -> int:
     return _core.get_num_threads()
 
 
+def set_scratch_limit(nbytes: int | None) -> None:
+    """Set the most temporary memory that one call may take, on any device. None removes the limit.
+
+    A call then takes more passes, or raises MemoryError. No result depends on it.
+
+    >>> samebits.set_scratch_limit(64 << 20)
+    >>> samebits.set_scratch_limit(None)
+    """
+    _core.set_scratch_limit(nbytes)
+
+
 def device_number(device: str) -> int:
-    """-1 for "cpu", 0 for "cuda" and N for "cuda:N"."""
-    kind, colon, number = device.partition(":")
+    """-1 for "cpu", the current GPU for "cuda", and N for "cuda:N"."""
+    kind, _, number = device.partition(":")
     if device == "cpu":
         return -1
-    if kind == "cuda" and (number.isdecimal() or not colon):
-        return int(number or 0)
+    if device == "cuda":
+        return _core.current_cuda_device()
+    if kind == "cuda" and number.isdecimal():
+        return int(number)
     raise ValueError(f"device is {device!r}, but must be 'cpu', 'cuda' or 'cuda:N'")
 
 

@@ -13,11 +13,16 @@ NAMES = (
 )
 
 
-def unsupported(name: str, type_name: object) -> TypeError:
-    return TypeError(
-        f"{name} has type {type_name}, but must be bool, an integer type of up to 64 bits, "
-        "float16, bfloat16, float32 or float64"
-    )
+class UnsupportedTypeError(TypeError):
+    def __init__(self, name: str, type_name: object) -> None:
+        super().__init__(name, str(type_name))
+        self.name, self.type_name = self.args
+
+    def __str__(self) -> str:
+        return (
+            f"{self.name} has type {self.type_name}, but must be bool, an integer type of up to 64 bits, "
+            "float16, bfloat16, float32 or float64"
+        )
 
 
 @functools.lru_cache(maxsize=256)
@@ -35,7 +40,7 @@ def type_number(dtype: DType) -> int:
     else:
         name = np.dtype(dtype).name
     if name not in NAMES:
-        raise unsupported("dtype", name)
+        raise UnsupportedTypeError("dtype", name)
     return NAMES.index(name)
 
 

@@ -1,8 +1,10 @@
 """The edges of a histogram's axes. They are NumPy's to the bit, for any type of data and of limits."""
 
+import functools
 import math
 import operator
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +15,22 @@ from samebits._libraries import library_of
 from samebits._typing import Array
 
 _MOST_BINS = 2**40
+# Past this, float64 lacks some integers.
+_LAST_EXACT = 2**53
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def in_default_float_mode(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """NumPy's arithmetic follows the caller's rounding mode and flush-to-zero setting, and edges must not."""
+
+    @functools.wraps(function)
+    def guarded(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
+        with _core.DefaultFloatMode():
+            return function(*arguments, **options)
+
+    return guarded
 
 
 class Edges(NamedTuple):
@@ -29,8 +47,12 @@ PlainBins = tuple[int, float, float]
 def plain_bins(bins: Any, limits: Any) -> PlainBins | None:
     if type(bins) is not int or not 1 <= bins <= _MOST_BINS or type(limits) not in (tuple, list):
         return None
-    is_plain = len(limits) == 2 and type(limits[0]) in (int, float) and type(limits[1]) in (int, float)
-    return (bins, float(limits[0]), float(limits[1])) if is_plain else None
+    if len(limits) != 2:
+        return None
+    for limit in limits:
+        if type(limit) is not float and not (type(limit) is int and abs(limit) <= _LAST_EXACT):
+            return None
+    return bins, float(limits[0]), float(limits[1])
 
 
 class Data(NamedTuple):
@@ -81,15 +103,29 @@ def given_limits(limits: Any) -> tuple[Any, Any]:
 def found_limits(sample: list[Array] | Array, axis: int, data: Data) -> tuple[Any, Any]:
     if 0 in data.shape:
         return 0, 1
-    low, high = _core.find_limits(sample, axis).astype(data.dtype)
+    limits = _core.find_limits(sample, axis)
+    # The type that several columns share may lack the integers of one.
+    is_rounded = limits.dtype.kind in "iu" and max(map(abs, limits.tolist())) > _LAST_EXACT
+    low, high = limits if is_rounded else limits.astype(data.dtype)
     if not (math.isfinite(low) and math.isfinite(high)):
         raise ValueError(f"the data's range [{low}, {high}] is not finite; give a range")
     return low, high
 
 
+def _beyond(limit: Any, direction: float) -> Any:
+    """An integer that float64 lacks moves away from the range, so that nothing inside it is left out."""
+    if not isinstance(limit, int | np.integer) or (nearest := float(limit)) == int(limit):
+        return limit
+    return np.float64(
+        math.nextafter(nearest, direction) if (nearest > int(limit)) == (direction < 0) else nearest
+    )
+
+
 def even_edges(bins: Any, low: Any, high: Any, data_type: np.dtype[Any] | None = None) -> Edges:
     """numpy.histogram's edges for data of `data_type`, or without one numpy.histogramdd's."""
     count = _count(bins)
+    if data_type is None or data_type.kind != "f":
+        low, high = _beyond(low, -math.inf), _beyond(high, math.inf)
     if low == high:
         low, high = low - 0.5, high + 0.5
     edge_type = None if data_type is None else np.result_type(low, high, data_type)
@@ -127,4 +163,8 @@ def estimated_edges(data: Data, estimator: str, limits: Any) -> Edges:
     if data.on_gpu:
         raise TypeError(f"bins={estimator!r} needs the data on the host; give a number of bins or the edges")
     on_host = data.array if isinstance(data.array, np.ndarray) else _core.to_numpy(data.array, "a")
-    return listed_edges(np.histogram_bin_edges(on_host.astype(data.dtype, copy=False), estimator, limits))
+    edges = np.histogram_bin_edges(on_host.astype(data.dtype, copy=False), estimator, limits)
+    if data.dtype.kind != "f" and max(abs(edges[0]), abs(edges[-1])) >= _LAST_EXACT:
+        low, high = found_limits([on_host], 0, data) if limits is None else given_limits(limits)
+        return even_edges(len(edges) - 1, low, high, data.dtype)
+    return listed_edges(edges)

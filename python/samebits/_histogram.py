@@ -32,6 +32,17 @@ def histogram(
     if plain := _edges.plain_bins(bins, range):
         result, (returned_edges,) = _core.histogram([a], [plain], weights, None, density)
         return result, returned_edges
+    return _histogram_over_chosen_edges(a, bins, range, density, weights)
+
+
+@_edges.in_default_float_mode
+def _histogram_over_chosen_edges(
+    a: Array,
+    bins: int | str | Array,
+    range: Sequence[float] | None,
+    density: bool | None,
+    weights: Array | None,
+) -> tuple[Array, Array]:
     data = _edges.describe(a, "a")
     sample = [data.array]
     if isinstance(bins, str):
@@ -67,6 +78,7 @@ def histogram2d(
     return result, x_edges, y_edges
 
 
+@_edges.in_default_float_mode
 def histogramdd(
     sample: Array | Sequence[Array],
     bins: int | Array = 10,

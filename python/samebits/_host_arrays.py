@@ -1,11 +1,12 @@
 """Lists, masked arrays, and pandas and Arrow columns as NumPy arrays. Missing values are refused."""
 
+import sys
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from samebits._dtypes import is_supported, unsupported
+from samebits._dtypes import UnsupportedTypeError, is_supported
 
 
 def _masked_count(x: Any) -> int:
@@ -16,19 +17,41 @@ def _masked_count(x: Any) -> int:
     return int(np.count_nonzero(x.mask)) if isinstance(x, np.ma.MaskedArray) else 0
 
 
+def _libraries_of(x: Any) -> set[str]:
+    return {base.__module__.partition(".")[0] for base in type(x).__mro__}
+
+
+def _arrow_null_count(x: Any) -> int:
+    """Arrow counts only the outermost nulls, and not those among a dictionary's or runs' values."""
+    pyarrow = sys.modules["pyarrow"]
+    if isinstance(x, pyarrow.ChunkedArray):
+        return sum(map(_arrow_null_count, x.chunks))
+    if isinstance(x, pyarrow.ExtensionArray):
+        return _arrow_null_count(x.storage)
+    if isinstance(x, pyarrow.DictionaryArray):
+        return _arrow_null_count(x.dictionary_decode())
+    if isinstance(x, pyarrow.RunEndEncodedArray):
+        return _arrow_null_count(x.values.slice(x.find_physical_offset(), x.find_physical_length()))
+    return int(x.null_count)
+
+
 def _missing_count(x: Any) -> int:
     if type(x) is np.ndarray:
         return 0
-    libraries = {base.__module__.partition(".")[0] for base in type(x).__mro__}
+    libraries = _libraries_of(x)
     if "pandas" in libraries and hasattr(x, "isna"):
         if x.ndim == 2:
             return sum(_missing_count(column) for _, column in x.items())
         # A NaN in a column of NumPy's own floats is a value, as it is in NumPy.
-        return 0 if isinstance(x.dtype, np.dtype) else int(x.isna().sum())
+        if isinstance(x.dtype, np.dtype):
+            return 0
+        if hasattr(x.dtype, "pyarrow_dtype"):
+            return _arrow_null_count(sys.modules["pyarrow"].array(x))
+        return int(x.isna().sum())
     if "pyarrow" in libraries and hasattr(x, "columns"):
         return sum(map(_missing_count, x.columns))
-    if "pyarrow" in libraries and hasattr(x, "is_null"):
-        return int(np.count_nonzero(x.is_null())) if hasattr(x.type, "index_type") else int(x.null_count)
+    if "pyarrow" in libraries and hasattr(x, "null_count"):
+        return _arrow_null_count(x)
     if "polars" in libraries:
         return int(np.sum(np.asarray(x.null_count())))
     return _masked_count(x)
@@ -42,8 +65,13 @@ def as_numpy(x: Any, name: str) -> NDArray[Any]:
             "drop or fill them first"
         )
     array = np.asarray(x)
+    if array.dtype == object and array.ndim == 2 and array.shape[1] and "pandas" in _libraries_of(x):
+        # A frame gives objects unless its columns have one of NumPy's own types.
+        array = np.column_stack([as_numpy(column, name) for _, column in x.items()])
     if not is_supported(array.dtype):
-        raise unsupported(name, array.dtype if array.ndim or isinstance(x, np.generic) else type(x).__name__)
+        raise UnsupportedTypeError(
+            name, array.dtype if array.ndim or isinstance(x, np.generic) else type(x).__name__
+        )
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 

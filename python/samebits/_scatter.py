@@ -72,4 +72,4 @@ def group_by(keys: Array, values: Array | None = None, *, reduce: Reduction = "s
     >>> samebits.group_by([10**12, -7, 10**12], [1.0, 5.0, 2.0], reduce="mean")
     (array([           -7, 1000000000000]), array([5. , 1.5]))
     """
-    return _core.group_by(keys, values, reduce)
+    return _core.group_by(keys, values, "count" if values is None and reduce == "sum" else reduce)

@@ -1,26 +1,27 @@
 #include "samebits/accumulator.hpp"
 
-#include "accumulator/tally.hpp"
+#include "accumulator/contents.hpp"
 #include "accumulator/upload.hpp"
 #include "api/checks.hpp"
 #include "api/columns.hpp"
 #include "api/index_keys.hpp"
-#include "api/operation.hpp"
+#include "api/run_job.hpp"
 
 namespace samebits {
 namespace {
 
 using namespace detail;
 
-void add_batch(tally& contents, call& running, job& work, const array_view& values, bool skip_nan) {
-  const tally_description& description = contents.description;
-  if (description.reduce != reduction::count && values.type() != description.type) {
+void add_batch(accumulator_contents& contents, call& running, job& work, const array_view& values,
+               bool skip_nan) {
+  const accumulator_description& description = contents.description;
+  if (description.row().reads_values() && values.type() != description.type) {
     throw type_error("values is " + text_of(values.type()) + ", but the accumulator takes " +
                      text_of(description.type) + "; convert the values, or make it with their type");
   }
-  set_operation(work, description.reduce, skip_nan);
-  totals& table = contents.tables.front();
-  table.make_room(bounds_of_values(contents.where, table.kind(), work.bins(), values, work.shape.length));
+  set_totals(work, description.row(), skip_nan);
+  growing_table& table = contents.tables.front();
+  table.make_room(bounds_of_values(running, table.kind(), work.bins(), values, work.shape.length));
   running.borrow(contents.scratch);
   table.run(running, work);
   running.end();
@@ -39,10 +40,10 @@ void require_distinct_bins(std::span<const int64_t> bins, int64_t size) {
 
 }  // namespace
 
-accumulator::accumulator(tally&& contents) : basic_accumulator(std::move(contents)) {}
+accumulator::accumulator(accumulator_contents&& contents) : basic_accumulator(std::move(contents)) {}
 
 accumulator::accumulator(const context& where, const extents& shape, dtype values, reduction reduce)
-    : accumulator(tally(where, describe_accumulator(shape, values, reduce))) {}
+    : accumulator(accumulator_contents(where, describe_accumulator(shape, values, reduce))) {}
 
 dtype accumulator::type() const { return contents_->description.type; }
 reduction accumulator::reduce() const { return contents_->description.reduce; }
@@ -53,30 +54,28 @@ void accumulator::add(const array_view& values, const array_view& index, const a
   expected[0] = values.shape()[0];
   require_shape(values, "values", expected);
 
-  uploads batch(where());
-  const array_view keys = batch.on_device(index, "index");
-  const array_view source = is_same_array(values, index) ? keys : batch.on_device(values, "values");
   call running(where());
-  job work = describe_scatter(running, source, keys, shape()[0], {.on_bad_index = options.on_bad_index});
-  add_batch(*contents_, running, work, source, options.skip_nan);
+  const array_view keys = on_device(running, index, "index");
+  const array_view batch = is_same_array(values, index) ? keys : on_device(running, values, "values");
+  job work = scatter_job(running, batch, keys, shape()[0], {.on_bad_index = options.on_bad_index});
+  add_batch(*contents_, running, work, batch, options.skip_nan);
 }
 
 void accumulator::add(const array_view& values, const add_options& options) {
   if (contents_->description.slots() != 1)
     throw value_error("an accumulator of shape " + text_of(shape()) + " needs an index with its values");
-  uploads batch(where());
-  const array_view source = batch.on_device(values, "values");
   call running(where());
-  running.admit(source, "values");
+  const array_view batch = on_device(running, values, "values");
+  running.admit(batch, "values");
   job work;
-  work.shape.length = source.size();
-  work.values.source = line_of(source);
-  add_batch(*contents_, running, work, source, options.skip_nan);
+  work.shape.length = batch.size();
+  work.terms.values = line_of(batch);
+  add_batch(*contents_, running, work, batch, options.skip_nan);
 }
 
 void accumulator::result(const mutable_array_view& out) const {
   if (out.size() != 1 || contents_->description.slots() != 1) require_shape(out, "out", shape());
-  contents_->finish(contents_->tables.front(), out);
+  contents_->finish(contents_->tables, out);
 }
 
 buffer accumulator::result() const {
@@ -90,8 +89,10 @@ void accumulator::_wait_for_inputs() const { where()._engine().wait_for_inputs(c
 void accumulator::_resize(std::int64_t size) {
   extents resized = shape();
   resized[0] = size;
-  tally_description description = describe_accumulator(resized, type(), reduce());
-  contents_->tables.front() = contents_->tables.front().resized(description.slots());
+  accumulator_description description = describe_accumulator(resized, type(), reduce());
+  std::vector<growing_table> tables;
+  for (const growing_table& table : contents_->tables) tables.push_back(table.resized(description.slots()));
+  contents_->tables = std::move(tables);
   contents_->description = std::move(description);
 }
 
@@ -101,8 +102,8 @@ void accumulator::_merge_into_bins(const accumulator& other, std::span<const std
   require_distinct_bins(bins, shape()[0]);
   const int64_t slots = other.contents_->description.slots();
   if (slots == 0) return;
-  uploads mapping(where());
-  const auto* const targets = static_cast<const int64_t*>(mapping.on_device(bins, "bins").data());
+  call running(where());
+  const auto* const targets = static_cast<const int64_t*>(on_device(running, bins, "bins").data());
   contents_->merge(*other.contents_, {slots, targets, slots / std::ssize(bins)});
 }
 

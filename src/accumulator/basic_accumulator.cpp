@@ -1,14 +1,16 @@
 #include "accumulator/file_format.hpp"
 #include "accumulator/files.hpp"
 #include "accumulator/state.hpp"
+#include "api/front_end.hpp"
 #include "samebits/accumulator.hpp"
 
 namespace samebits::detail {
 namespace {
 
 template <class Derived>
-tally decode_as(const context& where, std::span<const std::byte> bytes, const std::string& name) {
-  tally found = decode(bytes, name);
+accumulator_contents decode_as(const context& where, std::span<const std::byte> bytes,
+                               const std::string& name) {
+  accumulator_contents found = decode(bytes, name);
   const bool is_histogram = found.description.is_histogram();
   if (is_histogram != std::is_same_v<Derived, histogram_accumulator>) {
     throw value_error(name + (is_histogram ? " holds a histogram, not a plain accumulator"
@@ -22,8 +24,8 @@ tally decode_as(const context& where, std::span<const std::byte> bytes, const st
 }  // namespace
 
 template <class Derived>
-basic_accumulator<Derived>::basic_accumulator(tally&& contents)
-    : contents_(std::make_unique<tally>(std::move(contents))) {}
+basic_accumulator<Derived>::basic_accumulator(accumulator_contents&& contents)
+    : contents_(std::make_unique<accumulator_contents>(std::move(contents))) {}
 
 template <class Derived>
 basic_accumulator<Derived>::basic_accumulator(const basic_accumulator& other)
@@ -58,7 +60,7 @@ const extents& basic_accumulator<Derived>::shape() const {
 template <class Derived>
 std::int64_t basic_accumulator<Derived>::nbytes() const {
   int64_t bytes = 0;
-  for (const totals& table : contents_->tables) bytes += table.bytes();
+  for (const growing_table& table : contents_->tables) bytes += table.bytes();
   return bytes;
 }
 

@@ -1,9 +1,9 @@
 // The checks on what an accumulator is, and on which two may merge.
 #include <cmath>
 
-#include "accumulator/tally.hpp"
+#include "accumulator/contents.hpp"
 #include "api/checks.hpp"
-#include "api/operation.hpp"
+#include "api/run_job.hpp"
 #include "core/float_mode.hpp"
 
 namespace samebits::detail {
@@ -19,6 +19,14 @@ void require_within_limit(const extents& shape, int64_t extra_slots) {
   }
 }
 
+std::string names_that_merge() {
+  std::string names;
+  for (const reduction_row& row : reduction_rows) {
+    if (row.merges) names += (names.empty() ? "" : ", ") + std::string(row.name);
+  }
+  return names.replace(names.rfind(", "), 1, " or");
+}
+
 std::string device_of(const context& where) {
   return where.is_cuda() ? "cuda:" + std::to_string(where.device()) : "cpu";
 }
@@ -31,24 +39,24 @@ void require_same(std::string_view what, const std::string& one, const std::stri
 
 }  // namespace
 
-int64_t tally_description::slots() const {
+int64_t accumulator_description::slots() const {
   int64_t count = 1;
   for (const int64_t extent : shape) count *= extent + (is_histogram() ? outside_slots : 0);
   return count;
 }
 
-std::vector<table_kind> tally_description::table_kinds(bool weighted) const {
-  if (weighted) return {{family::float64_sum}, {family::float64_sum}};
-  job work;
-  work.values.source.type = type;
-  set_operation(work, reduce, false);
-  return {{work.bins_of, work.counted}};
+std::vector<table_kind> accumulator_description::table_kinds(bool weighted) const {
+  if (weighted) return {{total_kind::float64_sum}, {total_kind::float64_sum}};
+  std::vector<table_kind> kinds;
+  for (const job_total& total : totals_for(row(), type)) kinds.push_back({total.kind, total.counted});
+  return kinds;
 }
 
-tally_description describe_accumulator(const extents& shape, dtype type, reduction reduce) {
-  if (reduce > reduction::max) {
-    throw value_error("an accumulator keeps a sum, mean, count, min or max" +
-                      (reduce > reduction::bit_xor ? "" : ", not \"" + std::string(name_of(reduce)) + "\""));
+accumulator_description describe_accumulator(const extents& shape, dtype type, reduction reduce) {
+  const bool is_known = static_cast<std::size_t>(reduce) < std::size(reduction_rows);
+  if (!is_known || !row_of(reduce).merges) {
+    throw value_error("an accumulator keeps a " + names_that_merge() +
+                      (is_known ? ", not \"" + std::string(name_of(reduce)) + "\"" : ""));
   }
   if (type > dtype::float64) throw type_error("the values' type is not one of the element types");
   if (shape.size() == 0) throw value_error("an accumulator needs an axis of bins; for one total, use size 1");
@@ -56,7 +64,7 @@ tally_description describe_accumulator(const extents& shape, dtype type, reducti
   return {reduce, type, shape, {}};
 }
 
-tally_description describe_edges(std::vector<std::vector<double>> edges) {
+accumulator_description describe_edges(std::vector<std::vector<double>> edges) {
   if (edges.empty() || edges.size() > max_job_axes) {
     throw value_error("a histogram was given edges for " + std::to_string(edges.size()) +
                       " axes, but must have 1 to " + std::to_string(max_job_axes));
@@ -82,8 +90,8 @@ tally_description describe_edges(std::vector<std::vector<double>> edges) {
   return {.shape = shape, .edges = std::move(edges)};
 }
 
-void tally::require_mergeable(const tally& other, bool any_length) const {
-  const tally_description& theirs = other.description;
+void accumulator_contents::require_mergeable(const accumulator_contents& other, bool any_length) const {
+  const accumulator_description& theirs = other.description;
   extents shape = theirs.shape;
   if (any_length) shape[0] = description.shape[0];
   require_same("shapes", text_of(description.shape), text_of(shape));

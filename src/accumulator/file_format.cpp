@@ -63,7 +63,7 @@ void require(bool holds, const char* otherwise) {
   if (!holds) throw value_error(otherwise);
 }
 
-void write_description(writer& out, const tally_description& description, bool weighted) {
+void write_description(writer& out, const accumulator_description& description, bool weighted) {
   out.put(!description.is_histogram() ? file_kind::accumulator
           : weighted                  ? file_kind::weighted_histogram
                                       : file_kind::histogram);
@@ -76,12 +76,12 @@ void write_description(writer& out, const tally_description& description, bool w
   }
 }
 
-tally_description read_description(reader& in, file_kind kind) {
+accumulator_description read_description(reader& in, file_kind kind) {
   const auto reduce = in.get<reduction>();
   const auto type = in.get<dtype>();
   extents shape;
   for (int rank = in.get<std::uint8_t>(); rank > 0; --rank) shape.push_back(in.get<int64_t>());
-  tally_description plain = describe_accumulator(shape, type, reduce);
+  accumulator_description plain = describe_accumulator(shape, type, reduce);
   if (kind == file_kind::accumulator) return plain;
 
   require(reduce == reduction::count && type == dtype::int64, "a histogram names an operation or a type");
@@ -96,15 +96,15 @@ tally_description read_description(reader& in, file_kind kind) {
   return describe_edges(std::move(edges));
 }
 
-void check_words(const bin_table& table, const tally_description& description) {
-  const fold_code code = make_fold_code(description.reduce, description.type);
+void check_words(const bin_table& table, const accumulator_description& description) {
+  const fold_code code = totals_for(description.row(), description.type).each[0].code;
   for (const uint64_t word : std::span(table.words, table.bins)) {
-    require(word == 0 || (word <= code.mask && code.encode(code.decode(word, description.type)) == word),
+    require(word == 0 || (word <= code.mask && code.encode(code.decode(word)) == word),
             "a bin holds no value of its type");
   }
 }
 
-void check_sums(const totals& sums) {
+void check_sums(const growing_table& sums) {
   const bin_table& table = sums.table();
   for (int64_t bin = 0; bin < table.bins; ++bin) {
     const uint32_t flags = table.flags[bin];
@@ -121,27 +121,28 @@ void check_sums(const totals& sums) {
           "its window is not the narrowest");
 }
 
-totals read_table(reader& in, const context& host, const tally_description& description, table_kind kind) {
+growing_table read_table(reader& in, const context& host, const accumulator_description& description,
+                         table_kind kind) {
   const auto first = in.get<uint32_t>();
   const auto count = in.get<uint32_t>();
-  const uint64_t limit = kind.is_sum() ? scale_of(kind.bins_of).limb_limit() : 0;
+  const uint64_t limit = kind.is_sum() ? scale_of(kind.total).limb_limit() : 0;
   require(uint64_t{first} + count <= limit && (count != 0) == kind.is_sum(), "its window is out of range");
   const limb_window window{static_cast<int>(first), static_cast<int>(count)};
   const std::byte* const planes = in.take(description.slots(), kind.layout(window).bytes_per_bin());
 
-  totals table(host, kind, description.slots(), window);
+  growing_table table(host, kind, description.slots(), window);
   table.copy_from_host(planes);
   if (kind.is_fold()) check_words(table.table(), description);
   if (kind.is_sum()) check_sums(table);
   return table;
 }
 
-tally read_contents(reader in) {
+accumulator_contents read_contents(reader in) {
   const auto kind = in.get<file_kind>();
   require(kind <= file_kind::weighted_histogram, "its kind is unknown");
-  tally_description description = read_description(in, kind);
+  accumulator_description description = read_description(in, kind);
   const context host = context::cpu();
-  std::vector<totals> tables;
+  std::vector<growing_table> tables;
   for (const table_kind each : description.table_kinds(kind == file_kind::weighted_histogram))
     tables.push_back(read_table(in, host, description, each));
   require(in.at_end(), "it holds more than its header claims");
@@ -171,15 +172,15 @@ void check_preamble(std::span<const std::byte> start, uint64_t size, const std::
     throw value_error(name + " is damaged: its version or its length is impossible");
 }
 
-std::vector<std::byte> encode(const tally& contents) {
+std::vector<std::byte> encode(const accumulator_contents& contents) {
   contents.where.wait();
   writer out;
   out.put(signature);
   out.put(format_version);
   out.put(uint64_t{0});
   write_description(out, contents.description, contents.weighted());
-  for (const totals& table : contents.tables) {
-    const totals narrow = table.canonical();
+  for (const growing_table& table : contents.tables) {
+    const growing_table narrow = table.canonical();
     out.put(static_cast<uint32_t>(narrow.table().window.first));
     out.put(static_cast<uint32_t>(narrow.table().window.count));
     out.bytes.reserve(out.bytes.size() + narrow.bytes() + checksum_bytes);
@@ -191,7 +192,7 @@ std::vector<std::byte> encode(const tally& contents) {
   return std::move(out.bytes);
 }
 
-tally decode(std::span<const std::byte> bytes, const std::string& name) {
+accumulator_contents decode(std::span<const std::byte> bytes, const std::string& name) {
   check_preamble(bytes, bytes.size(), name);
   const auto damaged = [&](std::string_view how) {
     return value_error(name + " is damaged: " + std::string(how));
@@ -208,7 +209,7 @@ tally decode(std::span<const std::byte> bytes, const std::string& name) {
   }
 }
 
-uint32_t digest_of(const tally_description& description) {
+uint32_t digest_of(const accumulator_description& description) {
   writer out;
   write_description(out, description, false);
   return crc32(out.bytes);

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "accumulator/tally.hpp"
+#include "accumulator/contents.hpp"
 
 namespace samebits::detail {
 
@@ -14,12 +14,12 @@ inline constexpr std::size_t preamble_bytes = 20;
 // call it `name`.
 void check_preamble(std::span<const std::byte> start, uint64_t size, const std::string& name);
 
-std::vector<std::byte> encode(const tally& contents);
+std::vector<std::byte> encode(const accumulator_contents& contents);
 
 // On the CPU. Takes only what encode could have written.
-tally decode(std::span<const std::byte> bytes, const std::string& name);
+accumulator_contents decode(std::span<const std::byte> bytes, const std::string& name);
 
 // A checksum of the description alone.
-uint32_t digest_of(const tally_description& description);
+uint32_t digest_of(const accumulator_description& description);
 
 }  // namespace samebits::detail

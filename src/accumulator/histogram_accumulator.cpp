@@ -1,36 +1,23 @@
 #include <cmath>
 
-#include "accumulator/tally.hpp"
+#include "accumulator/contents.hpp"
 #include "accumulator/upload.hpp"
 #include "api/axis_keys.hpp"
 #include "api/checks.hpp"
-#include "api/operation.hpp"
-#include "core/float_mode.hpp"
+#include "api/edges.hpp"
+#include "api/run_job.hpp"
 
 namespace samebits {
 namespace {
 
 using namespace detail;
 
-// Even bins are found by a multiplication and listed ones by a search, so edges are tried against each way of
-// computing even ones.
 std::optional<even_bins> as_even_bins(const std::vector<double>& edges) {
-  const default_float_mode mode;
-  for (const auto& [edge_type, step_type] :
-       {std::pair{dtype::float64, dtype::float64}, std::pair{dtype::float32, dtype::float64},
-        std::pair{dtype::float32, dtype::float32}}) {
-    const even_bins bins{std::ssize(edges) - 1, edges.front(), edges.back(), edge_type, step_type};
-    try {
-      if (histogram_edges(bins) == edges) return bins;
-    } catch (const value_error&) {
-      // No even bins of these types span that range.
-      continue;
-    }
-  }
-  return std::nullopt;
+  const auto even = find_even_bins(edges, edges.front(), edges.back(), dtype::float64);
+  return even ? even : find_even_bins(edges, edges.front(), edges.back(), dtype::float32);
 }
 
-void prepare_axes(tally& contents) {
+void prepare_axes(accumulator_contents& contents) {
   if (!contents.axes.empty()) return;
   std::vector<axis> axes;
   for (const std::vector<double>& edges : contents.description.edges) {
@@ -45,16 +32,18 @@ void prepare_axes(tally& contents) {
 }
 
 // The same bounds for the terms' squares, in float64's units. Squares too large for it only set a flag.
-total_bounds bounds_of_squares(const total_bounds& roots, family roots_of) {
+total_bounds bounds_of_squares(const total_bounds& roots, total_kind roots_of) {
   if (roots.all_zero()) return roots;
-  const sum_scale scale = scale_of(family::float64_sum);
+  const sum_scale scale = scale_of(total_kind::float64_sum);
   const int offset = 2 * scale_of(roots_of).unit_exponent - scale.unit_exponent;
   const int high = std::clamp(2 * roots.high + offset, 1, scale.value_bits);
   return {std::clamp(2 * roots.low + offset, 0, high - 1), high, roots.terms};
 }
 
-totals totals_of_batch(const tally& contents, call& running, job& work, const total_bounds& bounds) {
-  totals batch(contents.where, {work.bins_of}, work.bins(), bounds.window());
+growing_table totals_of_batch(const accumulator_contents& contents, call& running, job& work,
+                              const total_bounds& bounds) {
+  growing_table batch(contents.where, {work.total().kind}, work.bins(), bounds.window());
+  running.count_as_scratch(batch.bytes());
   batch.make_room(bounds);
   batch.run(running, work);
   return batch;
@@ -62,24 +51,23 @@ totals totals_of_batch(const tally& contents, call& running, job& work, const to
 
 // The batch's own tables come between, because either job may fail, and because their units may differ from
 // the histogram's.
-void fill_with_weights(tally& contents, call& running, job& work, const array_view& weights) {
-  set_operation(work, reduction::sum, false);
+void fill_with_weights(accumulator_contents& contents, call& running, job& work, const array_view& weights) {
+  set_totals(work, row_of(reduction::sum), false);
   const total_bounds bounds =
-      bounds_of_values(contents.where, {work.bins_of}, work.bins(), weights, weights.size());
-  const total_bounds square_bounds = bounds_of_squares(bounds, work.bins_of);
-  std::vector<totals> batch{totals_of_batch(contents, running, work, bounds)};
-  work.values.take = transform::square;
-  set_operation(work, reduction::sum, false);
+      bounds_of_values(running, {work.total().kind}, work.bins(), weights, weights.size());
+  const total_bounds square_bounds = bounds_of_squares(bounds, work.total().kind);
+  std::vector<growing_table> batch{totals_of_batch(contents, running, work, bounds)};
+  work.total() = {total_kind::float64_sum, term_kind::square};
   batch.push_back(totals_of_batch(contents, running, work, square_bounds));
   running.end();
   contents.merge_weights(batch);
 }
 
-void fill_with_ones(tally& contents, call& running, job& work) {
-  set_operation(work, reduction::count, false);
+void fill_with_ones(accumulator_contents& contents, call& running, job& work) {
+  set_totals(work, row_of(reduction::count), false);
   const total_bounds bounds = bounds_of_counts(work.shape.length);
   if (contents.weighted()) {
-    const totals batch = totals_of_batch(contents, running, work, bounds);
+    const growing_table batch = totals_of_batch(contents, running, work, bounds);
     running.end();
     contents.merge_weights({&batch, 1});
   } else {
@@ -91,10 +79,11 @@ void fill_with_ones(tally& contents, call& running, job& work) {
 
 }  // namespace
 
-histogram_accumulator::histogram_accumulator(tally&& contents) : basic_accumulator(std::move(contents)) {}
+histogram_accumulator::histogram_accumulator(accumulator_contents&& contents)
+    : basic_accumulator(std::move(contents)) {}
 
 histogram_accumulator::histogram_accumulator(const context& where, std::vector<std::vector<double>> edges)
-    : histogram_accumulator(tally(where, describe_edges(std::move(edges)))) {}
+    : histogram_accumulator(accumulator_contents(where, describe_edges(std::move(edges)))) {}
 
 const std::vector<std::vector<double>>& histogram_accumulator::edges() const {
   return contents_->description.edges;
@@ -105,17 +94,16 @@ bool histogram_accumulator::weighted() const { return contents_->weighted(); }
 void histogram_accumulator::fill(std::span<const array_view> coordinates,
                                  const std::optional<array_view>& weights) {
   prepare_axes(*contents_);
-  uploads batch(where());
-  std::vector<array_view> places;
-  for (const array_view& along : coordinates) places.push_back(batch.on_device(along, "the coordinates"));
-  std::optional<array_view> source;
-  if (weights) source = batch.on_device(*weights, "weights");
-
   call running(where());
+  std::vector<array_view> places;
+  for (const array_view& along : coordinates) places.push_back(on_device(running, along, "the coordinates"));
+  std::optional<array_view> placed_weights;
+  if (weights) placed_weights = on_device(running, *weights, "weights");
+
   running.borrow(contents_->scratch);
-  job work = describe_histogram(running, places, contents_->axes, source, true);
-  if (source) {
-    fill_with_weights(*contents_, running, work, *source);
+  job work = histogram_job(running, places, contents_->axes, placed_weights, true);
+  if (placed_weights) {
+    fill_with_weights(*contents_, running, work, *placed_weights);
   } else {
     fill_with_ones(*contents_, running, work);
   }
@@ -130,7 +118,7 @@ extents histogram_accumulator::result_shape(const histogram_result_options& opti
 void histogram_accumulator::result(const mutable_array_view& out,
                                    const histogram_result_options& options) const {
   require_shape(out, "out", result_shape(options));
-  contents_->finish(contents_->tables.front(), out, !options.outside);
+  contents_->finish({&contents_->tables.front(), 1}, out, !options.outside);
 }
 
 buffer histogram_accumulator::result(const histogram_result_options& options) const {
@@ -142,7 +130,7 @@ buffer histogram_accumulator::result(const histogram_result_options& options) co
 void histogram_accumulator::squared_weights(const mutable_array_view& out,
                                             const histogram_result_options& options) const {
   require_shape(out, "out", result_shape(options));
-  contents_->finish(contents_->tables.back(), out, !options.outside);
+  contents_->finish({&contents_->tables.back(), 1}, out, !options.outside);
 }
 
 buffer histogram_accumulator::squared_weights(const histogram_result_options& options) const {

@@ -7,6 +7,6 @@ target_sources(samebits PRIVATE
   accumulator/files.cpp
   accumulator/histogram_accumulator.cpp
   accumulator/state.cpp
-  accumulator/tally.cpp
-  accumulator/totals.cpp
+  accumulator/contents.cpp
+  accumulator/growing_table.cpp
   accumulator/upload.cpp)

@@ -45,7 +45,7 @@ struct state_header {
 constexpr int64_t header_length = sizeof(state_header) / sizeof(int64_t);
 constexpr int count_scale_bits = 31;
 
-layout_fields fields_for(const tally_description& description) {
+layout_fields fields_for(const accumulator_description& description) {
   return {number_range::of(description.is_histogram() ? 1 : 0),
           number_range::of(static_cast<int>(description.reduce)),
           number_range::of(static_cast<int>(description.type)), number_range::of(description.slots()),
@@ -72,7 +72,7 @@ value_error foreign_layout() {
       "party's layout(), taken after its last batch");
 }
 
-state_plan plan_for(const tally_description& description, const state_layout& agreed) {
+state_plan plan_for(const accumulator_description& description, const state_layout& agreed) {
   const auto fields = bit_cast<layout_fields>(agreed);
   const layout_fields own = fields_for(description);
   const auto require_agreement = [&](number_range layout_fields::*field, const std::string& what) {
@@ -93,7 +93,7 @@ state_plan plan_for(const tally_description& description, const state_layout& ag
     const number_range limbs = fields.limbs[plan.windows.size()];
     limb_window window;
     if (kind.is_sum() && limbs != no_limbs) {
-      if (limbs.greatest < 1 || limbs.greatest > scale_of(kind.bins_of).limb_limit() ||
+      if (limbs.greatest < 1 || limbs.greatest > scale_of(kind.total).limb_limit() ||
           limbs.negated_least > 0 || limbs.negated_least <= -limbs.greatest) {
         throw foreign_layout();
       }
@@ -120,7 +120,7 @@ void check_header(const state_header& header, const state_plan& plan) {
 
 }  // namespace
 
-state_layout layout_of(const tally& contents) {
+state_layout layout_of(const accumulator_contents& contents) {
   contents.where.wait();
   layout_fields fields = fields_for(contents.description);
   fields.weighted = contents.weighted() ? 1 : 0;
@@ -128,7 +128,7 @@ state_layout layout_of(const tally& contents) {
     // Another party may have weights. These counts are then sums like its own.
     const uint64_t greatest = contents.tables.front().survey().greatest_count;
     const limb_window window =
-        bounds_of_counts(greatest).shifted(-scale_of(family::float64_sum).unit_exponent).window();
+        bounds_of_counts(greatest).shifted(-scale_of(total_kind::float64_sum).unit_exponent).window();
     if (greatest != 0) fields.limbs.fill({-window.first, window.end()});
   } else {
     for (std::size_t at = 0; at < contents.tables.size(); ++at)
@@ -137,11 +137,11 @@ state_layout layout_of(const tally& contents) {
   return bit_cast<state_layout>(fields);
 }
 
-buffer state_of(const tally& contents, const state_layout& agreed) {
+buffer state_of(const accumulator_contents& contents, const state_layout& agreed) {
   contents.where.wait();
   const state_plan plan = plan_for(contents.description, agreed);
   if (plan.kinds.size() < contents.tables.size()) throw foreign_layout();
-  const std::vector<totals> tables =
+  const std::vector<growing_table> tables =
       plan.kinds.size() > contents.tables.size() ? contents.counts_as_weights() : contents.tables;
 
   buffer state(contents.where, dtype::int64, {plan.offsets.back()});
@@ -161,26 +161,25 @@ buffer state_of(const tally& contents, const state_layout& agreed) {
   return state;
 }
 
-std::vector<totals> tables_from_state(const tally& contents, const array_view& state,
-                                      const state_layout& agreed) {
+std::vector<growing_table> tables_from_state(const accumulator_contents& contents, const array_view& state,
+                                             const state_layout& agreed) {
   const context& where = contents.where;
   where.wait();
   const state_plan plan = plan_for(contents.description, agreed);
   if (state.type() != dtype::int64) throw type_error("state must be int64, not " + text_of(state.type()));
   require_shape(state, "state", {plan.offsets.back()});
-  uploads copies(where);
   call running(where);
-  const array_view source = packed(running, copies.on_device(state, "state"), "state");
+  const array_view dense = packed(running, on_device(running, state, "state"), "state");
   // The step only reads it, in this direction.
-  auto* const numbers = static_cast<int64_t*>(const_cast<void*>(source.data()));
+  auto* const numbers = static_cast<int64_t*>(const_cast<void*>(dense.data()));
 
   state_header header{};
   where._engine().copy_to_host(&header, numbers, sizeof(header));
   check_header(header, plan);
-  std::vector<totals> tables;
+  std::vector<growing_table> tables;
   for (std::size_t at = 0; at < plan.kinds.size(); ++at) {
     const limb_window window = plan.windows[at];
-    totals wide(where, plan.kinds[at], contents.description.slots(), {window.first, window.count + 2});
+    growing_table wide(where, plan.kinds[at], contents.description.slots(), {window.first, window.count + 2});
     const bin_table& table = wide.table();
     running.for_each(table.bins, table_state_task{table, numbers + plan.offsets[at], window, true});
     wide.find_bounds();

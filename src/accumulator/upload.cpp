@@ -1,23 +1,30 @@
 #include "accumulator/upload.hpp"
 
 #include "api/columns.hpp"
+#include "api/memory_place.hpp"
 
 namespace samebits::detail {
 
 array_view packed(call& running, const array_view& array, std::string_view name) {
   running.admit(array, name);
-  const column source = line_of(array);
-  if (source.dense) return array;
-  const array_view dense(running.scratch(array.size() * size_of(array.type())), array.type(), array.shape());
-  running.for_each(array.size(), copy_task{source, line_of(dense), running.shared_fault()});
+  if (line_of(array).dense) return array;
+  const mutable_array_view dense = running.scratch_array(array.type(), array.shape());
+  running.copy(array, dense);
   return dense;
 }
 
-array_view uploads::on_device(const array_view& array, std::string_view name) {
-  if (!where_.is_cuda() || array.size() == 0 || is_device_memory(array.data())) return array;
+array_view on_device(call& running, const array_view& array, std::string_view name) {
+  engine& device = running.device();
+  if (device.device() < 0 || array.size() == 0) return array;
+  if (const memory_place place = place_of_memory(array.data());
+      place.suits(device.device()) || !place.suits(-1))
+    return array;
   const context host = context::cpu();
   call packing(host);
-  return copies_.emplace_back(buffer::from_host(where_, packed(packing, array, name)));
+  const array_view dense = packed(packing, array, name);
+  const mutable_array_view copy = running.scratch_array(array.type(), array.shape());
+  device.copy_from_host(copy.data(), dense.data(), array.size() * size_of(array.type()));
+  return copy;
 }
 
 }  // namespace samebits::detail

@@ -1,10 +1,7 @@
 // Lets host arrays feed an accumulator on a GPU.
 #pragma once
 
-#include <vector>
-
 #include "api/call.hpp"
-#include "samebits/buffer.hpp"
 
 namespace samebits::detail {
 
@@ -12,17 +9,7 @@ namespace samebits::detail {
 // scratch.
 array_view packed(call& running, const array_view& array, std::string_view name);
 
-// Owns the copies for one batch.
-class uploads {
- public:
-  explicit uploads(const context& where) : where_(where) {}
-
-  // The array itself, or if the context's GPU cannot read it, a copy that it can.
-  array_view on_device(const array_view& array, std::string_view name);
-
- private:
-  context where_;
-  std::vector<buffer> copies_;
-};
+// The array itself, or if it is in host memory and the call on a GPU, a copy in the call's scratch.
+array_view on_device(call& running, const array_view& array, std::string_view name);
 
 }  // namespace samebits::detail

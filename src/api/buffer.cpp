@@ -1,24 +1,17 @@
 #include "samebits/buffer.hpp"
 
+#include "api/call.hpp"
 #include "api/checks.hpp"
 #include "api/columns.hpp"
-#include "api/engine.hpp"
 
 namespace samebits {
 namespace {
 
 using namespace detail;
 
-int64_t checked_bytes(dtype type, const extents& shape) {
-  const int64_t size = array_view(nullptr, type, shape).size();
-  if (size > max_job_elements)
-    throw value_error("an array of shape " + text_of(shape) + " is past the limit of 2^40 elements");
-  return size * size_of(type);
-}
-
 void require_dense_on_host(const array_view& array, std::string_view name) {
   if (array.size() == 0) return;
-  context::cpu()._engine().check_location(array, name);
+  require_location(-1, array, name);
   if (!line_of(array).dense) throw value_error(std::string(name) + " must be dense, row-major and aligned");
 }
 

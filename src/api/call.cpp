@@ -2,6 +2,8 @@
 
 #include "api/checks.hpp"
 #include "api/columns.hpp"
+#include "api/memory_place.hpp"
+#include "core/scratch_limit.hpp"
 
 namespace samebits::detail {
 namespace {
@@ -13,10 +15,23 @@ void require_usable(const engine& device, const array_view& array, std::string_v
                       " elements, past the limit of 2^40");
   }
   if (array.data() == nullptr) throw value_error(std::string(name) + " is a null pointer");
-  device.check_location(array, name);
+  require_location(device.device(), array, name);
 }
 
 }  // namespace
+
+void require_location(int device, const array_view& array, std::string_view name) {
+  const memory_place place = place_of_memory(array.data());
+  if (place.suits(device)) return;
+  if (device < 0)
+    throw value_error(std::string(name) +
+                      " is in GPU memory, but the call runs on the CPU; use a CUDA context");
+  if (place.device < 0)
+    throw value_error(std::string(name) +
+                      " is in host memory, but the call runs on a GPU; copy it there first");
+  throw value_error(std::string(name) + " is on GPU " + std::to_string(place.device) +
+                    ", but the call runs on GPU " + std::to_string(device));
+}
 
 call::call(const context& where)
     : engine_(where._engine()), request_(engine_.request), fault_(engine_.faults()) {
@@ -24,6 +39,10 @@ call::call(const context& where)
 }
 
 call::call(const context& where, const mutable_array_view& out, std::string_view name) : call(where) {
+  set_output(out, name);
+}
+
+void call::set_output(const mutable_array_view& out, std::string_view name) {
   require_usable(engine_, out, name);
   require_distinct_elements(out, name);
   out_ = out;
@@ -35,14 +54,21 @@ void call::admit(const array_view& input, std::string_view name) const {
   if (out_) require_apart(*out_, out_name_, input, name);
 }
 
+void call::count_as_scratch(int64_t bytes) { spend_scratch(request_.scratch_limit, bytes); }
+
 void* call::scratch(int64_t bytes) {
-  if (bytes > request_.scratch_limit) {
-    throw memory_error("this call needs " + std::to_string(bytes) +
-                       " more bytes of scratch, but its limit leaves " +
-                       std::to_string(request_.scratch_limit) + "; raise the scratch limit");
-  }
-  request_.scratch_limit -= bytes;
-  return scratch_.emplace_back(engine_.allocate(bytes)).get();
+  count_as_scratch(bytes);
+  return scratch_.emplace_back(engine_.scratch(bytes)).get();
+}
+
+mutable_array_view call::scratch_array(dtype type, const extents& shape) {
+  return {scratch(checked_bytes(type, shape)), type, shape};
+}
+
+bin_table call::scratch_table(int64_t bins, const table_layout& layout) {
+  void* const memory = scratch(bins * layout.bytes_per_bin());
+  engine_.zero(memory, bins * layout.bytes_per_bin());
+  return {memory, bins, layout};
 }
 
 const fault_channel& call::shared_fault() {
@@ -54,39 +80,52 @@ const fault_channel& call::shared_fault() {
 }
 
 void call::run(job& work) {
-  if (work.shape.outer == 0 || work.shape.inner == 0) return;
-  if (work.shape.length > max_job_elements / (work.shape.outer * work.shape.inner)) {
+  const int64_t row = work.shape.outer * work.shape.inner;
+  if (row != 0 && work.shape.length > max_job_elements / row)
     throw value_error("this call has more elements than the limit of 2^40");
+  if (work.shape.elements() == 0 || work.keys.size == 0) return run_without_elements(work);
+  work.finish.fault = fault_;
+  engine_.run(work, request_);
+}
+
+// An index can be bad even if its slices are empty, and with no bins every index is.
+void call::run_without_elements(job& work) {
+  work.finish.fault = shared_fault();
+  if (work.keys.kind == key_kind::index && !work.keys.drop_bad) {
+    const job_shape indexed = work.keys.index_per_slice ? job_shape{1, work.shape.length, 1} : work.shape;
+    for_each(indexed.elements(), check_indices_task{work, indexed});
   }
-  if (work.shape.length != 0 && work.keys.size != 0) {
-    work.result.fault = fault_;
-    engine_.run(work, request_);
-    return;
-  }
-  work.result.fault = shared_fault();
-  if (work.shape.length != 0 && !work.keys.drop_bad) for_each(1, no_bins_task{work.keys.index, fault_});
-  if (work.result.table.bins == 0)
-    for_each(work.bins(), empty_bins_task{work.bins_of, work.values.code, work.result});
+  for_each(1, publish_fault_task{work});
+  if (!work.finish.adds_to_old()) for_each(work.bins(), empty_bins_task{work.finish});
 }
 
 void call::for_each(int64_t count, const task& step) const {
   if (count > 0) engine_.for_each(count, step);
 }
 
-void call::deliver(job& work, bool may_overflow) {
-  const column target = line_of(out());
-  if (target.dense && !may_overflow) {
-    work.result.out = static_cast<std::byte*>(out().data());
-    run(work);
-    return;
-  }
-  const int64_t bins = out().size();
-  const mutable_array_view staging(scratch(bins * size_of(target.type)), target.type, {bins});
+void call::copy(const array_view& from, const mutable_array_view& to) {
+  for_each(to.size(), copy_task{line_of(from), line_of(to), shared_fault()});
+}
+
+ranked_keys call::rank_keys(const array_view& keys) {
+  if (keys.size() == 0) return {};
+  ranked_keys ranked = engine_.rank_keys(line_of(keys), keys.size(), request_.scratch_limit);
+  count_as_scratch(ranked.count * size_of(keys.type()) + keys.size() * size_of(ranked.rank_type));
+  return ranked;
+}
+
+void call::copy_to_host(void* to, const array_view& dense) const {
+  end();
+  engine_.wait();
+  if (dense.size() > 0) engine_.copy_to_host(to, dense.data(), dense.size() * size_of(dense.type()));
+}
+
+mutable_array_view call::results_for(bool may_overflow, bool reads_old) {
+  if (out().size() == 0 || (line_of(out()).dense && !may_overflow)) return out();
+  const mutable_array_view interim = scratch_array(out().type(), {out().size()});
   shared_fault();
-  if (work.result.accumulate) for_each(bins, copy_task{target, line_of(staging), fault_});
-  work.result.out = static_cast<std::byte*>(staging.data());
-  run(work);
-  for_each(bins, copy_task{line_of(staging), target, fault_});
+  if (reads_old) copy(out(), interim);
+  return interim;
 }
 
 void call::end() const {

@@ -1,10 +1,12 @@
-// One public call in progress: its output, its scratch, and the fault word that its steps share.
+// One public call in progress: its output, its scratch, and the fault word that its steps share. It runs in
+// the default floating-point mode, whatever the caller's is.
 #pragma once
 
 #include <optional>
 #include <vector>
 
 #include "api/engine.hpp"
+#include "core/float_mode.hpp"
 #include "samebits/context.hpp"
 
 namespace samebits::detail {
@@ -12,16 +14,23 @@ namespace samebits::detail {
 class call {
  public:
   explicit call(const context& where);
-  // Checks the output, and keeps it to check the inputs against.
   call(const context& where, const mutable_array_view& out, std::string_view name = "out");
   call(const call&) = delete;
   call& operator=(const call&) = delete;
+
+  // Checks the output, and keeps it to check the inputs against.
+  void set_output(const mutable_array_view& out, std::string_view name = "out");
+  const mutable_array_view& out() const { return *out_; }
 
   // Checks that an input is on this device, within the size limit, and apart from the output.
   void admit(const array_view& input, std::string_view name) const;
 
   // Memory that lasts as long as the call, and counts against the scratch limit.
   void* scratch(int64_t bytes);
+  mutable_array_view scratch_array(dtype type, const extents& shape);
+  bin_table scratch_table(int64_t bins, const table_layout& layout);
+  // For temporary memory that is allocated some other way.
+  void count_as_scratch(int64_t bytes);
 
   // Lets the call's jobs work in an accumulator's scratch.
   void borrow(kept_scratch& kept) {
@@ -29,23 +38,40 @@ class call {
     request_.kept = &kept;
   }
 
+  // On a GPU, a fault then fails an assertion there, for callers that never wait.
+  void assert_on_faults() { fault_.asserts = true; }
+
   // For a call of several steps. Ask before the first step that can raise a fault.
   const fault_channel& shared_fault();
 
-  // Runs a job whose result is set, even one with no elements or no bins.
+  // Runs a job of one total whose finish is set, even one with no elements or no bins.
   void run(job& work);
   void for_each(int64_t count, const task& step) const;
-  void zero(void* memory, int64_t bytes) const { engine_.zero(memory, bytes); }
+  // Between any layouts of one type, unless the call has met a fault.
+  void copy(const array_view& from, const mutable_array_view& to);
+  // These wait. The ranks last as long as the call.
+  ranked_keys rank_keys(const array_view& keys);
+  void copy_to_host(void* to, const array_view& dense) const;
 
-  // Runs a job into the output. If that is strided, or a total may not fit, a staging array comes between.
-  void deliver(job& work, bool may_overflow);
+  // Calls write(results) with a dense array that stands for the output. If the output is strided, or a result
+  // may not fit, that is an interim array, which starts as a copy if `reads_old` is set.
+  template <class Write>
+  void deliver(bool may_overflow, bool reads_old, const Write& write) {
+    const mutable_array_view results = results_for(may_overflow, reads_old);
+    write(static_cast<std::byte*>(results.data()));
+    if (results.data() != out().data()) copy(results, out());
+  }
 
   // Throws the call's fault on the CPU. A GPU keeps it for context::wait.
   void end() const;
 
-  const mutable_array_view& out() const { return *out_; }
+  engine& device() const { return engine_; }
 
  private:
+  void run_without_elements(job& work);
+  mutable_array_view results_for(bool may_overflow, bool reads_old);
+
+  default_float_mode mode_;
   engine& engine_;
   plan_request request_;
   std::optional<mutable_array_view> out_;
@@ -55,5 +81,8 @@ class call {
   uint64_t host_word_ = 0;
   fault_report host_report_;
 };
+
+// Throws value_error for an array that the device, or for -1 the CPU, should not read.
+void require_location(int device, const array_view& array, std::string_view name);
 
 }  // namespace samebits::detail

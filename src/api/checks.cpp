@@ -5,6 +5,8 @@
 #include <cstdlib>
 #include <numeric>
 
+#include "core/job.hpp"
+
 namespace samebits::detail {
 namespace {
 
@@ -70,6 +72,32 @@ int checked_axis(int64_t axis, int rank) {
                       (rank == 1 ? " axis" : " axes"));
   }
   return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
+axis_set reduced_axes(const std::optional<extents>& axes, int rank) {
+  if (!axes) return {(1U << rank) - 1};
+  axis_set reduced;
+  for (const int64_t given : *axes) {
+    const int axis = checked_axis(given, rank);
+    if (reduced[axis]) throw value_error("axis " + std::to_string(given) + " is named twice");
+    reduced.set(axis);
+  }
+  return reduced;
+}
+
+extents reduced_shape(const extents& shape, const axis_set& reduced, bool keeps_axes) {
+  extents result;
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    if (!reduced[axis] || keeps_axes) result.push_back(reduced[axis] ? 1 : shape[axis]);
+  }
+  return result;
+}
+
+int64_t checked_bytes(dtype type, const extents& shape) {
+  const int64_t size = array_view(nullptr, type, shape).size();
+  if (size > max_job_elements)
+    throw value_error("an array of shape " + text_of(shape) + " is past the limit of 2^40 elements");
+  return size * size_of(type);
 }
 
 void require_shape(const array_view& array, std::string_view name, const extents& expected) {

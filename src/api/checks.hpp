@@ -1,6 +1,8 @@
 // Argument checks that several calls share. Each throws with a message that names the argument.
 #pragma once
 
+#include <bitset>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -16,6 +18,15 @@ std::string text_of(double number);
 
 // From 0 to rank - 1; a negative axis counts from the end.
 int checked_axis(int64_t axis, int rank);
+
+using axis_set = std::bitset<max_rank>;
+// By default all of them.
+axis_set reduced_axes(const std::optional<extents>& axes, int rank);
+// Without the reduced axes, or with a 1 for each.
+extents reduced_shape(const extents& shape, const axis_set& reduced, bool keeps_axes);
+
+// Throws value_error past the limit on elements.
+std::int64_t checked_bytes(dtype type, const extents& shape);
 
 void require_shape(const array_view& array, std::string_view name, const extents& expected);
 void require_rank(const array_view& array, std::string_view name, int rank);

@@ -17,6 +17,10 @@ void context::set_scratch_limit(std::size_t bytes) const {
   engine_->request.scratch_limit = static_cast<std::int64_t>(std::min<std::size_t>(bytes, INT64_MAX));
 }
 
+void context::set_allocator(std::shared_ptr<scratch_allocator> allocator) const {
+  engine_->lender = std::move(allocator);
+}
+
 bool context::is_cuda() const { return device() >= 0; }
 int context::device() const { return engine_->device(); }
 std::string context::description() const { return engine_->description(); }

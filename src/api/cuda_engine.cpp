@@ -1,73 +1,51 @@
 #include <utility>
 
 #include "api/engine.hpp"
+#include "api/front_end.hpp"
+#include "api/memory_place.hpp"
 #include "cuda/backend.hpp"
-#include "plan/gpu_planner.hpp"
+#include "cuda/runtime/driver.hpp"
+#include "plan/gpu/planner.hpp"
 
 namespace samebits {
 namespace detail {
 namespace {
 
-cudaPointerAttributes locate(const void* address) {
-  cudaPointerAttributes attributes{};
-  if (cudaPointerGetAttributes(&attributes, address) == cudaSuccess) return attributes;
-  // As in a forked child, where CUDA no longer answers.
-  cudaGetLastError();
-  return {};
-}
-
 class cuda_engine final : public engine {
  public:
   cuda_engine(const cuda::device_state& state, cudaStream_t stream)
-      : queue_{&state, stream}, facts_(state.facts) {}
+      : state_(state), stream_(stream), facts_(state.facts) {}
 
   void run(const job& work, const plan_request& asked) override {
-    const cuda::device_scope scope(device());
-    cuda::run(queue_, work, plan_for_gpu(work, facts_, tuning_, asked), asked.kept);
+    cuda::run(enter(), work, plan_for_gpu(work, facts_, tuning_, asked), asked.kept);
   }
 
-  void for_each(int64_t count, const task& step) override {
-    const cuda::device_scope scope(device());
-    cuda::for_each(queue_, count, step);
+  void for_each(int64_t count, const task& step) override { cuda::for_each(enter(), count, step); }
+  void zero(void* memory, int64_t bytes) override { enter().zero(memory, bytes); }
+  void copy(void* to, const void* from, int64_t bytes) override { enter().copy(to, from, bytes); }
+  void copy_to_host(void* to, const void* from, int64_t bytes) override {
+    enter().copy_to_host(to, from, bytes);
   }
-
-  void zero(void* memory, int64_t bytes) override {
-    const cuda::device_scope scope(device());
-    queue_.zero(memory, bytes);
-  }
+  std::shared_ptr<void> allocate(int64_t bytes) override { return enter().allocate(bytes); }
+  std::shared_ptr<void> scratch(int64_t bytes) override { return enter().scratch(bytes); }
 
   void copy_from_host(void* to, const void* from, int64_t bytes) override {
-    const cuda::device_scope scope(device());
-    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
-    cuda::check(cudaStreamIsCapturing(queue_.stream, &capture), "copying to the GPU");
-    if (capture != cudaStreamCaptureStatusNone) {
+    const entered_queue on = enter();
+    if (on.is_capturing()) {
       throw value_error(
           "host memory cannot be copied while a CUDA graph is captured; pass an array that is on the GPU");
     }
-    cuda::check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, queue_.stream),
-                "copying to the GPU");
-    // Pageable memory has been read by now, but pinned memory is read later, and the caller may reuse it.
-    if (locate(from).type != cudaMemoryTypeUnregistered) queue_.wait();
+    on.copy(to, from, bytes);
+    // Pageable memory has been read by now, but other kinds are read later, and the caller may reuse them.
+    if (place_of_memory(from).type != memory_place::kind::pageable) on.wait();
   }
 
-  std::shared_ptr<void> allocate(int64_t bytes) override {
-    const cuda::device_scope scope(device());
-    return queue_.allocate(bytes);
-  }
-
-  void copy_to_host(void* to, const void* from, int64_t bytes) override {
-    const cuda::device_scope scope(device());
-    queue_.copy_to_host(to, from, bytes);
-  }
-
-  ranked_keys rank_keys(const column& keys, int64_t length) override {
-    const cuda::device_scope scope(device());
-    return cuda::rank_keys(queue_, keys, length);
+  ranked_keys rank_keys(const column& keys, int64_t length, int64_t scratch_limit) override {
+    return cuda::rank_keys(enter(), keys, length, scratch_limit);
   }
 
   void wait() override {
-    const cuda::device_scope scope(device());
-    queue_.wait();
+    enter().wait();
     const fault_channel& channel = lease_.channel();
     if (channel.report->owner == channel.owner) throw_fault(std::exchange(*channel.report, {}));
   }
@@ -80,42 +58,54 @@ class cuda_engine final : public engine {
   }
 
   fault_channel faults() const override { return lease_.channel(); }
-
-  void check_location(const array_view& array, std::string_view name) const override {
-    const cudaPointerAttributes where = locate(array.data());
-    if (where.type == cudaMemoryTypeManaged) return;
-    if (where.type != cudaMemoryTypeDevice) {
-      throw value_error(std::string(name) +
-                        " is in host memory, but the call runs on a GPU; copy it there first");
-    }
-    if (where.device != device()) {
-      throw value_error(std::string(name) + " is on GPU " + std::to_string(where.device) +
-                        ", but the call runs on GPU " + std::to_string(device()));
-    }
-  }
-
-  int device() const override { return queue_.device->number; }
-  std::string description() const override { return queue_.device->name; }
+  int device() const override { return state_.number; }
+  std::string description() const override { return state_.name; }
   gpu_facts* facts() override { return &facts_; }
   gpu_tuning* tuning() override { return &tuning_; }
 
  private:
-  cuda::queue queue_;
+  // Its GPU is current for as long as it lasts.
+  struct entered_queue : cuda::queue {
+    cuda::device_scope scope;
+  };
+
+  entered_queue enter() const { return {{&state_, stream_, lender.get()}, cuda::device_scope(state_)}; }
+
+  const cuda::device_state& state_;
+  cudaStream_t stream_;
   gpu_facts facts_;
   gpu_tuning tuning_;
-  cuda::report_lease lease_;
+  cuda::report_lease lease_{state_};
 };
 
 }  // namespace
 
 std::shared_ptr<engine> make_cuda_engine(CUstream_st* stream, int device) {
-  const cuda::device_state& state = cuda::open_device(device);
-  const cuda::device_scope scope(state.number);
-  return std::make_shared<cuda_engine>(state, stream);
+  return std::make_shared<cuda_engine>(cuda::open_device(device), stream);
 }
 
-bool is_device_memory(const void* address) {
-  return cuda::any_device_is_open() && locate(address).type == cudaMemoryTypeDevice;
+memory_place place_of_memory(const void* address) {
+  if (!cuda::any_device_is_open()) return {};
+  unsigned type = 0;
+  unsigned is_managed = 0;
+  int device = -1;
+  CUpointer_attribute asked[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                                 CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+  void* answers[] = {&type, &is_managed, &device};
+  if (cuda::driver().describe_pointer(std::size(asked), asked, answers,
+                                      reinterpret_cast<CUdeviceptr>(address)) != CUDA_SUCCESS)
+    return {};
+  if (is_managed != 0) return {memory_place::kind::managed};
+  if (type == CU_MEMORYTYPE_DEVICE) return {memory_place::kind::gpu, device};
+  return {type == CU_MEMORYTYPE_HOST ? memory_place::kind::pinned : memory_place::kind::pageable};
+}
+
+int current_cuda_device() { return cuda::current_device(); }
+void set_memory_reclaimer(void (*reclaim)()) { cuda::set_reclaimer(reclaim); }
+
+void retire_shared_memory(int device, buffer memory) {
+  const int64_t bytes = memory.size() * size_of(memory.type());
+  cuda::retire(device, std::make_shared<buffer>(std::move(memory)), bytes);
 }
 
 }  // namespace detail

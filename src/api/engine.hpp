@@ -6,8 +6,9 @@
 #include <string_view>
 
 #include "core/job.hpp"
-#include "core/strategy.hpp"
-#include "core/tasks.hpp"
+#include "core/plans/strategy.hpp"
+#include "core/tasks/tasks.hpp"
+#include "samebits/allocator.hpp"
 #include "samebits/array.hpp"
 #include "samebits/context.hpp"
 
@@ -20,17 +21,20 @@ class engine {
  public:
   virtual ~engine() = default;
 
-  // These are ordered on the stream of a GPU, and done on return on the CPU.
+  // These are ordered on the stream of a GPU, and done on return on the CPU. The job has one total.
   virtual void run(const job& work, const plan_request& asked) = 0;
   virtual void for_each(int64_t count, const task& step) = 0;
   virtual void zero(void* memory, int64_t bytes) = 0;
+  virtual void copy(void* to, const void* from, int64_t bytes) = 0;
   virtual void copy_from_host(void* to, const void* from, int64_t bytes) = 0;
   // Aligned to at least 16 bytes. Dropping the pointer frees the memory, in stream order.
   virtual std::shared_ptr<void> allocate(int64_t bytes) = 0;
+  // The same from `lender`, if there is one. It must be dropped before the public call returns.
+  virtual std::shared_ptr<void> scratch(int64_t bytes) = 0;
 
   // These wait. `keys` is a line of at least one integer.
   virtual void copy_to_host(void* to, const void* from, int64_t bytes) = 0;
-  virtual ranked_keys rank_keys(const column& keys, int64_t length) = 0;
+  virtual ranked_keys rank_keys(const column& keys, int64_t length, int64_t scratch_limit) = 0;
   // Throws, and clears, the first fault that was published.
   virtual void wait() = 0;
   // The same, but it may return once the job with this receipt has read its inputs and found no fault.
@@ -38,8 +42,6 @@ class engine {
 
   // Where a GPU's calls publish faults. The CPU has none: its calls throw their own.
   virtual fault_channel faults() const { return {}; }
-  // Throws value_error for an array that is not in this engine's memory.
-  virtual void check_location(const array_view& array, std::string_view name) const = 0;
   virtual int device() const = 0;
   virtual std::string description() const = 0;
 
@@ -48,13 +50,11 @@ class engine {
   virtual gpu_tuning* tuning() { return nullptr; }
 
   plan_request request;
+  std::shared_ptr<scratch_allocator> lender;
 };
 
 std::shared_ptr<engine> make_cpu_engine();
 std::shared_ptr<engine> make_cuda_engine(CUstream_st* stream, int device);
-
-// Whether the CPU cannot read an address. Never starts CUDA, so it knows only once a CUDA context was made.
-bool is_device_memory(const void* address);
 
 [[noreturn]] void throw_fault(const fault_report& report);
 

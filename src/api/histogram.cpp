@@ -5,17 +5,31 @@
 #include "api/axis_keys.hpp"
 #include "api/checks.hpp"
 #include "api/columns.hpp"
-#include "api/operation.hpp"
-#include "core/float_mode.hpp"
-#include "samebits/buffer.hpp"
-#include "samebits/reduce.hpp"
+#include "api/edges.hpp"
+#include "api/front_end.hpp"
+#include "api/run_job.hpp"
 
 namespace samebits {
 namespace {
 
 using namespace detail;
 
-dtype usual_edge_type(dtype data) { return is_float(data) ? data : dtype::float64; }
+// A limit of integer data that float64 cannot hold moves away from the data, so that no element is left out.
+double limit_beyond(uint64_t bits, dtype type, double direction) {
+  const auto [nearest, rest] = split_at_float64(bits, type);
+  return rest != 0 && (rest < 0) == (direction < 0) ? std::nextafter(nearest, direction) : nearest;
+}
+
+void fill_histogram(call& running, std::span<const array_view> coordinates, std::span<const axis> axes,
+                    const histogram_options& options) {
+  job work = histogram_job(running, coordinates, axes, options.weights);
+  extents shape;
+  for (const job_axis& along : std::span(work.keys.axes, axes.size())) shape.push_back(along.bins());
+  require_shape(running.out(), "out", shape);
+  reduce_into_output(running, work, options.weights ? reduction::sum : reduction::count,
+                     {.accumulate = options.accumulate});
+  running.end();
+}
 
 }  // namespace
 
@@ -35,29 +49,25 @@ void histogram2d(const context& where, const array_view& x, const array_view& y,
 void histogramdd(const context& where, std::span<const array_view> coordinates, std::span<const axis> axes,
                  const mutable_array_view& out, const histogram_options& options) {
   call running(where, out);
-  job work = describe_histogram(running, coordinates, axes, options.weights);
-  extents shape;
-  for (const job_axis& along : std::span(work.keys.axes, axes.size())) shape.push_back(along.bins());
-  require_shape(out, "out", shape);
-  reduce_into_output(running, work, options.weights ? reduction::sum : reduction::count,
-                     {.accumulate = options.accumulate});
-  running.end();
+  fill_histogram(running, coordinates, axes, options);
 }
 
-std::vector<double> histogram_edges(const even_bins& bins, dtype data) {
-  const even_axis even = make_even_axis(bins, usual_edge_type(data));
-  const default_float_mode mode;
-  std::vector<double> edges(even.bins + 1);
-  for (int64_t number = 0; number <= even.bins; ++number) edges[number] = even.edge(number);
-  return edges;
+void detail::find_limits(const context& where, const array_view& x, const mutable_array_view& on_host) {
+  const dtype type = on_host.type();
+  call running(where);
+  const mutable_array_view found = running.scratch_array(type, {2});
+  min(where, x, {found.data(), type, {}});
+  max(where, x, {static_cast<std::byte*>(found.data()) + size_of(type), type, {}});
+  running.copy_to_host(on_host.data(), found);
 }
 
 even_bins bins_over(const context& where, const array_view& x, std::int64_t count) {
   if (x.size() == 0) return {count, 0, 1};
-  const buffer limits(where, dtype::float64, {2});
-  min(where, x, static_cast<double*>(limits.data()));
-  max(where, x, static_cast<double*>(limits.data()) + 1);
-  const std::vector<double> range = limits.to_vector<double>();
+  const default_float_mode mode;
+  std::array<std::byte, 2 * sizeof(uint64_t)> limits{};
+  find_limits(where, x, {limits.data(), x.type(), {2}});
+  const std::array range{limit_beyond(load_bits(limits.data(), x.type()), x.type(), -HUGE_VAL),
+                         limit_beyond(load_bits(&limits[size_of(x.type())], x.type()), x.type(), HUGE_VAL)};
   if (!std::isfinite(range[0]) || !std::isfinite(range[1])) {
     throw value_error("the data's range [" + text_of(range[0]) + ", " + text_of(range[1]) +
                       "] is not finite; give a range");
@@ -86,6 +96,15 @@ void histogram_density(const context& where, const array_view& counts, std::span
   }
   sum(where, counts, total);
   running.for_each(counts.size(), divide);
+}
+
+void detail::histogram_as_density(const context& where, std::span<const array_view> coordinates,
+                                  std::span<const axis> axes, std::span<const array_view> edges,
+                                  const mutable_array_view& out, const histogram_options& options) {
+  call running(where);
+  running.set_output(running.scratch_array(options.weights ? dtype::float64 : dtype::int64, out.shape()));
+  fill_histogram(running, coordinates, axes, options);
+  histogram_density(where, running.out(), edges, out);
 }
 
 }  // namespace samebits

@@ -21,7 +21,10 @@ void set_index(job& work, const array_view& index, const extents& shape, int axi
     const std::string whole = shape.size() > 1 ? " or " + text_of(shape) : "";
     throw value_error("index has shape " + text_of(index.shape()) + ", but must have shape " +
                       text_of(extents{shape[axis]}) + whole + " to match " +
-                      (work.values.gather.present ? "gather" : "values"));
+                      (work.terms.gather.slices.present ? "gather" : "values"));
+  } else if (index.size() == 0) {
+    // It names no bin, though a gather may still name slices.
+    keys.index = {.type = index.type()};
   } else if (is_broadcast_over_slices(index, axis)) {
     keys.index = line_of({index.data(), index.type(), {shape[axis]}, {index.strides()[axis]}});
     keys.position_step = work.shape.inner;
@@ -33,8 +36,8 @@ void set_index(job& work, const array_view& index, const extents& shape, int axi
 
 }  // namespace
 
-job describe_scatter(const call& running, const array_view& values, const array_view& index, int64_t size,
-                     const scatter_options& options) {
+job scatter_job(const call& running, const array_view& values, const array_view& index, int64_t size,
+                const scatter_options& options) {
   const int axis = checked_axis(options.axis, values.rank());
   require_integers(index, "index");
   running.admit(index, "index");
@@ -46,14 +49,14 @@ job describe_scatter(const call& running, const array_view& values, const array_
     require_integers(*options.gather, "gather");
     require_rank(*options.gather, "gather", 1);
     running.admit(*options.gather, "gather");
-    work.values.gather = line_of(*options.gather);
-    work.values.gather_limit = shape[axis];
+    work.terms.gather.slices = line_of(*options.gather);
+    work.terms.gather.limit = shape[axis];
     shape[axis] = options.gather->size();
   }
   const axis_groups groups = groups_around(axis, values.rank());
   work.shape = shape_of(shape, groups);
-  work.values.source = make_column(values, groups);
-  work.values.source.dense = work.values.source.dense && !options.gather;
+  work.terms.values = make_column(values, groups);
+  work.terms.values.dense = work.terms.values.dense && !options.gather;
   work.keys.kind = key_kind::index;
   work.keys.size = size;
   work.keys.drop_bad = options.on_bad_index == bad_index::drop;

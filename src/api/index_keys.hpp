@@ -1,4 +1,4 @@
-// The shape, keys and source of a job whose keys are an index array.
+// The shape, keys and values of a job whose keys are an index array.
 #pragma once
 
 #include "api/call.hpp"
@@ -7,7 +7,7 @@
 namespace samebits::detail {
 
 // Checks the arguments, and admits them to the call. Of the options it reads axis, gather and on_bad_index.
-job describe_scatter(const call& running, const array_view& values, const array_view& index, int64_t size,
-                     const scatter_options& options);
+job scatter_job(const call& running, const array_view& values, const array_view& index, int64_t size,
+                const scatter_options& options);
 
 }  // namespace samebits::detail

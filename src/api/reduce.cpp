@@ -1,38 +1,21 @@
 #include "samebits/reduce.hpp"
 
 #include <algorithm>
-#include <bitset>
 #include <cstdlib>
 
 #include "api/checks.hpp"
 #include "api/columns.hpp"
-#include "api/operation.hpp"
+#include "api/run_job.hpp"
 
 namespace samebits {
 namespace {
 
 using namespace detail;
-using axis_set = std::bitset<max_rank>;
-
-axis_set reduced_axes(const std::optional<extents>& axes, int rank) {
-  if (!axes) return {(1U << rank) - 1};
-  axis_set reduced;
-  for (const int64_t given : *axes) {
-    const int axis = checked_axis(given, rank);
-    if (reduced[axis]) throw value_error("axis " + std::to_string(given) + " is named twice");
-    reduced.set(axis);
-  }
-  return reduced;
-}
 
 void check_result_shape(const array_view& x, const axis_set& reduced, const array_view& out) {
-  extents kept;
-  extents with_ones;
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    if (!reduced[axis]) kept.push_back(x.shape()[axis]);
-    with_ones.push_back(reduced[axis] ? 1 : x.shape()[axis]);
-  }
-  if (out.shape() != with_ones && (kept.size() != 0 || out.size() != 1)) require_shape(out, "out", kept);
+  const extents kept = reduced_shape(x.shape(), reduced, false);
+  if (out.shape() != reduced_shape(x.shape(), reduced, true) && (kept.size() != 0 || out.size() != 1))
+    require_shape(out, "out", kept);
 }
 
 // Order cannot change a result, so reversed and transposed axes are read as they lie in memory.
@@ -92,12 +75,11 @@ void reduce(const context& where, reduction operation, const array_view& x, cons
   call running(where, out);
   running.admit(x, "x");
 
-  const bool order_matters = operation == reduction::argmin || operation == reduction::argmax;
-  const array_view source = order_matters ? x : in_memory_order(x, reduced);
-  const axis_groups groups = groups_for(source, reduced);
+  const array_view ordered = row_of(operation).depends_on_order() ? x : in_memory_order(x, reduced);
+  const axis_groups groups = groups_for(ordered, reduced);
   job work;
-  work.shape = shape_of(source.shape(), groups);
-  work.values.source = make_column(source, groups);
+  work.shape = shape_of(ordered.shape(), groups);
+  work.terms.values = make_column(ordered, groups);
   reduce_into_output(running, work, operation,
                      {.accumulate = options.accumulate, .skip_nan = options.skip_nan});
   running.end();
@@ -147,20 +129,20 @@ void add_sum(const context& where, const array_view& a, const array_view& b, con
 
   job work;
   work.shape.length = a.size();
-  job_values& values = work.values;
-  values.source = line_of(a);
-  values.addend = line_of(b);
-  values.take = transform::add;
-  values.pair_type = options.out ? a.type() : result_type(reduction::sum, a.type());
-  const column sums = options.out ? line_of(*options.out) : column{};
-  const bool one_pass =
-      sums.dense && values.source.dense && values.addend.dense && a.type() >= dtype::float32;
-  if (one_pass) values.pair_sums = options.out->data();
+  const column first = work.terms.values = line_of(a);
+  const column second = line_of(b);
+  const column pair_sums = options.out ? line_of(*options.out) : column{};
+  const bool one_pass = pair_sums.dense && first.dense && second.dense && a.type() >= dtype::float32;
+  const reduction_row& row = row_of(reduction::sum);
+  set_totals(work, row, false);
+  work.total().term = term_kind::pair_sum;
+  work.terms.pair = {second, options.out ? a.type() : row.result_type(a.type()),
+                     one_pass ? options.out->data() : nullptr};
 
   const bool second_pass = options.out && !one_pass;
   const fault_channel fault = second_pass || !is_float(a.type()) ? running.shared_fault() : fault_channel{};
-  reduce_into_output(running, work, reduction::sum, {});
-  if (second_pass) running.for_each(a.size(), add_task{values.source, values.addend, sums, fault});
+  run_into_output(running, work, row, {});
+  if (second_pass) running.for_each(a.size(), add_task{first, second, pair_sums, fault});
   running.end();
 }
 

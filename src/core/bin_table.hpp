@@ -19,6 +19,16 @@ struct table_layout {
   }
 };
 
+// The fetch_add of a row whose window was fitted to an earlier look at the values. Another thread may have
+// changed them since, and what then falls outside must not be written.
+struct bounded_row {
+  limb_row row;
+
+  SAMEBITS_INLINE int32_t operator()(int limb, uint32_t digit) const {
+    return row.window.holds(limb) ? row(limb, digit) : 0;
+  }
+};
+
 struct bin_table {
   int64_t bins = 0;
   limb_window window;

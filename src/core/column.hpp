@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "samebits/dtype.hpp"
+#include "core/element_bits.hpp"
 
 namespace samebits::detail {
 
@@ -78,14 +78,14 @@ struct column {
   }
 
  private:
+  // One loop, since every kernel has a copy of this to compile.
   SAMEBITS_NOINLINE int64_t scattered_offset(element_place place) const {
-    return offset_within(0, ends[0], place.outer) + offset_within(ends[0], ends[1], place.along) +
-           offset_within(ends[1], ends[2], place.inner);
-  }
-
-  SAMEBITS_INLINE int64_t offset_within(int first_axis, int end_axis, int64_t number) const {
     int64_t offset = 0;
-    for (int axis = end_axis - 1; axis >= first_axis; --axis) {
+    int64_t number = place.inner;
+    SAMEBITS_NO_UNROLL
+    for (int axis = ends[2] - 1; axis >= 0; --axis) {
+      if (axis + 1 == ends[1]) number = place.along;
+      if (axis + 1 == ends[0]) number = place.outer;
       const auto [rest, coordinate] = divide(number, extents[axis]);
       offset += coordinate * strides[axis];
       number = rest;
@@ -93,5 +93,9 @@ struct column {
     return offset;
   }
 };
+
+SAMEBITS_INLINE uint64_t load_at(const column& from, const element_place& place) {
+  return load_bits(from.address(place), from.type, from.aligned);
+}
 
 }  // namespace samebits::detail

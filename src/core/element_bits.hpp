@@ -33,6 +33,7 @@ SAMEBITS_INLINE uint64_t load_bits(const std::byte* address, dtype type, bool al
     return with_word_of_size(bytes, [&]<class Word>(Word) -> uint64_t { return load_word<Word>(address); });
   }
   uint64_t bits = 0;
+  SAMEBITS_NO_UNROLL
   for (int at = bytes - 1; at >= 0; --at) bits = bits << 8 | static_cast<uint64_t>(address[at]);
   return bits;
 }
@@ -49,6 +50,7 @@ SAMEBITS_INLINE void store_bits(std::byte* address, dtype type, uint64_t bits, b
     });
     return;
   }
+  SAMEBITS_NO_UNROLL
   for (int at = 0; at < bytes; ++at) address[at] = static_cast<std::byte>(bits >> (8 * at));
 }
 

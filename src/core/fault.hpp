@@ -60,6 +60,8 @@ struct fault_channel {
   uint64_t* word = nullptr;
   fault_report* report = nullptr;
   uint64_t owner = 1;
+  // On a GPU, publishing a fault also fails an assertion.
+  bool asserts = false;
 
   SAMEBITS_INLINE void raise(fault_kind kind, int64_t position) const {
     raise_word(word, fault_word(kind, position));
@@ -70,7 +72,17 @@ struct fault_channel {
   // For one thread, once no other can raise an earlier fault. An earlier report stands.
   SAMEBITS_INLINE void publish(uint64_t bits, dtype type, int64_t limit) const {
     if (report->owner < owner) *report = {owner, pending(), bits, limit, type};
+#ifdef __CUDA_ARCH__
+    if (asserts) __assert_fail("index out of bounds", "samebits", 0, "scatter");
+#endif
   }
 };
+
+// Whether the elements gave no fault, so that results may be written. Totals that overflow are raised while
+// other threads still write, but only into an interim array; the task that copies it out reports them.
+SAMEBITS_INLINE bool allows_finishing(uint64_t word) {
+  return word == 0 || kind_of_fault(word) == fault_kind::total_overflow;
+}
+SAMEBITS_INLINE bool may_finish(const fault_channel& fault) { return allows_finishing(fault.pending()); }
 
 }  // namespace samebits::detail

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "core/float_mode.hpp"
-#include "cpu/memory.hpp"
+#include "cpu/runtime/memory.hpp"
 #include "cpu/simd/kernels.hpp"
 #include "cpu/strategies.hpp"
 
@@ -34,7 +34,7 @@ void run(const job& work, const cpu_plan& plan) {
   if (plan.method == strategy::partition) run_partition(work, plan);
   if (plan.method == strategy::segments) run_segments(work, plan);
   if (plan.method == strategy::sparse_bins) run_sparse_bins(work, plan);
-  if (!may_finish(work.result.fault)) publish_fault(work, work.result.fault);
+  if (!may_finish(work.finish.fault)) publish_fault(work, work.finish.fault);
 }
 
 void for_each(int64_t count, const task& step) {
@@ -45,7 +45,7 @@ void for_each(int64_t count, const task& step) {
                 });
 }
 
-std::shared_ptr<void> allocate(int64_t bytes) { return {allocate_bytes(bytes, usage::dense), free_bytes{}}; }
+std::shared_ptr<void> allocate(int64_t bytes) { return allocate_bytes(bytes, usage::dense); }
 
 std::string instruction_set() { return simd().instruction_set; }
 

@@ -4,10 +4,10 @@
 #include <memory>
 #include <string>
 
-#include "core/cpu_plan.hpp"
 #include "core/job.hpp"
-#include "core/tasks.hpp"
-#include "cpu/threads.hpp"
+#include "core/plans/cpu_plan.hpp"
+#include "core/tasks/tasks.hpp"
+#include "cpu/runtime/threads.hpp"
 
 namespace samebits::detail::cpu {
 
@@ -16,7 +16,7 @@ void run(const job& work, const cpu_plan& plan);
 
 void for_each(int64_t count, const task& step);
 
-ranked_keys rank_keys(const column& keys, int64_t length);
+ranked_keys rank_keys(const column& keys, int64_t length, int64_t scratch_limit);
 
 // Aligned to 64 bytes. Throws memory_error.
 std::shared_ptr<void> allocate(int64_t bytes);

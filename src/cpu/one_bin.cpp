@@ -1,12 +1,12 @@
 // Lines without keys. Each batch is reduced in registers, and only its total reaches memory.
 #include <vector>
 
-#include "core/finish.hpp"
+#include "core/finish/finish_bin.hpp"
 #include "core/read_element.hpp"
-#include "cpu/memory.hpp"
+#include "cpu/loaders/value_reader.hpp"
+#include "cpu/runtime/memory.hpp"
+#include "cpu/runtime/threads.hpp"
 #include "cpu/strategies.hpp"
-#include "cpu/threads.hpp"
-#include "cpu/value_reader.hpp"
 
 namespace samebits::detail::cpu {
 namespace {
@@ -15,54 +15,53 @@ class alignas(cache_line) line_total {
  public:
   void add(const job& work, int64_t line, int64_t first, int64_t end) {
     count_ += end - first;
-    if (!work.values.source.present) return;
+    if (!work.terms.values.present) return;
     value_reader reader(work);
     for (; first < end; first += batch_elements)
       add_batch(work, reader, {{line, first, 0}, {1, smaller<int64_t>(batch_elements, end - first), 1}});
   }
 
   void merge(const job& work, line_total& other) {
-    deposit(other.sum_.row(), sum_.row());
-    sum_.flags |= other.sum_.flags;
-    word_ = folded(work.values.code.how, word_, other.word_);
+    sum_.merge(other.sum_.row(), other.sum_.flags);
+    word_ = folded(work.total().code.how, word_, other.word_);
     count_ += other.count_;
   }
 
   void finish(const job& work, int64_t line) {
-    if (!may_finish(work.result.fault)) return;
-    with_operation(work.bins_of, [&]<class Operation>(Operation) {
-      if constexpr (is_sum<Operation>) {
-        const const_limb_row total{sum_.limbs, 1, {0, Operation::full_range}};
-        finish_sum(work.result, line, total, Operation::unit_exponent, sum_.flags, count_);
-      } else if constexpr (is_fold<Operation>) {
-        finish_fold(work.result, work.values.code, line, word_, count_);
+    if (!may_finish(work.finish.fault)) return;
+    with_total(work.total().kind, [&]<class Total>(Total) {
+      if constexpr (is_sum<Total>) {
+        const const_limb_row total{sum_.limbs, 1, {0, Total::full_range}};
+        finish_sum(work.finish, line, total, Total::unit_exponent, sum_.flags, count_);
+      } else if constexpr (is_fold<Total>) {
+        finish_fold(work.finish, work.total().code, line, word_, count_);
       } else {
-        finish_count(work.result, line, count_);
+        finish_count(work.finish, line, count_);
       }
     });
   }
 
  private:
   void add_batch(const job& work, value_reader& reader, const element_box& box) {
-    const job_values& values = work.values;
+    const job_total& total = work.total();
     const int count = box.count();
     lookahead unused;
     const void* const raw = reader.read(box, unused);
     batch_buffer<std::uint16_t> skipped;
     const int skipped_count = reader.list_skipped(raw, count, skipped);
     count_ -= skipped_count;
-    if (work.bins_of == family::count) return;
+    if (work.total().kind == total_kind::count) return;
 
-    const bool is_fold = work.bins_of >= family::fold32;
-    if (is_fold && values.take == transform::none && skipped_count == 0) {
-      word_ = folded(values.code.how, word_, simd().fold_batch(raw, values.source.type, count, values.code));
+    const bool is_fold = folds(total.kind);
+    if (is_fold && total.term == term_kind::value && skipped_count == 0) {
+      word_ =
+          folded(total.code.how, word_, simd().fold_batch(raw, work.terms.values.type, count, total.code));
       return;
     }
     const void* taken = reader.take(raw, box, box.corner.outer, nullptr, 1);
     if (skipped_count != 0) taken = reader.zeroed(taken, count, skipped, skipped_count);
     if (is_fold) {
-      word_ =
-          folded(values.code.how, word_, simd().fold_batch(taken, dtype::uint64, count, {values.code.how}));
+      word_ = folded(total.code.how, word_, simd().fold_batch(taken, dtype::uint64, count, {total.code.how}));
     } else {
       simd().sum_batch(taken, widened_type(work), count, sum_);
     }

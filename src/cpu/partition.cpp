@@ -6,10 +6,10 @@
 #include <numeric>
 #include <utility>
 
-#include "cpu/fill_ranges.hpp"
-#include "cpu/plain_counts.hpp"
+#include "cpu/runtime/threads.hpp"
 #include "cpu/strategies.hpp"
-#include "cpu/threads.hpp"
+#include "cpu/tables/fill_ranges.hpp"
+#include "cpu/tables/plain_counts.hpp"
 
 namespace samebits::detail::cpu {
 namespace {
@@ -27,7 +27,7 @@ struct alignas(cache_line) tile_sorter {
   };
 
   std::vector<waiting_batch> batches;
-  scratch<uint32_t> cells;
+  scratch<uint32_t> entries;
   scratch<std::byte> values;
   // For each range: its elements in all of this thread's tiles, and where its next one goes.
   std::vector<int64_t> elements;
@@ -44,8 +44,8 @@ class partition final : public bin_ranges {
         tiles_(divide_up(batches_.count(), tile_batches_)),
         ranges_(plan.pass_bins / plan.table_bins),
         shift_(bit_width(plan.table_bins - 1)),
-        value_bytes_(widened_bytes(work.bins_of)),
-        cells_(make_scratch<std::uint16_t>(work.shape.elements())),
+        value_bytes_(widened_bytes(work.total().kind)),
+        entries_(make_scratch<std::uint16_t>(work.shape.elements())),
         values_(make_scratch<std::byte>(work.shape.elements() * value_bytes_)),
         run_starts_(make_scratch<uint32_t>(tiles_ * (ranges_ + 1))),
         tile_starts_(tiles_),
@@ -57,7 +57,7 @@ class partition final : public bin_ranges {
     const int64_t tile_elements = tile_batches_ * batches_.full_box().elements();
     for (tile_sorter& sorter : sorters_) {
       sorter.batches.reserve(tile_batches_);
-      sorter.cells = make_scratch<uint32_t>(tile_elements);
+      sorter.entries = make_scratch<uint32_t>(tile_elements);
       sorter.values = make_scratch<std::byte>(tile_elements * value_bytes_);
       sorter.elements.resize(ranges_);
       sorter.next.resize(ranges_ + 1);
@@ -86,7 +86,7 @@ class partition final : public bin_ranges {
     return moved_[range] + unmoved_count(range) * batch_elements;
   }
 
-  void add(int64_t range, work_part part, cell_table& table) const override {
+  void add(int64_t range, work_part part, thread_table& table) const override {
     if (moved_[range] != 0) add_runs(range, part.first_of(tiles_), part.end_of(tiles_), table);
     batch_reader reader(work_);
     const int64_t* const numbers = unmoved_.data() + unmoved_starts_[range];
@@ -126,10 +126,10 @@ class partition final : public bin_ranges {
     const int64_t end = smaller((tile + 1) * tile_batches_, batches_.count());
     for (int64_t number = tile * tile_batches_; number < end; ++number) {
       const batch found = reader.read(box_of(batches_, number), pass_);
-      const bool has_home = simd().differing_bits(found.cells, found.rows) >> shift_ == 0;
-      homes_[number] = has_home ? found.cells[0] >> shift_ : no_home;
+      const bool has_home = simd().differing_bits(found.entries, found.rows) >> shift_ == 0;
+      homes_[number] = has_home ? found.entries[0] >> shift_ : no_home;
       if (has_home) continue;
-      std::copy_n(found.cells, found.rows, &sorter.cells[kept]);
+      std::copy_n(found.entries, found.rows, &sorter.entries[kept]);
       const void* values = found.values;
       if (!reader.is_lasting(values))
         values = std::memcpy(&sorter.values[kept * value_bytes_], values, found.rows * value_bytes_);
@@ -139,16 +139,16 @@ class partition final : public bin_ranges {
     return kept;
   }
 
-  // Elements that are left out have the cell after the pass's last. That is either past every range, or the
-  // last range's own spare cell.
+  // Elements that are left out have the entry after the pass's last. That is either past every range, or the
+  // last range's own spare entry.
   void sort_tile(int64_t tile, tile_sorter& sorter) {
     const int64_t kept = read_tile(tile, sorter);
     uint32_t* const next = sorter.next.data();
     std::fill_n(next, ranges_ + 1, 0);
-    const uint32_t* const cells = sorter.cells.get();
+    const uint32_t* const entries = sorter.entries.get();
     const int shift = shift_;
 #pragma GCC unroll 4
-    for (int64_t at = 0; at < kept; ++at) ++next[cells[at] >> shift];
+    for (int64_t at = 0; at < kept; ++at) ++next[entries[at] >> shift];
     for (int64_t range = 0; range < ranges_; ++range) sorter.elements[range] += next[range];
     std::exclusive_scan(next, next + ranges_ + 1, next, 0U);
     std::copy_n(next, ranges_ + 1, &run_starts_[tile * (ranges_ + 1)]);
@@ -164,24 +164,24 @@ class partition final : public bin_ranges {
     const int shift = shift_;
     const auto mask = static_cast<uint32_t>(plan_.table_bins - 1);
     uint32_t* const next = sorter.next.data();
-    std::uint16_t* const to_cells = cells_.get() + tile_start;
+    std::uint16_t* const to_entries = entries_.get() + tile_start;
     std::byte* const to_values = values_.get() + tile_start * ValueBytes;
-    const uint32_t* cells = sorter.cells.get();
+    const uint32_t* entries = sorter.entries.get();
     for (const auto [values, count] : sorter.batches) {
 #pragma GCC unroll 4
       for (int64_t at = 0; at < count; ++at) {
-        const uint32_t cell = cells[at];
-        const int64_t place = next[cell >> shift]++;
+        const uint32_t entry = entries[at];
+        const int64_t place = next[entry >> shift]++;
         if constexpr (ValueBytes > 0) {
           __builtin_prefetch(values + at * ValueBytes + 1024);
           __builtin_prefetch(to_values + place * ValueBytes + cache_line, 1);
         }
-        __builtin_prefetch(to_cells + place + cache_line / 2, 1);
-        to_cells[place] = static_cast<std::uint16_t>(cell & mask);
+        __builtin_prefetch(to_entries + place + cache_line / 2, 1);
+        to_entries[place] = static_cast<std::uint16_t>(entry & mask);
         if constexpr (ValueBytes > 0)
           std::memcpy(to_values + place * ValueBytes, values + at * ValueBytes, ValueBytes);
       }
-      cells += count;
+      entries += count;
     }
   }
 
@@ -189,16 +189,16 @@ class partition final : public bin_ranges {
     const uint32_t* const run = run_of(tile, range);
     const int64_t first = tile_starts_[tile] + run[0];
     const int64_t end = first + smaller<int64_t>(run[1] - run[0], 256);
-    for (int64_t at = first; at < end; at += cache_line / 2) __builtin_prefetch(&cells_[at]);
+    for (int64_t at = first; at < end; at += cache_line / 2) __builtin_prefetch(&entries_[at]);
     for (int64_t at = first * value_bytes_; at < end * value_bytes_; at += cache_line)
       __builtin_prefetch(&values_[at]);
   }
 
   // Short runs are joined into full batches.
-  void add_runs(int64_t range, int64_t first_tile, int64_t end_tile, cell_table& table) const {
-    alignas(cache_line) batch_buffer<uint32_t> cells;
+  void add_runs(int64_t range, int64_t first_tile, int64_t end_tile, thread_table& table) const {
+    alignas(cache_line) batch_buffer<uint32_t> entries;
     alignas(cache_line) raw_buffer values;
-    batch joined{cells.data(), values.data()};
+    batch joined{entries.data(), values.data()};
     for (int64_t tile = first_tile; tile < end_tile; ++tile) {
       if (tile + 2 * tiles_ahead < end_tile) __builtin_prefetch(run_of(tile + 2 * tiles_ahead, range));
       if (tile + tiles_ahead < end_tile) fetch_run(tile + tiles_ahead, range);
@@ -206,7 +206,7 @@ class partition final : public bin_ranges {
       const int64_t end = tile_starts_[tile] + run[1];
       for (int64_t first = tile_starts_[tile] + run[0]; first < end;) {
         const auto count = static_cast<int>(smaller<int64_t>(end - first, batch_elements - joined.rows));
-        simd().keys_from_index(&cells_[first], dtype::uint16, count, 0, &cells[joined.rows]);
+        simd().keys_from_index(&entries_[first], dtype::uint16, count, 0, &entries[joined.rows]);
         if (value_bytes_ != 0)
           std::memcpy(&values[joined.rows * value_bytes_], &values_[first * value_bytes_],
                       count * value_bytes_);
@@ -231,7 +231,7 @@ class partition final : public bin_ranges {
   bin_span pass_{};
 
   // The moved elements. Each tile has the place that it has in the input, and its runs start within that.
-  scratch<std::uint16_t> cells_;
+  scratch<std::uint16_t> entries_;
   scratch<std::byte> values_;
   scratch<uint32_t> run_starts_;
   std::vector<int64_t> tile_starts_;

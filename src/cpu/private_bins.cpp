@@ -1,8 +1,8 @@
 // Each thread reads its share of the elements into its own table. If a table cannot hold all the bins, the
 // input is read once for each span of them.
-#include "cpu/fill_ranges.hpp"
-#include "cpu/plain_counts.hpp"
 #include "cpu/strategies.hpp"
+#include "cpu/tables/fill_ranges.hpp"
+#include "cpu/tables/plain_counts.hpp"
 
 namespace samebits::detail::cpu {
 namespace {
@@ -19,7 +19,7 @@ class whole_passes final : public bin_ranges {
     return {range * table_bins_, smaller(table_bins_, work_.bins() - range * table_bins_)};
   }
 
-  void add(int64_t /*range*/, work_part part, cell_table& table) const override {
+  void add(int64_t /*range*/, work_part part, thread_table& table) const override {
     if (counts_plain_keys(work_))
       return count_plain_keys(work_, part.first_of(work_.shape.length), part.end_of(work_.shape.length),
                               table);

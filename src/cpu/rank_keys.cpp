@@ -1,20 +1,23 @@
-// Numbers the distinct keys in ascending order: through a table of their whole span if that is short, and
-// otherwise through a hash table.
+// Numbers the distinct keys in ascending order: through an array over their whole span if that is short, and
+// otherwise by hashing.
 #include <algorithm>
 #include <atomic>
 #include <span>
 #include <utility>
 #include <vector>
 
+#include "core/scratch_limit.hpp"
 #include "cpu/backend.hpp"
-#include "cpu/element_box.hpp"
-#include "cpu/memory.hpp"
+#include "cpu/loaders/element_box.hpp"
+#include "cpu/runtime/memory.hpp"
 #include "samebits/error.hpp"
 
 namespace samebits::detail::cpu {
 namespace {
 
 constexpr int64_t keys_per_piece = 1 << 16;
+// As a word, as a key, and as a rank.
+constexpr int64_t bytes_per_distinct_key = 24;
 
 // The keys as unsigned words in the same order.
 class key_words {
@@ -80,24 +83,32 @@ word_span span_of(const key_words& keys) {
 
 // Both ways write the ranks, and return the distinct words in order.
 template <class Rank>
-std::vector<uint64_t> rank_by_table(const key_words& keys, word_span span, Rank* ranks) {
-  std::vector<Rank> table(span.greatest - span.least + 1);
+std::vector<uint64_t> rank_within_span(const key_words& keys, word_span span, Rank* ranks, int64_t& room) {
+  const uint64_t last = span.greatest - span.least;
+  spend_scratch(room, static_cast<int64_t>((last + 1) * sizeof(Rank)));
+  const scratch<Rank> numbers = make_scratch<Rank>(static_cast<int64_t>(last + 1));
+  std::fill_n(numbers.get(), last + 1, 0);
+  // Another thread may have changed a key since the span was found.
+  const auto number_of = [&](uint64_t word) -> Rank& { return numbers[smaller(word - span.least, last)]; };
   keys.for_each_batch(keys.threads(),
                       [&](int /*worker*/, int64_t /*first*/, std::span<const uint64_t> words) {
                         for (const uint64_t word : words) {
-                          const std::atomic_ref seen(table[word - span.least]);
+                          const std::atomic_ref seen(number_of(word));
                           if (seen.load(std::memory_order_relaxed) == 0)
                             seen.store(1, std::memory_order_relaxed);
                         }
                       });
+  const int64_t count = std::count(numbers.get(), numbers.get() + last + 1, 1);
+  spend_scratch(room, count * bytes_per_distinct_key);
   std::vector<uint64_t> distinct;
-  for (uint64_t at = 0; at < table.size(); ++at) {
-    if (table[at] == 0) continue;
-    table[at] = static_cast<Rank>(distinct.size());
+  distinct.reserve(count);
+  for (uint64_t at = 0; at <= last; ++at) {
+    if (numbers[at] == 0) continue;
+    numbers[at] = static_cast<Rank>(distinct.size());
     distinct.push_back(span.least + at);
   }
   keys.for_each_batch(keys.threads(), [&](int /*worker*/, int64_t first, std::span<const uint64_t> words) {
-    for (const uint64_t word : words) ranks[first++] = table[word - span.least];
+    for (const uint64_t word : words) ranks[first++] = number_of(word);
   });
   return distinct;
 }
@@ -110,11 +121,13 @@ class word_numbers {
     int64_t number = -1;
   };
 
-  // Keeps the table at most half full.
-  void reserve(int64_t more) {
+  // Keeps the slots at most half full.
+  void reserve(int64_t more, int64_t& room) {
     if (2 * (count_ + more) <= std::ssize(slots_)) return;
-    const std::vector<entry> old =
-        std::exchange(slots_, std::vector<entry>(std::bit_ceil<uint64_t>(2 * (count_ + more))));
+    const uint64_t size = std::bit_ceil<uint64_t>(2 * (count_ + more));
+    spend_scratch(room, static_cast<int64_t>(size * sizeof(entry)));
+    const std::vector<entry> old = std::exchange(slots_, std::vector<entry>(size));
+    room += static_cast<int64_t>(old.size() * sizeof(entry));
     for (const entry& known : old) {
       if (known.number >= 0) slot_for(known.word) = known;
     }
@@ -153,14 +166,15 @@ class word_numbers {
 };
 
 template <class Rank>
-std::vector<uint64_t> rank_by_hashing(const key_words& keys, Rank* ranks) {
+std::vector<uint64_t> rank_by_hashing(const key_words& keys, Rank* ranks, int64_t& room) {
   word_numbers numbers;
   keys.for_each_batch(1, [&](int /*worker*/, int64_t first, std::span<const uint64_t> words) {
-    numbers.reserve(std::ssize(words));
+    numbers.reserve(std::ssize(words), room);
     for (const uint64_t word : words) numbers.expect(word);
     for (const uint64_t word : words) ranks[first++] = static_cast<Rank>(numbers.number_of(word));
   });
   const std::vector<word_numbers::entry> entries = std::move(numbers).sorted();
+  spend_scratch(room, std::ssize(entries) * bytes_per_distinct_key);
   std::vector<uint64_t> distinct(entries.size());
   std::vector<Rank> rank_of_number(entries.size());
   for (int64_t rank = 0; rank < std::ssize(entries); ++rank) {
@@ -175,21 +189,23 @@ std::vector<uint64_t> rank_by_hashing(const key_words& keys, Rank* ranks) {
 }
 
 template <class Rank>
-ranked_keys rank_as(const key_words& keys) {
+ranked_keys rank_as(const key_words& keys, int64_t room) {
+  spend_scratch(room, keys.length() * int64_t{sizeof(Rank)});
   std::shared_ptr<void> memory = allocate(keys.length() * int64_t{sizeof(Rank)});
   auto* const ranks = static_cast<Rank*>(memory.get());
   const word_span span = span_of(keys);
   const std::vector<uint64_t> distinct = span.greatest - span.least < 2 * static_cast<uint64_t>(keys.length())
-                                             ? rank_by_table(keys, span, ranks)
-                                             : rank_by_hashing(keys, ranks);
+                                             ? rank_within_span(keys, span, ranks, room)
+                                             : rank_by_hashing(keys, ranks, room);
   return {std::ssize(distinct), keys.as_keys(distinct), std::move(memory), dtype_of<Rank>};
 }
 
 }  // namespace
 
-ranked_keys rank_keys(const column& keys, int64_t length) try {
+ranked_keys rank_keys(const column& keys, int64_t length, int64_t scratch_limit) try {
   const key_words words(keys, length);
-  return length <= INT32_MAX ? rank_as<int32_t>(words) : rank_as<int64_t>(words);
+  return length <= INT32_MAX ? rank_as<int32_t>(words, scratch_limit)
+                             : rank_as<int64_t>(words, scratch_limit);
 } catch (const std::bad_alloc&) {
   throw memory_error("out of host memory while numbering " + std::to_string(length) + " keys");
 }

@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "core/read_element.hpp"
-#include "cpu/fill_ranges.hpp"
+#include "cpu/runtime/threads.hpp"
 #include "cpu/strategies.hpp"
-#include "cpu/threads.hpp"
+#include "cpu/tables/fill_ranges.hpp"
 
 namespace samebits::detail::cpu {
 namespace {
@@ -27,7 +27,7 @@ class segments final : public bin_ranges {
 
   int64_t elements(int64_t range) const override { return elements_of(range).shape.elements(); }
 
-  void add(int64_t range, work_part part, cell_table& table) const override {
+  void add(int64_t range, work_part part, thread_table& table) const override {
     const element_box all = elements_of(range);
     if (all.shape.length == 0) return;
     const box_grid batches(all.shape, batch_elements);
@@ -61,7 +61,7 @@ class segments final : public bin_ranges {
     return all;
   }
 
-  // Calls visit(slice, range of keys) for each slice of the part that is not left out.
+  // Calls visit(slice, key or no_bin) for each slice of the part.
   template <class Visit>
   void for_each_slice(work_part part, const Visit& visit) const {
     batch_reader reader(work_);
@@ -70,24 +70,27 @@ class segments final : public bin_ranges {
       const int64_t count = smaller<int64_t>(batch_elements, end - first);
       lookahead unused;
       const int64_t* const keys = reader.read_keys({{0, first, 0}, {1, count, 1}}, unused);
-      for (int64_t at = 0; at < count; ++at) {
-        if (keys[at] != no_bin) visit(first + at, keys[at] >> key_shift_);
-      }
+      for (int64_t at = 0; at < count; ++at) visit(first + at, keys[at]);
     }
   }
 
-  // A counting sort. Its first pass also finds any bad index before a result is written.
+  // A counting sort. Its first pass also finds any bad index before a result is written. The second must not
+  // read the keys again: another thread may have changed them, and the counts would no longer hold.
   void sort_slices(const cpu_plan& plan) {
     const int64_t ranges = blocks_.boxes().length;
     const int64_t parts = std::clamp<int64_t>(work_.shape.length / (4 * batch_elements), 1, plan.threads);
     const int64_t stride = ranges + cache_line / 8;
     const scratch<int64_t> places = make_scratch<int64_t>(parts * stride);
+    const scratch<uint32_t> range_of = make_scratch<uint32_t>(ranges > 1 ? work_.shape.length : 0);
     for_each_piece(plan.threads, parts, [&](int /*worker*/, int64_t part) {
       int64_t* const counts = &places[part * stride];
-      std::fill_n(counts, ranges, 0);
-      for_each_slice({part, parts}, [&](int64_t /*slice*/, int64_t range) { ++counts[range]; });
+      std::fill_n(counts, ranges + 1, 0);
+      for_each_slice({part, parts}, [&](int64_t slice, int64_t key) {
+        if (ranges > 1)
+          ++counts[range_of[slice] = static_cast<uint32_t>(key == no_bin ? ranges : key >> key_shift_)];
+      });
     });
-    if (ranges == 1 || !may_finish(work_.result.fault)) return;
+    if (ranges == 1 || !may_finish(work_.finish.fault)) return;
 
     starts_ = make_scratch<int64_t>(ranges + 1);
     int64_t placed = 0;
@@ -100,7 +103,11 @@ class segments final : public bin_ranges {
     slices_ = make_scratch<int64_t>(work_.shape.length);
     for_each_piece(plan.threads, parts, [&](int /*worker*/, int64_t part) {
       int64_t* const next = &places[part * stride];
-      for_each_slice({part, parts}, [&](int64_t slice, int64_t range) { slices_[next[range]++] = slice; });
+      const work_part share{part, parts};
+      for (int64_t slice = share.first_of(work_.shape.length), end = share.end_of(work_.shape.length);
+           slice < end; ++slice) {
+        if (range_of[slice] < ranges) slices_[next[range_of[slice]]++] = slice;
+      }
     });
   }
 

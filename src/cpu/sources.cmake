@@ -1,23 +1,23 @@
 target_sources(samebits PRIVATE
-  cpu/axis_reader.cpp
   cpu/backend.cpp
-  cpu/batch_reader.cpp
-  cpu/cell_format.cpp
-  cpu/cell_table.cpp
-  cpu/element_box.cpp
-  cpu/fill_ranges.cpp
-  cpu/finish_cells.cpp
-  cpu/memory.cpp
+  cpu/loaders/axis_reader.cpp
+  cpu/loaders/batch_reader.cpp
+  cpu/loaders/element_box.cpp
+  cpu/loaders/value_reader.cpp
   cpu/one_bin.cpp
   cpu/partition.cpp
   cpu/private_bins.cpp
   cpu/rank_keys.cpp
+  cpu/runtime/cpu_limit.cpp
+  cpu/runtime/memory.cpp
+  cpu/runtime/threads.cpp
   cpu/segments.cpp
   cpu/simd/kernels.cpp
   cpu/sparse_bins.cpp
-  cpu/threads.cpp
-  cpu/value_reader.cpp
-  plan/cpu_planner.cpp)
+  cpu/tables/entry_format.cpp
+  cpu/tables/fill_ranges.cpp
+  cpu/tables/finish_entries.cpp
+  cpu/tables/thread_table.cpp)
 
 find_package(Threads REQUIRED)
 find_package(hwy 1.0.3 CONFIG QUIET)

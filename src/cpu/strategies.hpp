@@ -1,7 +1,7 @@
 // The CPU's strategies. Each finishes every bin, or leaves a fault pending and finishes none.
 #pragma once
 
-#include "core/cpu_plan.hpp"
+#include "core/plans/cpu_plan.hpp"
 
 namespace samebits::detail::cpu {
 

@@ -13,8 +13,8 @@ void run(const queue& on, job work, const gpu_plan& plan, kept_scratch* kept) {
     run_single_block(on, work, plan.single_block);
     return;
   }
-  const std::shared_ptr<void> memory = on.allocate(plan.scratch_bytes);
-  if (work.result.fault.word == nullptr) work.result.fault.word = static_cast<uint64_t*>(memory.get());
+  const std::shared_ptr<void> memory = on.scratch(plan.scratch_bytes);
+  if (work.finish.fault.word == nullptr) work.finish.fault.word = static_cast<uint64_t*>(memory.get());
   for (int64_t first = 0; first < work.bins(); first += plan.bins_per_pass) {
     const pass current{on,    work,
                        plan,  static_cast<std::byte*>(memory.get()),

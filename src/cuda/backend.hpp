@@ -1,10 +1,10 @@
 // The CUDA back end. Work is ordered on a stream of the current device, and only rank_keys waits for it.
 #pragma once
 
-#include "core/gpu_plan.hpp"
 #include "core/job.hpp"
-#include "core/tasks.hpp"
-#include "cuda/runtime.hpp"
+#include "core/plans/gpu_plan.hpp"
+#include "core/tasks/tasks.hpp"
+#include "cuda/runtime/runtime.hpp"
 
 namespace samebits::detail::cuda {
 
@@ -16,6 +16,6 @@ bool receipt_comes_soon(const fault_report& report, uint64_t receipt);
 
 void for_each(const queue& on, int64_t count, const task& step);
 
-ranked_keys rank_keys(const queue& on, const column& keys, int64_t length);
+ranked_keys rank_keys(const queue& on, const column& keys, int64_t length, int64_t scratch_limit);
 
 }  // namespace samebits::detail::cuda

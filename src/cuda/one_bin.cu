@@ -1,36 +1,36 @@
 // A whole array into one bin. Each thread gathers its share in the cheapest form that is exact, and hands it
 // to the block's bin at the end.
-#include "cuda/block_totals.cuh"
-#include "cuda/float_pair.cuh"
-#include "cuda/sources.cuh"
+#include "cuda/loaders/loaders.cuh"
 #include "cuda/strategies.hpp"
-#include "cuda/thread_total.cuh"
+#include "cuda/totals/block_totals.cuh"
+#include "cuda/totals/float_pair.cuh"
+#include "cuda/totals/thread_total.cuh"
 
 namespace samebits::detail::cuda {
 namespace {
 
 // Counts, integer sums and folds stay in a register. Zero leaves every kind of total as it is.
-template <class Operation>
+template <class Total>
 struct thread_share {
-  thread_total<Operation> own;
+  thread_total<Total> own;
 
   __device__ __forceinline__ thread_share(double* /*classes*/) {}
 
-  __device__ __forceinline__ void add_four(const job& work, const block_totals<Operation>& /*block*/,
-                                           const typename Operation::value* values) {
+  __device__ __forceinline__ void add_four(const job& work, const block_totals<Total>& /*block*/,
+                                           const typename Total::value* values) {
 #pragma unroll
     for (int i = 0; i < 4; ++i) own.add(work, values[i]);
   }
 
-  __device__ __forceinline__ void hand_over(const block_totals<Operation>& block) const {
-    if constexpr (is_fold<Operation>) block.add_uncounted(0, own.total);
-    if constexpr (is_sum<Operation>) block.sums().template add_inside<1>(0, integer_term(own.total));
+  __device__ __forceinline__ void hand_over(const block_totals<Total>& block) const {
+    if constexpr (is_fold<Total>) block.add_uncounted(0, own.total);
+    if constexpr (is_sum<Total>) block.sums().template add_inside<1>(0, integer_term(own.total));
   }
 };
 
 // One float64 in shared memory for each 16 exponents. Infinities and NaN take care of themselves in the last.
 template <>
-struct thread_share<sum_operation<float>> {
+struct thread_share<sum_total<float>> {
   double* classes;
 
   __device__ __forceinline__ thread_share(double* all_classes) : classes(all_classes) {
@@ -39,7 +39,7 @@ struct thread_share<sum_operation<float>> {
   }
 
   __device__ __forceinline__ void add_four(const job& /*work*/,
-                                           const block_totals<sum_operation<float>>& /*block*/,
+                                           const block_totals<sum_total<float>>& /*block*/,
                                            const float* values) {
 #pragma unroll
     for (int i = 0; i < 4; ++i)
@@ -47,13 +47,13 @@ struct thread_share<sum_operation<float>> {
   }
 
   // A warp takes one class of all the threads. In that class's units they are integers below 2^53.
-  __device__ __forceinline__ void hand_over(const block_totals<sum_operation<float>>& block) const {
+  __device__ __forceinline__ void hand_over(const block_totals<sum_total<float>>& block) const {
     __syncthreads();
 #pragma unroll 1
     for (int number = threadIdx.x / 32; number < exponent_classes; number += blockDim.x / 32) {
       const int position = larger(16 * number - 1, 0);
       const double units_in_one =
-          __hiloint2double((1023 - sum_operation<float>::unit_exponent - position) << 20, 0);
+          __hiloint2double((1023 - sum_total<float>::unit_exponent - position) << 20, 0);
       int64_t units = 0;
       uint32_t special = 0;
       for (int thread = threadIdx.x % 32; thread < blockDim.x; thread += 32) {
@@ -68,13 +68,12 @@ struct thread_share<sum_operation<float>> {
 };
 
 template <>
-struct thread_share<sum_operation<double>> {
+struct thread_share<sum_total<double>> {
   float_pair pair;
 
   __device__ __forceinline__ thread_share(double* /*classes*/) {}
 
-  __device__ __forceinline__ void add_four(const job& /*work*/,
-                                           const block_totals<sum_operation<double>>& block,
+  __device__ __forceinline__ void add_four(const job& /*work*/, const block_totals<sum_total<double>>& block,
                                            const double* values) {
     const float_pair before = pair;
     bool all_taken = true;
@@ -87,7 +86,7 @@ struct thread_share<sum_operation<double>> {
     block.sums().add_each<4>(bins, values);
   }
 
-  __device__ __forceinline__ void hand_over(const block_totals<sum_operation<double>>& block) const {
+  __device__ __forceinline__ void hand_over(const block_totals<sum_total<double>>& block) const {
     const uint32_t bins[2] = {};
     const double halves[] = {pair.high, pair.low};
     block.sums().add_each<2>(bins, halves);
@@ -95,29 +94,29 @@ struct thread_share<sum_operation<double>> {
 };
 
 // Without `InRegisters`, floats go straight to the block's limbs: the route for GPUs whose float64 is slow.
-template <class Operation, class Source, bool InRegisters>
+template <class Total, class Loader, bool InRegisters>
 __global__ void __launch_bounds__(512, 2)
     reduce_to_one_bin(const __grid_constant__ job work, bin_table table) {
   constexpr int copy_shift = 5;
-  const limb_window window = full_layout<Operation>(false).window;
+  const limb_window window = full_layout<Total>(false).window;
   uint32_t* const words = dynamic_shared_memory();
-  const block_totals<Operation> block(work, words, {1, copy_shift}, window, sum_overflow::into(table, 0));
+  const block_totals<Total> block(work, words, {1, copy_shift}, window, sum_overflow::into(table, 0));
   block.clear();
   follow_earlier_kernels();
   __syncthreads();
 
   if constexpr (InRegisters) {
-    thread_share<Operation> share(
+    thread_share<Total> share(
         reinterpret_cast<double*>(words + (block.words_per_bin(work, window) << copy_shift)));
     uint32_t count = 0;
-    for_each_pack<Source>(work, blockIdx.x, gridDim.x, 0, [&](const auto& elements) {
+    for_each_pack<Loader>(work, blockIdx.x, gridDim.x, 0, [&](const auto& elements) {
 #pragma unroll
-      for (int at = 0; at < Source::width; at += 4) {
-        typename Operation::value values[4];
+      for (int at = 0; at < Loader::width; at += 4) {
+        typename Total::value values[4];
 #pragma unroll
         for (int i = 0; i < 4; ++i) {
           const bool taken = elements.bins[at + i] == 0;
-          values[i] = taken ? elements.values[at + i] : typename Operation::value{};
+          values[i] = taken ? elements.values[at + i] : typename Total::value{};
           count += taken ? 1 : 0;
         }
         share.add_four(work, block, values);
@@ -126,47 +125,47 @@ __global__ void __launch_bounds__(512, 2)
     share.hand_over(block);
     block.add_count(0, count);
   } else {
-    for_each_pack<Source>(work, blockIdx.x, gridDim.x, 0, [&](const auto& elements) {
+    for_each_pack<Loader>(work, blockIdx.x, gridDim.x, 0, [&](const auto& elements) {
 #pragma unroll
-      for (int at = 0; at < Source::width; at += 4) block.add_four(elements.bins + at, elements.values + at);
+      for (int at = 0; at < Loader::width; at += 4) block.add_four(elements.bins + at, elements.values + at);
     });
   }
   __syncthreads();
   block.merge_into(table, 0);
 }
 
-template <class Operation, class Values, int Width = larger<int>(4, 16 / sizeof(typename Values::stored))>
-using keyless = line_source<Operation, no_keys, Values, Width>;
+template <class Total, class Values, int Width = larger<int>(4, 16 / sizeof(typename Values::stored))>
+using keyless = line_loader<Total, no_keys, Values, Width>;
 
-template <class Operation, class Visit>
-void with_source(const job& work, Visit&& visit) {
-  using value = typename Operation::value;
-  const job_values& values = work.values;
-  const dtype type = values.source.type;
+template <class Total, class Visit>
+void with_loader(const job& work, Visit&& visit) {
+  using value = typename Total::value;
+  const term_kind term = work.total().term;
+  const dtype type = work.terms.values.type;
   if (has_plain_values(work)) {
-    if constexpr (is_float_sum<Operation>) {
-      if (values.take == transform::add && type == dtype_of<value> && is_plain_line(values.addend)) {
-        return visit(keyless<Operation, pair_values<value>>{});
+    if constexpr (is_float_sum<Total>) {
+      if (term == term_kind::pair_sum && type == dtype_of<value> && is_plain_line(work.terms.pair.addend)) {
+        return visit(keyless<Total, pair_values<value>>{});
       }
-      if (values.take == transform::none) {
+      if (term == term_kind::value) {
         if constexpr (std::is_same_v<value, float>) {
-          if (type == dtype::float16) return visit(keyless<Operation, float_values<float16>>{});
-          if (type == dtype::bfloat16) return visit(keyless<Operation, float_values<bfloat16>>{});
+          if (type == dtype::float16) return visit(keyless<Total, float_values<float16>>{});
+          if (type == dtype::bfloat16) return visit(keyless<Total, float_values<bfloat16>>{});
         }
-        return visit(keyless<Operation, float_values<value>>{});
+        return visit(keyless<Total, float_values<value>>{});
       }
-    } else if constexpr (!is_count<Operation>) {
-      if (values.take != transform::add) {
+    } else if constexpr (!is_count<Total>) {
+      if (term != term_kind::pair_sum) {
         if constexpr (sizeof(value) == 8) {
-          if (size_of(type) == 8) return visit(keyless<Operation, word_values<uint64_t>>{});
+          if (size_of(type) == 8) return visit(keyless<Total, word_values<uint64_t>>{});
         }
-        if (size_of(type) == 4) return visit(keyless<Operation, word_values<uint32_t>>{});
-        if (size_of(type) == 2) return visit(keyless<Operation, word_values<std::uint16_t>>{});
-        return visit(keyless<Operation, word_values<std::uint8_t>, 8>{});
+        if (size_of(type) == 4) return visit(keyless<Total, word_values<uint32_t>>{});
+        if (size_of(type) == 2) return visit(keyless<Total, word_values<std::uint16_t>>{});
+        return visit(keyless<Total, word_values<std::uint8_t>, 8>{});
       }
     }
   }
-  visit(general_source<Operation>{});
+  visit(general_loader<Total>{});
 }
 
 }  // namespace
@@ -174,14 +173,13 @@ void with_source(const job& work, Visit&& visit) {
 void run_one_bin(const pass& current) {
   const one_bin_plan& plan = current.plan.one_bin;
   current.clear_scratch(current.plan.scratch_bytes);
-  with_operation(current.work.bins_of, [&]<class Operation>(Operation) {
-    const bin_table table(current.at<void>(plan.table), 1, full_layout<Operation>(current.work.counted));
-    with_source<Operation>(current.work, [&]<class Source>(Source) {
+  with_total(current.work.total().kind, [&]<class Total>(Total) {
+    const bin_table table(current.at<void>(plan.table), 1, full_layout<Total>(current.work.total().counted));
+    with_loader<Total>(current.work, [&]<class Loader>(Loader) {
       // The general loader is too slow to gain from float64.
-      constexpr bool at_best = Source::has_vectors || !is_float_sum<Operation>;
-      const auto kernel = current.plan.use_float64
-                              ? reduce_to_one_bin<Operation, Source, at_best>
-                              : reduce_to_one_bin<Operation, Source, !is_float_sum<Operation>>;
+      constexpr bool at_best = Loader::has_vectors || !is_float_sum<Total>;
+      const auto kernel = current.plan.use_float64 ? reduce_to_one_bin<Total, Loader, at_best>
+                                                   : reduce_to_one_bin<Total, Loader, !is_float_sum<Total>>;
       launch_next(current.on, kernel, plan.launch, current.work, table);
     });
     finish_table(current, table);

@@ -1,25 +1,27 @@
 # The slowest files come first, so that the others are built beside them.
 target_sources(samebits PRIVATE
-  cuda/private_bins.cu
+  cuda/private_bins/private_bins.cu
   cuda/one_bin.cu
-  cuda/segments.cu
-  cuda/partition_split.cu
-  cuda/partition.cu
-  cuda/sort.cu
+  cuda/segments/segments.cu
+  cuda/partition/split.cu
+  cuda/partition/fill.cu
+  cuda/ranking/sort.cu
   cuda/single_block.cu
-  cuda/finish_table.cu
-  cuda/tasks.cu
-  cuda/rank_keys.cu
-  cuda/sort_slices.cu
-  cuda/kept_scratch.cu
-  cuda/clear_scratch.cu
+  cuda/totals/finish_table.cu
+  cuda/runtime/tasks.cu
+  cuda/ranking/rank_keys.cu
+  cuda/segments/sort_slices.cu
+  cuda/private_bins/kept_scratch.cu
+  cuda/runtime/clear_scratch.cu
   cuda/backend.cpp
-  cuda/runtime.cpp
+  cuda/runtime/driver.cpp
+  cuda/runtime/memory.cpp
+  cuda/runtime/runtime.cpp
   api/cuda_engine.cpp)
 
 # The static runtime loads the driver only when it is first used, so the library also runs where there is none.
 find_package(CUDAToolkit REQUIRED)
-target_link_libraries(samebits PRIVATE CUDA::cudart_static)
+target_link_libraries(samebits PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
 set_target_properties(samebits PROPERTIES CUDA_RUNTIME_LIBRARY None)
 target_compile_options(samebits PRIVATE
   $<$<COMPILE_LANGUAGE:CUDA>:--ftz=false --prec-div=true -Xfatbin=-compress-all>)

@@ -1,9 +1,9 @@
 // The entry to each strategy's file.
 #pragma once
 
-#include "core/gpu_plan.hpp"
 #include "core/job.hpp"
-#include "cuda/runtime.hpp"
+#include "core/plans/gpu_plan.hpp"
+#include "cuda/runtime/runtime.hpp"
 
 namespace samebits::detail::cuda {
 

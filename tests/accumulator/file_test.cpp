@@ -1,10 +1,22 @@
 #include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <cmath>
 #include <csignal>
 #include <fstream>
 
 #include "accumulator/totals_support.hpp"
+
+// The inodes that were synced. This takes the place of the C library's function.
+static std::vector<ino_t> synced;
+
+extern "C" int fsync(int descriptor) {
+  struct stat status {};
+  if (fstat(descriptor, &status) == 0) synced.push_back(status.st_ino);
+  return static_cast<int>(syscall(SYS_fsync, descriptor));
+}
 
 namespace samebits::test {
 namespace {
@@ -47,6 +59,17 @@ class SavedFile : public testing::Test {
   fs::path folder;
   fs::path path;
 };
+
+TEST_F(SavedFile, IsSyncedAndThenItsFolder) {
+  const auto inode_of = [](const fs::path& name) {
+    struct stat status {};
+    stat(name.c_str(), &status);
+    return status.st_ino;
+  };
+  synced.clear();
+  old.save(path);
+  EXPECT_EQ(synced, (std::vector{inode_of(path), inode_of(folder)}));
+}
 
 using SavedFileDeathTest = SavedFile;
 

@@ -1,12 +1,14 @@
 set(sources
+  allocator_test.cpp
   argument_errors_test.cpp
   data_errors_test.cpp
+  every_call_test.cpp
   hard_cases_test.cpp
   histogram_test.cpp
   long_input_test.cpp
   real_data_test.cpp)
 if(SAMEBITS_WITH_CUDA)
-  list(APPEND sources cuda_streams_test.cpp short_segments_test.cpp soak_test.cpp)
+  list(APPEND sources cuda_runtime_test.cpp cuda_streams_test.cpp short_segments_test.cpp soak_test.cpp)
 endif()
 add_executable(samebits_bulk_tests ${sources} arithmetic_test.cpp backend.cpp random_jobs_test.cpp)
 target_link_libraries(samebits_bulk_tests PRIVATE samebits_test_support GTest::gtest_main Threads::Threads)

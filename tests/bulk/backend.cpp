@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "api/engine.hpp"
-#include "core/gpu_plan.hpp"
+#include "core/plans/gpu_plan.hpp"
 
 namespace samebits::test {
 

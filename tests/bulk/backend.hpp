@@ -6,7 +6,7 @@
 #include <ostream>
 #include <vector>
 
-#include "core/strategy.hpp"
+#include "core/plans/strategy.hpp"
 #include "samebits/samebits.hpp"
 #include "support/outcome.hpp"
 

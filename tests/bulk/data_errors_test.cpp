@@ -25,6 +25,20 @@ host_array cycling(dtype type, int64_t count, int64_t period) {
   return array;
 }
 
+TEST_P(BadData, IndicesAreCheckedEvenIfTheirSlicesAreEmpty) {
+  const placed_array nothing = blank(f64, {2, 0});
+  expect_error("index[1] is 99, outside 0..2; use more bins, or set on_bad_index to bad_index::drop",
+               host_array::blank(f64, {3, 0}), [&](auto& out) {
+                 scatter(where, nothing, put(i64, {0, 99}), out);
+               });
+  expect_error("gather[1] is 2", host_array::blank(f64, {3, 0}), [&](auto& out) {
+    scatter(where, nothing, put(i64, {0, 1}), out, {.gather = put(i32, {0, 2})});
+  });
+  expect_error("index[0] is -1", host_array::blank(f64, {0, 3}), [&](auto& out) {
+    scatter(where, blank(f64, {0, 2}), put(i64, {-1, 0}), out, {.axis = 1});
+  });
+}
+
 TEST_P(BadData, FirstOfManyBadIndicesIsNamed) {
   for (const int64_t bins : {3, 5000, 200'000}) {
     host_array index = cycling(i64, 100'000, bins);

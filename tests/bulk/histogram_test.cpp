@@ -42,6 +42,39 @@ TEST_P(Histogram, IntegerEdgesCompareExactly) {
   EXPECT_EQ(out.read(), array_of(i64, {1, 2}));
 }
 
+TEST_P(Histogram, WideIntegersAreNotRoundedToMeetFloatEdges) {
+  constexpr int64_t base = 1'700'000'000'000'000'000;
+  const auto counts = [&](const placed_array& x, const axis& bins) {
+    const placed_array out = blank(i64, {2});
+    histogram(where, x, bins, out);
+    return out.read();
+  };
+  EXPECT_EQ(counts(put(i64, {0x1p53L + 1}), even_bins{2, 0, 0x1p53}), array_of(i64, {0, 0}));
+  for (const dtype type : {i64, dtype::uint64}) {
+    const placed_array x = put(type, {base - 1, base + 1023, base + 1024, base + 2048, base + 2049});
+    EXPECT_EQ(counts(x, even_bins{2, base, base + 2048}), array_of(i64, {1, 2}));
+    for (const dtype edges : {f64, i64, dtype::uint64})
+      EXPECT_EQ(counts(x, listed_bins{put(edges, {base, base + 1024, base + 2048})}), array_of(i64, {1, 2}));
+  }
+  const placed_array negative = put(i64, {-base - 1, -base, -base + 1023, -base + 1025, -base + 2049});
+  EXPECT_EQ(counts(negative, even_bins{2, -base, -base + 2048}), array_of(i64, {2, 1}));
+  // Nor are integer edges rounded to meet floats.
+  EXPECT_EQ(counts(put(f64, {base, base + 256, base + 512}),
+                   listed_bins{put(i64, {base + 1, base + 257, base + 511})}),
+            array_of(i64, {1, 0}));
+  EXPECT_EQ(
+      counts(put(dtype::uint64, {0x1p64L - 1, 0x1p63L - 1}), listed_bins{put(f64, {0, 0x1p63, 0x1p64})}),
+      array_of(i64, {1, 1}));
+  EXPECT_THROW(counts(put(f64, {1}), listed_bins{put(i64, {0, base + 1, base})}), value_error);
+}
+
+TEST_P(Histogram, AutomaticRangeHoldsIntegersThatFloat64Lacks) {
+  constexpr int64_t base = int64_t{1} << 60;
+  const even_bins bins = bins_over(where, put(i64, {base + 255, base + 1025}), 2);
+  EXPECT_EQ(bins.low, base);
+  EXPECT_EQ(bins.high, base + 1280);
+}
+
 TEST_P(Histogram, DensityDividesByWidthsThenByTheTotal) {
   const placed_array rows = put(f64, {0, 1, 4});
   const placed_array columns = put(i32, {0, 2, 7});

@@ -2,11 +2,8 @@
 #include <cfenv>
 #include <sstream>
 
-#ifdef __x86_64__
-#include <xmmintrin.h>
-#endif
-
 #include "bulk/backend.hpp"
+#include "support/float_mode.hpp"
 #include "support/random_job.hpp"
 
 namespace samebits::test {
@@ -85,26 +82,13 @@ class RandomJobs : public testing::TestWithParam<job_series> {
   }
 };
 
-// As a program built with -ffast-math has it, and rounding upward too.
-class hostile_float_mode {
- public:
-  hostile_float_mode() {
-    std::fesetround(FE_UPWARD);
-#ifdef __x86_64__
-    constexpr unsigned flush_results_and_inputs = 0x8040;
-    _mm_setcsr(_mm_getcsr() | flush_results_and_inputs);
-#endif
-  }
-  ~hostile_float_mode() { std::fesetenv(FE_DFL_ENV); }
-};
-
 TEST_P(RandomJobs, MatchTheOracleWithEveryStrategy) { try_seeds(1, 130, run_plainly); }
 
 TEST_P(RandomJobs, MatchTheOracleWhenLarge) { try_seeds(1000, GetParam().cuda ? 4 : 1, run_plainly, true); }
 
 TEST_P(RandomJobs, IgnoreTheCallersFloatMode) {
   try_seeds(2000, 20, [](const random_job& job, const context& where, const outcome& expected, dice&) {
-    const hostile_float_mode mode;
+    const float_mode mode(FE_UPWARD, true);
     const outcome found = job.run(where);
     return std::fegetround() == FE_UPWARD ? difference(found, expected) : "the rounding mode was changed";
   });

@@ -1,7 +1,7 @@
 // Rows into many bins, where a GPU's thread takes several keys and runs its loads on from one into the next.
 #include "api/engine.hpp"
 #include "bulk/backend.hpp"
-#include "core/gpu_plan.hpp"
+#include "core/plans/gpu_plan.hpp"
 #include "support/random_data.hpp"
 
 namespace samebits::test {

@@ -1,4 +1,4 @@
-#include "plan/cpu_planner.hpp"
+#include "plan/cpu/planner.hpp"
 
 #include <gtest/gtest.h>
 

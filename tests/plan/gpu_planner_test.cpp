@@ -1,5 +1,5 @@
 // The GPU planner is plain C++, so its promises are checked here for any size of job and of GPU.
-#include "plan/gpu_planner.hpp"
+#include "plan/gpu/planner.hpp"
 
 #include <gtest/gtest.h>
 
@@ -75,7 +75,7 @@ TEST(GpuPlanner, OnlyAnAccumulatorKeepsScratchAndOnlyALittle) {
   kept_scratch kept;
   const auto keeps = [&](int64_t bins, int64_t scratch_limit = INT64_MAX) {
     job batch = sum_of(1 << 24, bins);
-    batch.result.table.bins = bins;
+    batch.finish = job_finish(bin_table{});
     return plan_of(batch, h100, {strategy::private_bins, scratch_limit, nullptr, &kept}).keeps_scratch;
   };
   EXPECT_TRUE(keeps(4096));

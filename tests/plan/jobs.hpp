@@ -5,7 +5,7 @@
 
 #include <functional>
 
-#include "api/operation.hpp"
+#include "api/run_job.hpp"
 #include "samebits/reduce.hpp"
 
 namespace samebits::detail {
@@ -14,15 +14,15 @@ namespace samebits::detail {
 inline job scatter_of(reduction reduce, dtype type, int64_t length, int64_t bins, int64_t row = 1) {
   job work;
   work.shape = {1, length, row};
-  work.values.source.present = true;
-  work.values.source.type = type;
+  work.terms.values.present = true;
+  work.terms.values.type = type;
   if (bins > 0) {
     work.keys.kind = key_kind::index;
     work.keys.size = bins;
     work.keys.index.type = dtype::int32;
   }
-  set_operation(work, reduce, false);
-  work.result.type = result_type(reduce, type);
+  set_totals(work, row_of(reduce), false);
+  work.finish = finish_for(row_of(reduce), type, result_type(reduce, type));
   return work;
 }
 
@@ -31,16 +31,16 @@ inline job sum_of(int64_t length, int64_t bins, int64_t row = 1) {
 }
 
 inline std::string words_for(const job& work) {
-  return std::string(name_of(work.result.reduce)) + " of " + std::to_string(work.shape.length) + " x " +
-         std::to_string(work.shape.inner) + " " + std::string(name_of(work.result.value_type)) + " into " +
-         std::to_string(work.keys.size);
+  return "total " + std::to_string(static_cast<int>(work.total().kind)) + " of " +
+         std::to_string(work.shape.length) + " x " + std::to_string(work.shape.inner) + " " +
+         std::string(name_of(work.terms.values.type)) + " into " + std::to_string(work.keys.size);
 }
 
 // The bound that docs/contract.md states.
 inline int64_t promised_scratch(const job& work) {
   const int64_t indices = work.keys.kind == key_kind::index ? work.shape.length : 0;
-  const int64_t inputs = 4 * indices + work.shape.elements() * size_of(work.result.value_type);
-  const int64_t output = work.bins() * size_of(work.result.type);
+  const int64_t inputs = 4 * indices + work.shape.elements() * size_of(work.terms.values.type);
+  const int64_t output = work.bins() * size_of(work.finish.out.type);
   return (64 << 20) + 2 * output + std::max(inputs * 3 / 2, 24 * indices);
 }
 

@@ -68,6 +68,7 @@ def _restore_settings():
     yield
     _core.force_strategy("automatic")
     samebits.set_num_threads(0)
+    samebits.set_scratch_limit(None)
 
 
 @pytest.fixture

@@ -117,3 +117,37 @@ if os.fork() == 0:
 raise SystemExit(os.wait()[1] != 0)
 """
     subprocess.run([sys.executable, "-W", "ignore", "-c", program], check=True, timeout=120)
+
+
+def test_wide_integers_are_binned_as_integers(backend):
+    base = 17 * 10**17
+    assert backend.histogram(np.array([2**53 + 1]), 2, (0, 2**53))[0].tolist() == [0, 0]
+    x = np.array([base + 1023, base + 1024])
+    for bins in (2, (base, base + 2048)), (np.float64([base, base + 1024, base + 2048]),):
+        assert backend.histogram(x, *bins)[0].tolist() == [1, 1]
+    assert backend.histogram2d(x, x, 2, [(base, base + 2048)] * 2)[0].tolist() == [[1, 0], [0, 1]]
+    totals = samebits.Histogram(np.float64([base, base + 1024, base + 2048]), device=backend.device)
+    totals.fill(x)
+    assert totals.to("cpu").result().tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.uint64])
+def test_a_range_of_wide_integers_loses_none_of_them(dtype):
+    x = dtype(17 * 10**17) + np.array([129, 5000, 20_095], dtype)
+    for arguments in (4,), (4, (int(x[0]), int(x[2]))), (4, (x[0], x[2])), ("sturges",):
+        counts, edges = samebits.histogram(x, *arguments)
+        assert counts.sum() == 3 and int(edges[0]) <= int(x[0]) and int(x[2]) <= int(edges[-1])
+    assert samebits.histogram2d(x, [0.5, 1, 2], 4)[0].sum() == 3
+
+
+def test_an_index_is_checked_even_if_its_rows_are_empty(backend):
+    with pytest.raises(IndexError, match=r"index\[1\] is 99"):
+        backend.scatter(np.ones((2, 0)), np.array([0, 99]), 3)
+    with pytest.raises(IndexError, match=r"index\[1\] is 99"):
+        samebits.Accumulator((3, 0), dtype="f8", device=backend.device).add(np.ones((2, 0)), [0, 99])
+
+
+def test_keys_of_text_are_not_told_that_floats_will_do():
+    for call in lambda: samebits.group_by(["a", "b"]), lambda: samebits.scatter([1, 2], ["a", "b"]):
+        with pytest.raises(TypeError, match=r"must hold integers; number them first, as numpy\.unique"):
+            call()

@@ -153,9 +153,19 @@ def test_arrow_columns_work_unless_they_have_nulls():
     assert samebits.scatter(chunked, arrow.array([7, *KEYS.tolist()])[1:]).tolist() == [3, 0, 5]
     column = arrow.array([1, None])
     encoded = arrow.DictionaryArray.from_arrays([0, 1], column)
-    for x in column, arrow.chunked_array([column]), arrow.table({"x": column}), encoded:
+    runs = arrow.RunEndEncodedArray.from_arrays([2, 3], column)
+    wrapped = [arrow.chunked_array([column]), arrow.chunked_array([encoded]), arrow.table({"x": encoded})]
+    for x in column, arrow.table({"x": column}), encoded, runs, *wrapped:
         with pytest.raises(ValueError, match="1 masked or null entry"):
             samebits.sum(x)
+    assert samebits.sum(encoded[:1]) == 1
+
+
+def test_a_frame_of_nullable_columns_works_if_it_has_no_nulls():
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame({"a": [2**60, 1], "b": [1, 2]}, dtype="Int64")
+    assert samebits.sum(frame, 0).tolist() == [2**60 + 1, 3]
+    assert samebits.sum(pandas.DataFrame({"a": [0.5, 1], "b": [1, 2]}).convert_dtypes()) == 4.5
 
 
 def test_pytorchs_lazy_negation_is_honoured(device):

@@ -166,6 +166,49 @@ def test_a_captured_count_starts_from_zero_at_each_replay(cupy):
         assert counts.tolist() == [0, 3, 0]
 
 
+@pytest.mark.parametrize("make", ["result", "state"])
+def test_a_result_outlives_the_work_that_its_consumer_queued(torch, make):
+    first, second = (samebits.Accumulator(1000, dtype="int64", device="cuda") for _ in range(2))
+    first.add(np.arange(1000), np.arange(1000))
+    second.add(-np.arange(1000), np.arange(1000))
+    take = (
+        (lambda totals: totals.result())
+        if make == "result"
+        else (lambda totals: totals.state(totals.layout()))
+    )
+    expected = take(first).to_host()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        taken = torch.from_dlpack(take(first))
+        taken * 1
+        torch.cuda._sleep(LONG_KERNEL_CYCLES)
+        copy = taken * 1
+        del taken
+        others = [take(second) for _ in range(5)]
+        assert copy.tolist() == expected.tolist() != others[0].to_host().tolist()
+
+
+def test_results_that_were_shared_are_freed_in_the_end(torch):
+    totals = samebits.Accumulator(1 << 24, dtype="int64", reduce="count", device="cuda")
+    free = torch.cuda.mem_get_info()[0]
+    for _ in range(100):
+        torch.from_dlpack(totals.result())
+    assert torch.cuda.mem_get_info()[0] > free - (2 << 30)
+
+
+def test_managed_memory_is_read_in_stream_order(torch, cupy):
+    with cupy.cuda.using_allocator(cupy.cuda.malloc_managed):
+        x = cupy.zeros(1024, "f4")
+    alias = torch.as_tensor(x, device="cuda")
+    totals, spread = (
+        samebits.Accumulator(1, dtype="f4", device="cuda"),
+        samebits.Histogram([1, 2], device="cuda"),
+    )
+    for value, feed in (1, totals.add), (2, spread.fill):
+        write_late(torch, alias, [value] * 1024)
+        feed(x[::2])
+    assert totals.result().to_host() == spread.result().to_host() == 512
+
+
 def test_pinned_tensors_are_host_arrays(torch):
     assert samebits.sum(torch.ones(3).pin_memory()).device.type == "cpu"
 

@@ -112,14 +112,23 @@ def bincount(input: Tensor, weights: Tensor | None, minlength: int) -> Tensor:
 
 
 def histc(input: Tensor, bins: int, min: float, max: float) -> Tensor:
+    return _core.histogram([input], [_histc_edges(input, bins, min, max)], None, input.dtype, False)[0]
+
+
+@_edges.in_default_float_mode
+def _histc_edges(input: Tensor, bins: int, min: float, max: float) -> _edges.Edges:
     data = _edges.describe(input, "input")
     if min == max and input.numel() > 0:
-        min, max = map(float, _edges.found_limits([input], 0, data))
+        min, max = (limit.item() for limit in _edges.found_limits([input], 0, data))
     if min == max:
         min, max = min - 1, max + 1
     # float16 has too few values to be the edges of the usual 100 bins.
-    edges = _edges.even_edges(bins, *_edges.given_limits((min, max)), np.result_type(data.dtype, np.float32))
-    return _core.histogram([input], [edges], None, input.dtype, False)[0]
+    edge_type = np.result_type(data.dtype, np.float32)
+    return _edges.even_edges(
+        bins,
+        *_edges.given_limits((min, max)),
+        edge_type if input.is_floating_point() or edge_type != np.float64 else data.dtype,
+    )
 
 
 def _like_input(input: Tensor, *_: object) -> Tensor:

@@ -13,7 +13,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "cpu/simd/cells-inl.hpp"
+#include "cpu/simd/entries-inl.hpp"
 #include "cpu/simd/keys-inl.hpp"
 #include "cpu/simd/lines-inl.hpp"
 #include "cpu/simd/terms-inl.hpp"
@@ -21,7 +21,7 @@
 
 namespace samebits::detail::cpu::HWY_NAMESPACE {
 
-const kernels* kernel_table() {
+const kernels* kernel_set() {
   static constexpr kernels table{
       HWY_TARGET == HWY_AVX2     ? "AVX2"
       : HWY_TARGET <= HWY_AVX3   ? "AVX-512"
@@ -40,13 +40,13 @@ const kernels* kernel_table() {
       append_slots,
       clip_keys,
       differing_bits,
-      update_cells,
+      update_entries,
       count_keys,
       add_floats,
       add_wide_integers,
       merge_words,
       magnitude_bits,
-      round_cells,
+      round_entries,
       sum_batch,
       fold_batch,
   };
@@ -58,9 +58,9 @@ const kernels* kernel_table() {
 #if HWY_ONCE
 namespace samebits::detail::cpu {
 
-HWY_EXPORT(kernel_table);
+HWY_EXPORT(kernel_set);
 
-const kernels& simd() { return *HWY_DYNAMIC_DISPATCH(kernel_table)(); }
+const kernels& simd() { return *HWY_DYNAMIC_DISPATCH(kernel_set)(); }
 
 }  // namespace samebits::detail::cpu
 #endif

@@ -5,9 +5,9 @@
 #include <array>
 #include <cstddef>
 
-#include "core/axis.hpp"
-#include "core/cpu_plan.hpp"
-#include "core/fold_code.hpp"
+#include "core/keys/axis.hpp"
+#include "core/plans/cpu_plan.hpp"
+#include "core/terms/fold_code.hpp"
 
 namespace samebits::detail::cpu {
 
@@ -18,11 +18,11 @@ using batch_buffer = std::array<T, batch_elements>;
 // The key of a coordinate that is in no bin.
 inline constexpr uint32_t no_key = UINT32_MAX;
 
-// A sum in fixed point. Lane k of a cell counts units of 2^(exponent + k * lane_bits), in two's complement
-// and without carries: one value adds at most 2^lane_bits to it.
+// A sum in fixed point. Digit k of an entry counts units of 2^(exponent + k * digit_bits), in two's
+// complement and without carries: one value adds at most 2^digit_bits to it.
 struct sum_window {
-  int lanes = 1;
-  int lane_bits = 32;
+  int digits = 1;
+  int digit_bits = 32;
   int exponent = 0;
 };
 
@@ -34,9 +34,14 @@ struct line_sum {
   int expected_bottom = -80;
 
   limb_row row() { return {limbs, 1, {0, limb_scale<double>::full_range}}; }
+  void add(const term<int64_t>& value) { deposit(value, row()); }
+  void merge(const_limb_row other, uint32_t other_flags) {
+    deposit(other, row());
+    flags |= other_flags;
+  }
 };
 
-// Inputs that will be read next. Fetching them while cells are updated keeps memory busy all the time.
+// Inputs that will be read next. Fetching them while entries are updated keeps memory busy all the time.
 struct lookahead {
   static constexpr int most_streams = 3;
   int streams = 0;
@@ -52,16 +57,16 @@ struct lookahead {
 
 enum class combine : std::uint8_t { max, bit_or, bit_xor, add, count };
 
-// Row r of a batch joins the `width` cells from cells[r] on.
-struct cell_update {
+// Row r of a batch joins the `width` entries from entries[r] on.
+struct entry_update {
   uint64_t* table;
   // From one copy of the table to the next, in words. 0 if there is one copy.
   int64_t copy_stride;
-  const uint32_t* cells;
+  const uint32_t* entries;
   int rows;
   int width;
-  // The cell past the last bin, which takes the elements that are left out.
-  uint32_t spare_cell;
+  // The entry past the last bin, which takes the elements that are left out.
+  uint32_t spare_entry;
   const lookahead* ahead;
 };
 
@@ -96,25 +101,26 @@ struct kernels {
   // The bits in which any key differs from the first.
   uint32_t (*differing_bits)(const uint32_t* keys, int count);
 
-  // For cells of one lane. When counting, there are no terms.
-  void (*update_cells)(const cell_update& update, combine how, const uint64_t* terms);
-  // Any number of uint8 or of 32 or 64-bit integers, less `first_key`, take the place of the update's cells.
-  // Takes them in groups for as long as they lie below the spare cell, and returns how many it took.
-  int64_t (*count_keys)(const cell_update& update, const void* keys, dtype type, int64_t count,
+  // For entries of one digit. When counting, there are no terms.
+  void (*update_entries)(const entry_update& update, combine how, const uint64_t* terms);
+  // Any number of uint8 or of 32 or 64-bit integers, less `first_key`, take the place of the update's
+  // entries. Takes them in groups for as long as they lie below the spare entry, and returns how many it
+  // took.
+  int64_t (*count_keys)(const entry_update& update, const void* keys, dtype type, int64_t count,
                         int64_t first_key);
   // For float32 or float64. Lists the positions that the window cannot hold, and returns their number.
-  int (*add_floats)(const cell_update& update, const void* values, dtype type, sum_window window,
+  int (*add_floats)(const entry_update& update, const void* values, dtype type, sum_window window,
                     std::uint16_t* outliers);
-  // For cells with two lanes of 32 bits.
-  void (*add_wide_integers)(const cell_update& update, const uint64_t* values, bool is_unsigned);
+  // For entries with two digits of 32 bits.
+  void (*add_wide_integers)(const entry_update& update, const uint64_t* values, bool is_unsigned);
   // to[i] joins from[i], for any number of words.
   void (*merge_words)(combine how, const uint64_t* from, int64_t count, uint64_t* to);
   // The bits that any of the words' magnitudes uses, for any number of words.
   uint64_t (*magnitude_bits)(const uint64_t* words, int64_t count);
-  // Rounds cells of one or two lanes to float32 or float64, with no padding. With counts, gives their means
-  // as float32. False, with the results undefined, if that might round twice.
-  bool (*round_cells)(const uint64_t* cells, const uint64_t* counts, int count, sum_window window, dtype type,
-                      void* results);
+  // Rounds entries of one or two digits to float32 or float64, with no padding. With counts, gives their
+  // means as float32. False, with the results undefined, if that might round twice.
+  bool (*round_entries)(const uint64_t* entries, const uint64_t* counts, int count, sum_window window,
+                        dtype type, void* results);
 
   // For float32, float64, int64 or uint64.
   void (*sum_batch)(const void* values, dtype type, int count, line_sum& total);

@@ -22,9 +22,10 @@ inline bool keys_from_index(const void* index, dtype type, int count, uint32_t l
     uint64_t any = 0;
     uint32_t greatest = 0;
     for (int at = 0; at < count; ++at) {
-      if constexpr (sizeof(Index) == 8) any |= static_cast<uint64_t>(typed[at]);
-      keys[at] = static_cast<uint32_t>(typed[at]);
-      greatest = larger(greatest, static_cast<uint32_t>(typed[at]));
+      const Index key = typed[at];
+      if constexpr (sizeof(Index) == 8) any |= static_cast<uint64_t>(key);
+      keys[at] = static_cast<uint32_t>(key);
+      greatest = larger(greatest, static_cast<uint32_t>(key));
     }
     return any >> 32 == 0 && greatest < limit;
   });

@@ -90,16 +90,16 @@ class band_sum {
     return hn::AllTrue(words{}, hn::Eq(lost, hn::Zero(words{})));
   }
 
-  HWY_INLINE void deposit_in(line_sum& total, int unit_exponent) const {
-    deposit_half(low_, bottom_, unit_exponent, total);
-    deposit_half(high_, bottom_ + span / 2, unit_exponent, total);
+  HWY_INLINE void spill(line_sum& total, int unit_exponent) const {
+    spill_half(low_, bottom_, unit_exponent, total);
+    spill_half(high_, bottom_ + span / 2, unit_exponent, total);
   }
 
  private:
-  HWY_INLINE void deposit_half(hn::Vec<words> sums, int exponent, int unit_exponent, line_sum& total) const {
+  HWY_INLINE void spill_half(hn::Vec<words> sums, int exponent, int unit_exponent, line_sum& total) const {
     const uint64_t constants = added_ * bit_cast<uint64_t>(rounding_constant(exponent));
     const auto units = static_cast<int64_t>(wrapping_sum(sums) - constants);
-    deposit(make_term(units, exponent - unit_exponent), total.row());
+    total.add(make_term(units, exponent - unit_exponent));
   }
 
   hn::Vec<doubles> high_rounder_;
@@ -120,7 +120,7 @@ HWY_NOINLINE void sum_in_bands(const Real* values, int count, exponent_range ran
     for (int at = 0; at < count; ++at) {
       const float_parts parts = take_apart(bit_cast<typename scale::bits>(values[at]), scale::format());
       total.flags |= parts.special;
-      deposit(make_term<int64_t>(parts), total.row());
+      total.add(make_term<int64_t>(parts));
     }
     return;
   }
@@ -133,7 +133,7 @@ HWY_NOINLINE void sum_in_bands(const Real* values, int count, exponent_range ran
     band_sum sum(range.bottom + band * band_sum::span);
     for (int at = 0; at < count; at += lanes)
       hn::Store(sum.add(hn::Load(doubles{}, rest + at)), doubles{}, rest + at);
-    sum.deposit_in(total, scale::format().unit_exponent());
+    sum.spill(total, scale::format().unit_exponent());
   }
 }
 
@@ -153,7 +153,7 @@ HWY_INLINE void sum_values(const float* values, int count, line_sum& total) {
     return sum_in_bands(values, count, range, total);
   const auto sum = hn::SumOfLanes(doubles{}, hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3])));
   const auto units = static_cast<int64_t>(hn::GetLane(sum) * power_of_two(-range.bottom));
-  deposit(make_term(units, range.bottom - float32_format().unit_exponent()), total.row());
+  total.add(make_term(units, range.bottom - float32_format().unit_exponent()));
 }
 
 template <class Real>
@@ -174,7 +174,7 @@ HWY_INLINE void sum_values(const double* values, int count, line_sum& total) {
     fetch_after<8 * step>(group);
     for (int at = 0; at < step; at += lanes) sum.add(load_doubles(group + at));
   });
-  if (sum.took_all()) return sum.deposit_in(total, unit_exponent);
+  if (sum.took_all()) return sum.spill(total, unit_exponent);
   const exponent_range range = range_of(values, count);
   sum_in_bands(values, count, range, total);
   // Values stray further below their usual size than above it.
@@ -200,8 +200,8 @@ HWY_INLINE void sum_integers(const uint64_t* values, bool is_unsigned, int count
   });
   const uint64_t high_sum = wrapping_sum(high);
   const uint64_t low_sum = wrapping_sum(wrapped) - (high_sum << 32);
-  deposit(make_term(static_cast<int64_t>(low_sum), 0), total.row());
-  deposit(make_term(static_cast<int64_t>(high_sum - count * (bias >> 32)), 32), total.row());
+  total.add(make_term(static_cast<int64_t>(low_sum), 0));
+  total.add(make_term(static_cast<int64_t>(high_sum - count * (bias >> 32)), 32));
 }
 
 inline void sum_batch(const void* values, dtype type, int count, line_sum& total) {

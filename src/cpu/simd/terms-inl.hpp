@@ -1,4 +1,4 @@
-// From values to the lanes of a sum's window, and from those lanes to rounded results.
+// From values to the digits of a sum's window, and from those digits to rounded results.
 #if defined(SAMEBITS_SIMD_TERMS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef SAMEBITS_SIMD_TERMS_INL
 #undef SAMEBITS_SIMD_TERMS_INL
@@ -12,20 +12,20 @@ HWY_BEFORE_NAMESPACE();
 namespace samebits::detail::cpu::HWY_NAMESPACE {
 
 // Values that the window cannot hold get a zero term, and their positions are listed.
-template <int Lanes>
+template <int Digits>
 class splitter {
  public:
   HWY_INLINE splitter(sum_window window, std::uint16_t* outliers)
-      : limit_(hn::Set(d_, power_of_two(window.exponent + Lanes * window.lane_bits))), outliers_(outliers) {
-    for (int lane = 0; lane < Lanes; ++lane)
-      rounders_[lane] = hn::Set(d_, rounding_constant(window.exponent + lane * window.lane_bits));
+      : limit_(hn::Set(d_, power_of_two(window.exponent + Digits * window.digit_bits))), outliers_(outliers) {
+    for (int digit = 0; digit < Digits; ++digit)
+      rounders_[digit] = hn::Set(d_, rounding_constant(window.exponent + digit * window.digit_bits));
   }
 
   template <class Real>
   HWY_INLINE void operator()(const Real* values, int first, int count, uint64_t* terms) {
     for_each_group<HWY_LANES(double)>(values + first, count, Real{0},
                                       [&](const Real* group, int at) SAMEBITS_SIMD_LAMBDA {
-                                        split(load_doubles(group), first + at, terms + int64_t{at} * Lanes);
+                                        split(load_doubles(group), first + at, terms + int64_t{at} * Digits);
                                       });
   }
 
@@ -38,30 +38,30 @@ class splitter {
   HWY_INLINE void split(hn::Vec<doubles> rest, int position, uint64_t* to) {
     const words as_words;
     auto fits = hn::Le(hn::Abs(rest), limit_);
-    hn::Vec<words> parts[Lanes];
-    for (int lane = Lanes - 1; lane >= 0; --lane) {
-      const auto rounded = hn::Add(rest, rounders_[lane]);
-      parts[lane] = hn::Sub(hn::BitCast(as_words, rounded), hn::BitCast(as_words, rounders_[lane]));
-      const auto taken = hn::Sub(rounded, rounders_[lane]);
-      if (lane == 0) fits = hn::And(fits, hn::Eq(taken, rest));
+    hn::Vec<words> parts[Digits];
+    for (int digit = Digits - 1; digit >= 0; --digit) {
+      const auto rounded = hn::Add(rest, rounders_[digit]);
+      parts[digit] = hn::Sub(hn::BitCast(as_words, rounded), hn::BitCast(as_words, rounders_[digit]));
+      const auto taken = hn::Sub(rounded, rounders_[digit]);
+      if (digit == 0) fits = hn::And(fits, hn::Eq(taken, rest));
       rest = hn::Sub(rest, taken);
     }
     if (HWY_UNLIKELY(!hn::AllTrue(d_, fits))) {
       for (auto& part : parts) part = hn::IfThenElseZero(hn::RebindMask(as_words, fits), part);
       outlier_count_ = list_unsettled(d_, fits, position, batch_elements, outliers_, outlier_count_);
     }
-    if constexpr (Lanes == 1) hn::StoreU(parts[0], as_words, to);
-    if constexpr (Lanes == 2) hn::StoreInterleaved2(parts[0], parts[1], as_words, to);
-    if constexpr (Lanes == 4) hn::StoreInterleaved4(parts[0], parts[1], parts[2], parts[3], as_words, to);
+    if constexpr (Digits == 1) hn::StoreU(parts[0], as_words, to);
+    if constexpr (Digits == 2) hn::StoreInterleaved2(parts[0], parts[1], as_words, to);
+    if constexpr (Digits == 4) hn::StoreInterleaved4(parts[0], parts[1], parts[2], parts[3], as_words, to);
   }
 
   hn::Vec<doubles> limit_;
-  hn::Vec<doubles> rounders_[Lanes];
+  hn::Vec<doubles> rounders_[Digits];
   std::uint16_t* outliers_;
   int outlier_count_ = 0;
 };
 
-// Into two lanes of 32 bits.
+// Into two digits of 32 bits.
 HWY_INLINE void split_integers(const uint64_t* values, bool is_unsigned, int count,
                                uint64_t* HWY_RESTRICT terms) {
   const uint64_t sign = is_unsigned ? 0 : uint64_t{1} << 31;
@@ -71,27 +71,27 @@ HWY_INLINE void split_integers(const uint64_t* values, bool is_unsigned, int cou
   }
 }
 
-// Both halves of a cell are exact as float64, so adding them rounds once. Rounding that again to float32 is
+// Both halves of an entry are exact as float64, so adding them rounds once. Rounding that again to float32 is
 // harmless unless it is inexact and lies on a float32 value or midway between two.
-template <int Lanes, bool Mean, class Real>
-HWY_INLINE bool round_all(const uint64_t* cells, const uint64_t* counts, int count, sum_window window,
+template <int Digits, bool Mean, class Real>
+HWY_INLINE bool round_all(const uint64_t* entries, const uint64_t* counts, int count, sum_window window,
                           Real* HWY_RESTRICT results) {
   const double low_unit = power_of_two(window.exponent);
-  const double high_unit = power_of_two(window.exponent + (Lanes - 1) * window.lane_bits);
-  const uint64_t low_mask = (uint64_t{1} << window.lane_bits) - 1;
+  const double high_unit = power_of_two(window.exponent + (Digits - 1) * window.digit_bits);
+  const uint64_t low_mask = (uint64_t{1} << window.digit_bits) - 1;
   constexpr uint64_t below_float32_ties = (uint64_t{1} << 28) - 1;
   uint64_t doubt = 0;
   for (int64_t at = 0; at < count; ++at) {
-    uint64_t high = cells[Lanes * at + Lanes - 1];
+    uint64_t high = entries[Digits * at + Digits - 1];
     double low = 0;
-    if constexpr (Lanes == 2) {
-      high += static_cast<uint64_t>(static_cast<int64_t>(cells[2 * at]) >> window.lane_bits);
-      low = static_cast<double>(static_cast<int64_t>(cells[2 * at] & low_mask)) * low_unit;
+    if constexpr (Digits == 2) {
+      high += static_cast<uint64_t>(static_cast<int64_t>(entries[2 * at]) >> window.digit_bits);
+      low = static_cast<double>(static_cast<int64_t>(entries[2 * at] & low_mask)) * low_unit;
     }
     doubt |= (high + (uint64_t{1} << 53)) >> 54;
     const double upper = static_cast<double>(static_cast<int64_t>(high)) * high_unit;
-    double result = Lanes == 2 ? upper + low : upper;
-    bool inexact = Lanes == 2 && result - upper != low;
+    double result = Digits == 2 ? upper + low : upper;
+    bool inexact = Digits == 2 && result - upper != low;
     if constexpr (Mean) {
       // Only an exact total may be divided. A quotient of 25 bits times the count is exact again.
       const double total = result;
@@ -107,16 +107,16 @@ HWY_INLINE bool round_all(const uint64_t* cells, const uint64_t* counts, int cou
   return doubt == 0;
 }
 
-inline bool round_cells(const uint64_t* cells, const uint64_t* counts, int count, sum_window window,
-                        dtype type, void* results) {
-  const auto round = [&]<int Lanes>() HWY_ATTR {
+inline bool round_entries(const uint64_t* entries, const uint64_t* counts, int count, sum_window window,
+                          dtype type, void* results) {
+  const auto round = [&]<int Digits>() HWY_ATTR {
     if (type == dtype::float64)
-      return round_all<Lanes, false>(cells, counts, count, window, static_cast<double*>(results));
+      return round_all<Digits, false>(entries, counts, count, window, static_cast<double*>(results));
     if (counts == nullptr)
-      return round_all<Lanes, false>(cells, counts, count, window, static_cast<float*>(results));
-    return round_all<Lanes, true>(cells, counts, count, window, static_cast<float*>(results));
+      return round_all<Digits, false>(entries, counts, count, window, static_cast<float*>(results));
+    return round_all<Digits, true>(entries, counts, count, window, static_cast<float*>(results));
   };
-  return window.lanes == 1 ? round.template operator()<1>() : round.template operator()<2>();
+  return window.digits == 1 ? round.template operator()<1>() : round.template operator()<2>();
 }
 
 }  // namespace samebits::detail::cpu::HWY_NAMESPACE

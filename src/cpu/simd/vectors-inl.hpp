@@ -15,7 +15,7 @@
 #include <functional>
 #include <numeric>
 
-#include "cpu/memory.hpp"
+#include "cpu/runtime/memory.hpp"
 #include "cpu/simd/kernels.hpp"
 
 // For a lambda in an inner loop.

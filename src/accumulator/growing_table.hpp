@@ -1,0 +1,120 @@
+// One table of unrounded bins in an engine's memory, whose window grows to hold what is added to it.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "api/call.hpp"
+
+namespace samebits::detail {
+
+// Counts stay within int64 up to here, and sums within one limb more than the full range.
+inline constexpr uint64_t max_terms = uint64_t{1} << 62;
+
+overflow_error too_many_terms();
+
+// The units that sums of a kind are counted in. No single value's magnitude is above 2^value_bits of them.
+struct sum_scale {
+  int unit_exponent = 0;
+  int value_bits = 64;
+
+  int limb_limit() const { return divide_up(value_bits + 66, limb_bits); }
+};
+
+sum_scale scale_of(total_kind total);
+
+// Each bin holds at most `terms` numbers, which are multiples of 2^low and no larger than 2^high in
+// magnitude.
+struct total_bounds {
+  int low = 0;
+  int high = 0;
+  uint64_t terms = 0;
+
+  bool all_zero() const { return high == 0; }
+  total_bounds shifted(int bits) const {
+    return all_zero() ? *this : total_bounds{low + bits, high + bits, terms};
+  }
+  // The limbs that such bins can reach.
+  limb_window window() const;
+};
+
+// The narrowest window that holds a table's totals. If all are zero, it is limb 0.
+limb_window window_in_use(const table_survey& found);
+
+inline bool covers(limb_window outer, limb_window inner) {
+  return outer.first <= inner.first && inner.end() <= outer.end();
+}
+
+struct table_kind {
+  total_kind total = total_kind::count;
+  bool counted = false;
+
+  bool is_float_sum() const { return sums_floats(total); }
+  bool is_sum() const { return sums(total); }
+  bool is_fold() const { return folds(total); }
+  table_layout layout(limb_window window) const {
+    return {is_sum() ? window : limb_window{}, is_fold(), counted || total == total_kind::count};
+  }
+};
+
+inline total_bounds bounds_of_counts(uint64_t terms) { return {0, terms != 0 ? 1 : 0, terms}; }
+// For a batch that gives a bin up to `terms` of its values. For a large table of floats it looks at them, and
+// waits.
+total_bounds bounds_of_values(call& running, table_kind kind, int64_t bins, const array_view& values,
+                              int64_t terms);
+
+// Which bins of another table a merge reads, and where they go. See merge_tables_task.
+struct bin_mapping {
+  int64_t bins = 0;
+  const int64_t* targets = nullptr;
+  int64_t inner = 1;
+};
+
+// Copies share their memory.
+class growing_table {
+ public:
+  // Empty bins.
+  growing_table(const context& where, table_kind kind, int64_t bins, limb_window window = {0, 1});
+
+  const bin_table& table() const { return table_; }
+  table_kind kind() const { return kind_; }
+  int64_t bytes() const { return table_.bins * kind_.layout(table_.window).bytes_per_bin(); }
+
+  // Bounds for what `other` holds, in this table's units. For a large table of sums it waits.
+  total_bounds bounds_of(const growing_table& other) const;
+
+  // Comes before anything is added. It changes no total, and throws overflow_error past max_terms.
+  void make_room(const total_bounds& incoming);
+  // Adds a job's totals, unless its data causes a fault.
+  void run(call& running, job& work);
+  // Adds another table on this device. Sums may take counts, and sums in coarser units.
+  void merge(const growing_table& other) { merge(other, {other.table_.bins}); }
+  void merge(const growing_table& other, const bin_mapping& mapping);
+
+  growing_table copy() const;
+  // A table of `bins` bins, the first of which are these.
+  growing_table resized(int64_t bins) const;
+
+  // These wait.
+  table_survey survey() const;
+  // A copy in the narrowest window, in which equal totals have equal bytes.
+  growing_table canonical() const;
+  // For bins that were written directly. Throws overflow_error for totals that no max_terms values reach.
+  void find_bounds();
+  void copy_to_host(std::byte* to) const;
+  // Fills the whole table, then finds its bounds.
+  void copy_from_host(const std::byte* from);
+
+ private:
+  int shift_from(const growing_table& other) const;
+  total_bounds measured_bounds() const;
+  growing_table copy_in(limb_window window) const;
+
+  context where_;
+  table_kind kind_;
+  total_bounds bounds_;
+  std::shared_ptr<void> memory_;
+  bin_table table_;
+};
+
+}  // namespace samebits::detail

@@ -1,0 +1,46 @@
+// What a call's result will be, without running it. A front end asks, makes an array of its own kind, and
+// passes that to the public call.
+#pragma once
+
+#include <optional>
+
+#include "samebits/histogram.hpp"
+#include "samebits/reduce.hpp"
+#include "samebits/scatter.hpp"
+
+namespace samebits::detail {
+
+struct result_wish {
+  // By default the usual one.
+  std::optional<dtype> type = std::nullopt;
+  // If not, the usual types stop at 32 bits.
+  bool has_64_bits = true;
+
+  dtype type_for(dtype usual) const;
+};
+
+struct result_description {
+  dtype type;
+  extents shape;
+  // The data can make the call fail, so a caller that reports errors at once must wait for a GPU.
+  bool can_fail;
+};
+
+result_description describe_reduce(reduction operation, const array_view& x, const reduce_options& options,
+                                   bool keeps_axes, const result_wish& wish);
+
+result_description describe_add_sum(const array_view& a, const result_wish& wish);
+
+result_description describe_scatter(const array_view& values, std::int64_t size,
+                                    const scatter_options& options, const result_wish& wish);
+
+// For a scatter into the caller's array, which must agree with `size` and the wish's type if they are given.
+result_description describe_scatter_into(const array_view& values, const array_view& out,
+                                         std::optional<std::int64_t> size, const scatter_options& options,
+                                         const result_wish& wish);
+
+// Without regard to listed edges, whose order only the call can check.
+result_description describe_histogram(std::span<const array_view> coordinates, std::span<const axis> axes,
+                                      const histogram_options& options, const result_wish& wish);
+
+}  // namespace samebits::detail

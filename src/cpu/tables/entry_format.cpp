@@ -1,0 +1,89 @@
+#include "cpu/tables/entry_format.hpp"
+
+#include <algorithm>
+
+#include "core/read_element.hpp"
+
+namespace samebits::detail::cpu {
+namespace {
+
+// A digit then takes 2^20 values between two looks at how full it is.
+constexpr int float_digit_bits = 42;
+// Above 2^this, splitting a value or rounding an entry could overflow.
+constexpr int highest_top = 1000;
+constexpr int least_samples = 32;
+constexpr int most_samples = 512;
+// A window should reach this much further than the sample does.
+constexpr int spare_bits = 6;
+
+// Each sampled value that is finite and not zero is a multiple of 2^bottom, and less than 2^top.
+struct sample {
+  std::array<int, most_samples> tops;
+  std::array<int, most_samples> bottoms;
+  int count = 0;
+};
+
+template <class Total>
+void take_sample(const job& work, sample& found) {
+  const int64_t elements = work.shape.elements();
+  const int64_t slices = work.terms.gather.slices.present ? work.terms.gather.limit : work.shape.length;
+  const int64_t wanted = std::min(elements, std::clamp<int64_t>(elements / 256, least_samples, most_samples));
+  for (int64_t number = 1; number <= wanted && slices > 0; ++number) {
+    // Steps of the golden ratio spread evenly, and fall in with no period of the data.
+    const uint64_t fraction = number * 0x9e3779b97f4a7c15U;
+    element_place place = place_of(work.shape, static_cast<int64_t>(uint128_t{fraction} * elements >> 64));
+    if (place.along >= slices) place.along %= slices;
+    const float_parts parts =
+        Total::parts_of(take_term<Total>(work, load_at(work.terms.values, place), {place, 0}));
+    if (parts.mantissa == 0) continue;
+    const int exponent = parts.position + Total::unit_exponent;
+    found.tops[found.count] = exponent + bit_width(parts.mantissa);
+    found.bottoms[found.count++] = exponent + lowest_set_bit(parts.mantissa);
+  }
+}
+
+int ranked(std::array<int, most_samples>& exponents, int count, int rank) {
+  if (rank == 0) return *std::min_element(exponents.begin(), exponents.begin() + count);
+  std::nth_element(exponents.begin(), exponents.begin() + rank, exponents.begin() + count);
+  return exponents[rank];
+}
+
+template <class Total>
+sum_window window_from_sample(const job& work) {
+  sample found;
+  take_sample<Total>(work, found);
+  const int count = found.count;
+  int top = count > 0 ? *std::max_element(found.tops.begin(), found.tops.begin() + count) : 0;
+  // Most data has a few values close to zero, which are not worth another digit.
+  const int bottom = count > 0 ? ranked(found.bottoms, count, count / 64) : -Total::precision;
+
+  int digits = 1;
+  while (digits < max_entry_digits && top - bottom + spare_bits > digits * float_digit_bits) digits *= 2;
+  const int bits = digits * float_digit_bits;
+  if (top - bottom > bits) {
+    top = ranked(found.tops, count, count / 2) + (bits - Total::precision) / 2;
+  } else {
+    // Values stray further below their usual size than above it.
+    top += (bits - (top - bottom)) / 3;
+  }
+  return {digits, float_digit_bits, std::max(std::min(top, highest_top) - bits, Total::unit_exponent)};
+}
+
+}  // namespace
+
+entry_format format_for(const job& work) {
+  return with_total(work.total().kind, [&]<class Total>(Total) -> entry_format {
+    if constexpr (is_float_sum<Total>) {
+      return {combine::add, window_from_sample<Total>(work), Total::unit_exponent, Total::full_range};
+    } else if constexpr (is_sum<Total>) {
+      const bool is_wide = size_of(work.terms.values.type) == 8 || work.total().term == term_kind::pair_sum;
+      return {combine::add, {is_wide ? 2 : 1, limb_bits, 0}, 0, Total::full_range};
+    } else if constexpr (is_fold<Total>) {
+      return {static_cast<combine>(work.total().code.how)};
+    } else {
+      return {};
+    }
+  });
+}
+
+}  // namespace samebits::detail::cpu

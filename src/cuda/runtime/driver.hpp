@@ -1,0 +1,21 @@
+// The few things that CUDA's runtime cannot do without starting a context on GPU 0. The driver is loaded when
+// it is first needed, so the library also runs where there is none.
+#pragma once
+
+#include <cuda.h>
+
+namespace samebits::detail::cuda {
+
+struct driver_calls {
+  decltype(&cuDeviceGet) device_of_number;
+  decltype(&cuDevicePrimaryCtxRetain) retain_primary_context;
+  CUresult (*device_of_current_context)(CUdevice*);
+  decltype(&cuCtxPushCurrent) push_context;
+  decltype(&cuCtxPopCurrent) pop_context;
+  decltype(&cuPointerGetAttributes) describe_pointer;
+};
+
+// Only once the runtime has found a GPU.
+const driver_calls& driver();
+
+}  // namespace samebits::detail::cuda

@@ -1,0 +1,35 @@
+#include "cuda/strategies.hpp"
+#include "cuda/totals/block_totals.cuh"
+
+namespace samebits::detail::cuda {
+namespace {
+
+// Finishing reads a bin's words one after another, so it helps to ask for them all at once.
+__device__ __forceinline__ void prefetch_bin(const bin_table& table, int64_t bin) {
+  if (bin >= table.bins || table.limbs == nullptr) return;
+  const auto prefetch = [](const void* word) { asm volatile("prefetch.global.L1 [%0];" ::"l"(word)); };
+  prefetch(table.flags + bin);
+  for (int limb = table.window.first; limb < table.window.end(); ++limb) prefetch(&table.row(bin)[limb]);
+}
+
+template <class Total>
+__global__ void finish_bins(const __grid_constant__ job work, int64_t first_bin, bin_table table) {
+  follow_earlier_kernels();
+  const int64_t own = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
+  prefetch_bin(table, own);
+  if (work.finish.keeps()) prefetch_bin(work.finish.table, first_bin + own);
+  if (!is_faultless(work)) return;
+  for_each_item(table.bins,
+                [&](int64_t bin) { finish_from_global<Total>(work, first_bin + bin, table, bin); });
+}
+
+}  // namespace
+
+void finish_table(const pass& current, const bin_table& table) {
+  with_total(current.work.total().kind, [&]<class Total>(Total) {
+    launch_next(current.on, finish_bins<Total>, over_items(table.bins, 128), current.work, current.first_bin,
+                table);
+  });
+}
+
+}  // namespace samebits::detail::cuda

@@ -1,0 +1,92 @@
+#include "plan/gpu/planner.hpp"
+
+#include <array>
+
+#include "core/scratch_limit.hpp"
+#include "plan/gpu/strategies.hpp"
+
+namespace samebits::detail {
+namespace {
+
+// The bound in docs/contract.md, for a caller who sets no limit.
+int64_t promised_scratch(const gpu_planning& given) {
+  constexpr int64_t allowance = 64 << 20;
+  constexpr int64_t bytes_per_index = 24;
+  const job& work = given.work;
+  const job_shape& shape = work.shape;
+  const int64_t keys = work.keys.kind == key_kind::none ? 0
+                       : work.keys.index_per_slice      ? shape.length
+                                                        : given.elements;
+  const int64_t slices = work.terms.gather.slices.present ? work.terms.gather.limit : shape.length;
+  const int64_t value_bytes = work.terms.values.present ? size_of(work.terms.values.type) : 0;
+  const int64_t index_bytes = work.keys.kind == key_kind::index ? size_of(work.keys.index.type) : 0;
+  const int64_t inputs = slices * shape.outer * shape.inner * value_bytes + keys * index_bytes;
+  const int64_t output = given.bins * size_of(work.finish.keeps() ? dtype::float64 : work.finish.out.type);
+  return allowance + 2 * output + std::max(inputs + inputs / 2, bytes_per_index * keys);
+}
+
+bool plan_strategy(const gpu_planning& given, gpu_plan& plan, scratch_layout& scratch) {
+  if (plan.method == strategy::single_block) return plan_single_block(given, plan, scratch);
+  if (plan.method == strategy::one_bin) return plan_one_bin(given, plan, scratch);
+  // The others may read an element more than once, and so cannot store sums over it.
+  if (given.work.pair_sums() != nullptr) return false;
+  if (plan.method == strategy::private_bins) return plan_private_bins(given, plan, scratch);
+  if (plan.method == strategy::partition) return plan_partition(given, plan, scratch);
+  return plan.method == strategy::segments && plan_segments(given, plan, scratch);
+}
+
+strategy best_for_scalars(const gpu_planning& given, int64_t slices) {
+  const gpu_tuning& tuning = given.tuning;
+  const int64_t words = given.bins * given.shared_bin_bytes(given.sampled_limbs()) / word_bytes;
+  if (words > tuning.cheap_merge_words && given.elements / tuning.short_input_per_word < words)
+    return strategy::partition;
+  return slices <= (given.is_count() ? tuning.count_slices : tuning.value_slices) ? strategy::private_bins
+                                                                                  : strategy::partition;
+}
+
+// The strategies to try, best first. Private bins come last: they make do with little scratch, by passing
+// over the input again and again.
+std::array<strategy, 6> preferences(const gpu_planning& given) {
+  const job& work = given.work;
+  const gpu_tuning& tuning = given.tuning;
+  const int64_t slices = divide_up<int64_t>(given.bins, given.private_capacity());
+  const int64_t row = work.shape.outer * work.shape.inner;
+  const auto only_if = [](bool suits, strategy method) { return suits ? method : strategy::automatic; };
+  const bool has_keys = work.keys.kind != key_kind::none;
+  const bool is_wide = row >= (slices == 1 ? tuning.private_row_elements : tuning.gathered_row_elements);
+  return {only_if(given.elements <= tuning.single_block_elements, strategy::single_block),
+          !has_keys && work.shape.is_line() ? strategy::one_bin
+                                            : only_if(!has_keys || is_wide, strategy::segments),
+          best_for_scalars(given, slices),
+          strategy::partition,
+          strategy::segments,
+          strategy::private_bins};
+}
+
+}  // namespace
+
+gpu_plan plan_for_gpu(const job& work, const gpu_facts& facts, const gpu_tuning& tuning,
+                      const plan_request& request) {
+  const gpu_planning given{work, facts, tuning, request.scratch_limit};
+  gpu_plan plan;
+  int64_t least = INT64_MAX;
+  const auto fits = [&](strategy method, int64_t limit) {
+    if (method == strategy::automatic) return false;
+    plan = {.method = method, .use_float64 = facts.fast_float64, .bins_per_pass = given.bins};
+    scratch_layout scratch;
+    if (!plan_strategy(given, plan, scratch)) return false;
+    plan.scratch_bytes = scratch.bytes;
+    plan.keeps_scratch = request.kept != nullptr && work.finish.keeps() && method == strategy::private_bins &&
+                         plan.bins_per_pass == given.bins && plan.scratch_bytes <= tuning.kept_scratch_bytes;
+    least = std::min(least, scratch.bytes);
+    return scratch.bytes <= limit;
+  };
+  if (fits(request.forced, request.scratch_limit)) return plan;
+  const int64_t limit = std::min(request.scratch_limit, promised_scratch(given));
+  for (const strategy method : preferences(given)) {
+    if (fits(method, limit)) return plan;
+  }
+  throw over_scratch_limit(least, request.scratch_limit);
+}
+
+}  // namespace samebits::detail

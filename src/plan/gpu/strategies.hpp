@@ -1,0 +1,64 @@
+// How each of a GPU's strategies is planned.
+#pragma once
+
+#include <algorithm>
+
+#include "core/job.hpp"
+#include "core/plans/gpu_plan.hpp"
+#include "plan/gpu/tuning.hpp"
+
+namespace samebits::detail {
+
+// Counters in shared memory have 32 bits.
+inline constexpr int64_t max_block_elements = int64_t{1} << 30;
+inline constexpr int word_bytes = sizeof(uint32_t);
+
+inline int floor_log2(int64_t number) { return bit_width(std::max<int64_t>(number, 1)) - 1; }
+inline int ceil_log2(int64_t number) { return bit_width(std::max<int64_t>(number, 1) - 1); }
+
+// All that a plan depends on.
+struct gpu_planning {
+  const job& work;
+  const gpu_facts& facts;
+  const gpu_tuning& tuning;
+  int64_t scratch_limit;
+
+  int64_t elements = work.shape.elements();
+  int64_t bins = work.bins();
+  table_layout table = full_layout(work.total());
+  int value_bytes = term_bytes(work.total().kind);
+
+  bool is_count() const { return work.total().kind == total_kind::count; }
+  int full_range() const { return table.window.count; }
+  // With the word of flags that goes with limbs.
+  int flagged_full_range() const { return full_range() > 0 ? full_range() + 1 : 0; }
+
+  int sampled_limbs() const {
+    const bool is_narrow = work.total().kind == total_kind::float32_sum;
+    return std::min<int>(full_range(), is_narrow ? tuning.float32_sampled_limbs : tuning.wide_sampled_limbs);
+  }
+
+  // A bin in shared memory: its limbs, and its count or fold.
+  int shared_bin_bytes(int limbs) const {
+    return word_bytes * (limbs + (table.has_counts ? 1 : 0)) + (table.has_words ? value_bytes : 0);
+  }
+
+  int shared_room(int blocks_per_multiprocessor = 1) const {
+    return (facts.shared_bytes + driver_shared_bytes) / blocks_per_multiprocessor - driver_shared_bytes -
+           static_shared_bytes;
+  }
+
+  // The most bins that one block of private_bins holds.
+  int private_capacity() const {
+    return (shared_room() - spare_bin_bytes) / shared_bin_bytes(sampled_limbs());
+  }
+};
+
+// Each sets its own part of the plan and takes its scratch, or returns false if it cannot run the job.
+bool plan_single_block(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch);
+bool plan_one_bin(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch);
+bool plan_private_bins(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch);
+bool plan_partition(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch);
+bool plan_segments(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch);
+
+}  // namespace samebits::detail

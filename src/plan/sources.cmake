@@ -1,0 +1,12 @@
+target_sources(samebits PRIVATE
+  plan/cpu/partition.cpp
+  plan/cpu/planner.cpp
+  plan/cpu/private_bins.cpp
+  plan/cpu/segments.cpp
+  plan/cpu/sparse_bins.cpp
+  plan/gpu/one_bin.cpp
+  plan/gpu/partition.cpp
+  plan/gpu/planner.cpp
+  plan/gpu/private_bins.cpp
+  plan/gpu/segments.cpp
+  plan/gpu/single_block.cpp)
