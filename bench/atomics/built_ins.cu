@@ -8,100 +8,101 @@ namespace bench {
 namespace {
 
 constexpr int elements = 1 << 24;
-constexpr int global_cells = 1 << 20;
-constexpr int shared_cells = 1024;
+constexpr int global_variables = 1 << 20;
+constexpr int shared_variables = 1024;
 constexpr int shared_rounds = 16;
 
-// An operand that depends only on the cell, so that the cells end the same in any order. Keys are unsigned
-// and divided by powers of two, or the divisions would take longer than the atomics.
+// An operand that depends only on the variable, so that the variables end the same in any order. Keys are
+// unsigned and divided by powers of two, or the divisions would take longer than the atomics.
 template <class T>
 __device__ T operand_for(unsigned key) {
   return static_cast<T>(1 + key % 8);
 }
 
-// Keeps an old value alive without adding memory traffic: no cell ever holds these bits.
+// Keeps an old value alive without adding memory traffic: no variable ever holds these bits.
 template <class T>
-__device__ void use(T old, T* cells) {
+__device__ void use(T old, T* variables) {
   unsigned long long bits = 0;
   memcpy(&bits, &old, sizeof(T));
-  if (bits == 0x7ead) cells[0] = old;
+  if (bits == 0x7ead) variables[0] = old;
 }
 
 template <class T, class Update>
-__global__ void in_global(T* cells, const int* keys) {
+__global__ void in_global(T* variables, const int* keys) {
   const int key = keys[element_index()];
-  use(Update{}(cells + key, operand_for<T>(key)), cells);
+  use(Update{}(variables + key, operand_for<T>(key)), variables);
 }
 
 template <class T, class Update>
-__global__ void in_shared(T* cells, const int* keys) {
-  __shared__ T local[shared_cells];
-  for (int cell = threadIdx.x; cell < shared_cells; cell += block_size) local[cell] = T{};
+__global__ void in_shared(T* variables, const int* keys) {
+  __shared__ T local[shared_variables];
+  for (int variable = threadIdx.x; variable < shared_variables; variable += block_size) local[variable] = T{};
   __syncthreads();
   const unsigned first = keys[element_index()];
   for (int round = 0; round < shared_rounds; ++round) {
-    const unsigned key = (first + 33 * round) % shared_cells;
-    use(Update{}(local + key, operand_for<T>(key)), cells);
+    const unsigned key = (first + 33 * round) % shared_variables;
+    use(Update{}(local + key, operand_for<T>(key)), variables);
   }
   __syncthreads();
-  if (blockIdx.x == 0) cells[threadIdx.x] = local[threadIdx.x];
+  if (blockIdx.x == 0) variables[threadIdx.x] = local[threadIdx.x];
 }
 
 template <class T, class Ours, class Peer>
 void compare(const std::string& name, const char* peer_name, const input& data) {
   // Both are timed on one array, since where an array lies changes its speed by more than the bar allows.
-  const device_array<T> cells(global_cells);
+  const device_array<T> variables(global_variables);
   const auto time_kernels = [&](const char* memory, auto* ours, auto* peer) {
     const auto launcher = [&](auto* kernel) {
       return [&, kernel] {
-        cells.set_bytes(0);
-        kernel<<<data.blocks(), block_size>>>(cells.data(), data.keys.data());
+        variables.set_bytes(0);
+        kernel<<<data.blocks(), block_size>>>(variables.data(), data.keys.data());
       };
     };
     const timings times = time_both(launcher(ours), launcher(peer));
-    const std::vector<T> expected = cells.to_host();
+    const std::vector<T> expected = variables.to_host();
     launcher(ours)();
-    const bool correct = std::memcmp(cells.to_host().data(), expected.data(), global_cells * sizeof(T)) == 0;
+    const bool correct =
+        std::memcmp(variables.to_host().data(), expected.data(), global_variables * sizeof(T)) == 0;
     report(data, {"built-in", name + memory, peer_name, times, 1.02, correct});
   };
   time_kernels(", global", in_global<T, Ours>, in_global<T, Peer>);
   time_kernels(", shared", in_shared<T, Ours>, in_shared<T, Peer>);
 }
 
-#define DEFINE_PAIR(name, ours, peer)             \
-  struct name##_ours {                            \
-    template <class T>                            \
-    __device__ T operator()(T* cell, T x) const { \
-      return ours;                                \
-    }                                             \
-  };                                              \
-  struct name##_peer {                            \
-    template <class T>                            \
-    __device__ T operator()(T* cell, T x) const { \
-      return peer;                                \
-    }                                             \
+#define DEFINE_PAIR(name, ours, peer)                 \
+  struct name##_ours {                                \
+    template <class T>                                \
+    __device__ T operator()(T* variable, T x) const { \
+      return ours;                                    \
+    }                                                 \
+  };                                                  \
+  struct name##_peer {                                \
+    template <class T>                                \
+    __device__ T operator()(T* variable, T x) const { \
+      return peer;                                    \
+    }                                                 \
   }
 
-DEFINE_PAIR(atomic_add, samebits::atomic_add(cell, x), atomicAdd(cell, x));
-DEFINE_PAIR(atomic_sub, samebits::atomic_sub(cell, x), atomicSub(cell, x));
-DEFINE_PAIR(atomic_exch, samebits::atomic_exch(cell, x), atomicExch(cell, x));
-DEFINE_PAIR(atomic_min, samebits::atomic_min(cell, -x), atomicMin(cell, -x));
-DEFINE_PAIR(atomic_max, samebits::atomic_max(cell, x), atomicMax(cell, x));
-DEFINE_PAIR(atomic_inc, samebits::atomic_inc(cell, x), atomicInc(cell, x));
-DEFINE_PAIR(atomic_dec, samebits::atomic_dec(cell, x), atomicDec(cell, x));
-DEFINE_PAIR(atomic_cas, samebits::atomic_cas(cell, 0, x), atomicCAS(cell, T{0}, x));
-DEFINE_PAIR(atomic_and, samebits::atomic_and(cell, x), atomicAnd(cell, x));
-DEFINE_PAIR(atomic_or, samebits::atomic_or(cell, x), atomicOr(cell, x));
-DEFINE_PAIR(atomic_xor, samebits::atomic_xor(cell, x), atomicXor(cell, x));
-DEFINE_PAIR(atomic_store_add, (samebits::atomic_store_add(cell, x), T{}), (atomicAdd(cell, x), T{}));
-DEFINE_PAIR(atomic_store_max, (samebits::atomic_store_max(cell, x), T{}), (atomicMax(cell, x), T{}));
+DEFINE_PAIR(atomic_add, samebits::atomic_add(variable, x), atomicAdd(variable, x));
+DEFINE_PAIR(atomic_sub, samebits::atomic_sub(variable, x), atomicSub(variable, x));
+DEFINE_PAIR(atomic_exch, samebits::atomic_exch(variable, x), atomicExch(variable, x));
+DEFINE_PAIR(atomic_min, samebits::atomic_min(variable, -x), atomicMin(variable, -x));
+DEFINE_PAIR(atomic_max, samebits::atomic_max(variable, x), atomicMax(variable, x));
+DEFINE_PAIR(atomic_inc, samebits::atomic_inc(variable, x), atomicInc(variable, x));
+DEFINE_PAIR(atomic_dec, samebits::atomic_dec(variable, x), atomicDec(variable, x));
+DEFINE_PAIR(atomic_cas, samebits::atomic_cas(variable, 0, x), atomicCAS(variable, T{0}, x));
+DEFINE_PAIR(atomic_and, samebits::atomic_and(variable, x), atomicAnd(variable, x));
+DEFINE_PAIR(atomic_or, samebits::atomic_or(variable, x), atomicOr(variable, x));
+DEFINE_PAIR(atomic_xor, samebits::atomic_xor(variable, x), atomicXor(variable, x));
+DEFINE_PAIR(atomic_store_add, (samebits::atomic_store_add(variable, x), T{}), (atomicAdd(variable, x), T{}));
+DEFINE_PAIR(atomic_store_max, (samebits::atomic_store_max(variable, x), T{}), (atomicMax(variable, x), T{}));
 
 }  // namespace
 
 #define COMPARE(name, peer, T) compare<T, name##_ours, name##_peer>(#name " " #T, #peer, data)
 
 void built_ins() {
-  const input data(elements, global_cells, key_shape::uniform);
+  const input data(elements, global_variables, key_shape::uniform);
   COMPARE(atomic_add, atomicAdd, int);
   COMPARE(atomic_add, atomicAdd, unsigned long long);
   COMPARE(atomic_add, atomicAdd, float);

@@ -12,42 +12,43 @@ using samebits::exact;
 using samebits::reduction;
 
 constexpr int elements = 1 << 26;
-constexpr int many_cells = 1 << 20;
+constexpr int many_targets = 1 << 20;
 constexpr int few_bins = 256;
 constexpr key_shape all_shapes[] = {key_shape::uniform, key_shape::skewed, key_shape::equal,
                                     key_shape::sorted};
 
-template <class Cell, class Update>
-__global__ void update_cells(Cell* cells, const int* keys, const float* values, Update update) {
-  update(cells + keys[element_index()], values[element_index()]);
+template <class Target, class Update>
+__global__ void update_targets(Target* targets, const int* keys, const float* values, Update update) {
+  update(targets + keys[element_index()], values[element_index()]);
 }
 
-// One thread for each element, after setting every byte of the cells.
-template <class Cell, class Update>
-std::function<void()> per_element(const device_array<Cell>& cells, int byte, const input& data,
+// One thread for each element, after setting every byte of the targets.
+template <class Target, class Update>
+std::function<void()> per_element(const device_array<Target>& targets, int byte, const input& data,
                                   Update update) {
-  return [&cells, &data, byte, update] {
-    cells.set_bytes(byte);
-    update_cells<<<data.blocks(), block_size>>>(cells.data(), data.keys.data(), data.values.data(), update);
+  return [&targets, &data, byte, update] {
+    targets.set_bytes(byte);
+    update_targets<<<data.blocks(), block_size>>>(targets.data(), data.keys.data(), data.values.data(),
+                                                  update);
   };
 }
 
 struct cuda_add {
-  __device__ void operator()(float* cell, float value) const { atomicAdd(cell, value); }
+  __device__ void operator()(float* target, float value) const { atomicAdd(target, value); }
 };
 struct cuda_count {
-  __device__ void operator()(unsigned* cell, float) const { atomicAdd(cell, 1U); }
+  __device__ void operator()(unsigned* target, float) const { atomicAdd(target, 1U); }
 };
 struct cuda_max {
-  __device__ void operator()(float* cell, float value) const {
-    cuda::atomic_ref<float, cuda::thread_scope_device>(*cell).fetch_max(value, cuda::memory_order_relaxed);
+  __device__ void operator()(float* target, float value) const {
+    cuda::atomic_ref<float, cuda::thread_scope_device>(*target).fetch_max(value, cuda::memory_order_relaxed);
   }
 };
 struct exact_add {
-  __device__ void operator()(exact<float>* cell, float value) const { samebits::atomic_add(cell, value); }
+  __device__ void operator()(exact<float>* target, float value) const { samebits::atomic_add(target, value); }
 };
 struct store_max {
-  __device__ void operator()(float* cell, float value) const { samebits::atomic_store_max(cell, value); }
+  __device__ void operator()(float* target, float value) const { samebits::atomic_store_max(target, value); }
 };
 
 // The check on exact sums: fixed point in units of 2^-80, which holds every normal deviate drawn here.
@@ -55,9 +56,9 @@ struct fixed_point {
   unsigned long long digits[3];
 };
 struct fixed_point_add {
-  __device__ void operator()(fixed_point* cell, float value) const {
+  __device__ void operator()(fixed_point* target, float value) const {
     double rest = value * 0x1p26;
-    for (unsigned long long& digit : cell->digits) {
+    for (unsigned long long& digit : target->digits) {
       atomicAdd(&digit, static_cast<unsigned long long>(static_cast<long long>(rest)));
       rest = (rest - trunc(rest)) * 0x1p27;
     }
@@ -142,12 +143,13 @@ void time_weights(const input& data) {
 
 void exact_cells() {
   time_exact_cells("one cell", {elements, 1, key_shape::equal}, 1.0 / 25);
-  time_exact_cells("2^20 cells", {elements, many_cells, key_shape::uniform}, 2.5);
+  time_exact_cells("2^20 cells", {elements, many_targets, key_shape::uniform}, 2.5);
 }
 
 void float_maxima() {
-  time_maxima("one cell", {elements, 1, key_shape::equal}, 1.0 / 30);
-  for (const key_shape shape : all_shapes) time_maxima("2^20 cells", {elements, many_cells, shape}, 1.0 / 2);
+  time_maxima("one variable", {elements, 1, key_shape::equal}, 1.0 / 30);
+  for (const key_shape shape : all_shapes)
+    time_maxima("2^20 variables", {elements, many_targets, shape}, 1.0 / 2);
 }
 
 void private_bins() {

@@ -15,7 +15,7 @@
 
 #ifdef __CUDACC__
 
-#include "samebits/detail/block_tallies.hpp"
+#include "samebits/detail/block_reductions.hpp"
 
 namespace samebits {
 
@@ -25,16 +25,16 @@ class block_bins {
   static_assert(Reduce == reduction::count || Reduce == reduction::sum || Reduce == reduction::min ||
                     Reduce == reduction::max,
                 "samebits: block_bins offers count, sum, min and max");
-  using tally = detail::atomics::tally_for<Reduce, T>;
+  using kind = detail::atomics::block_reduction<Reduce, T>;
 
  public:
   // exact<T> for a float sum, a 64-bit integer for an integer sum, and otherwise T.
-  using total_type = typename tally::total_type;
+  using total_type = typename kind::total_type;
 
   // A good amount of shared memory for `size` bins, at most 48 KiB. Any amount gives the same results: bins
   // that do not fit go straight to their totals, and spare room becomes copies that lessen contention.
   static SAMEBITS_INLINE constexpr std::size_t shared_bytes(std::size_t size) {
-    return detail::atomics::usual_bytes(size, tally::width());
+    return detail::atomics::usual_bytes(size, kind::width());
   }
 
   template <std::size_t Size, std::size_t Bytes = shared_bytes(Size)>
@@ -51,8 +51,8 @@ class block_bins {
   __device__ __forceinline__ block_bins(void* shared, std::size_t bytes, total_type* totals, std::size_t size)
       : words_(static_cast<std::uint32_t*>(shared)),
         size_(size),
-        shape_(detail::atomics::shape_within(bytes, size, tally::width())),
-        tally_(words_, shape_, totals) {
+        shape_(detail::atomics::shape_within(bytes, size, kind::width())),
+        bins_(words_, shape_, totals) {
     // The memory may have had another use a moment ago.
     __syncthreads();
     clear();
@@ -78,7 +78,7 @@ class block_bins {
   __device__ __forceinline__ void flush() {
     __syncthreads();
     for (int bin = detail::thread_in_block(); bin < shape_.layout.bins; bin += detail::threads_in_block()) {
-      tally_.flush(bin);
+      bins_.flush(bin);
     }
     __syncthreads();
     clear();
@@ -95,19 +95,19 @@ class block_bins {
     static_assert(std::is_integral_v<Index>, "samebits: the bin of block_bins::add must be an integer");
     // Widened with its sign, a negative index is larger than any bin.
     if (static_cast<detail::atomics::word_type<Index>>(index) < static_cast<unsigned>(shape_.layout.bins)) {
-      tally_.add(static_cast<std::uint32_t>(index), value...);
+      bins_.add(static_cast<std::uint32_t>(index), value...);
       return true;
     }
     const auto bin = static_cast<std::size_t>(index);
     if (size_ == static_cast<std::size_t>(shape_.layout.bins) || bin >= size_) return false;
-    tally_.add_direct(bin, value...);
+    bins_.add_direct(bin, value...);
     return true;
   }
 
   std::uint32_t* words_;
   std::size_t size_;
-  detail::atomics::tally_shape shape_;
-  tally tally_;
+  detail::atomics::bins_shape shape_;
+  kind bins_;
 };
 
 }  // namespace samebits

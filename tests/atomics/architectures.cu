@@ -14,6 +14,6 @@ __global__ void use_halves(__half* half, __nv_bfloat16* brain, samebits::exact<_
 
 // Host code in a CUDA source file, with a function that only the host can call.
 inline float halved(float value) { return value / 2; }
-float use_on_host(float* cell) {
-  return samebits::atomic_update(cell, [](float old) { return halved(old); });
+float use_on_host(float* variable) {
+  return samebits::atomic_update(variable, [](float old) { return halved(old); });
 }

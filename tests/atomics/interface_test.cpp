@@ -62,9 +62,9 @@ TEST(ExactCell, RoundsOnceToAnotherType) {
 
 template <class T>
 void expect_literals_to_convert() {
-  T cell{};
-  update_with_literals(&cell);
-  EXPECT_EQ(static_cast<double>(cell), 9);
+  T variable{};
+  update_with_literals(&variable);
+  EXPECT_EQ(static_cast<double>(variable), 9);
   if constexpr (!std::is_integral_v<T>) {
     exact<T> total{};
     add_literals(&total);
@@ -72,7 +72,7 @@ void expect_literals_to_convert() {
   }
 }
 
-TEST(Operands, ConvertToTheTypeOfTheCell) {
+TEST(Operands, ConvertToTheTypeOfTheTarget) {
   expect_literals_to_convert<std::uint8_t>();
   expect_literals_to_convert<long long>();
   expect_literals_to_convert<float16>();
@@ -96,13 +96,13 @@ TEST(HostThreads, LoseNoUpdateInALongRace) {
 }
 
 TEST(HostThreads, UpdateTriesAgainAfterAnotherThreadsWrite) {
-  int cell = 1;
-  const int old = atomic_update(&cell, [&](int seen) {
-    if (seen == 1) std::jthread([&] { atomic_store(&cell, 5); }).join();
+  int variable = 1;
+  const int old = atomic_update(&variable, [&](int seen) {
+    if (seen == 1) std::jthread([&] { atomic_store(&variable, 5); }).join();
     return 10 * seen;
   });
   EXPECT_EQ(old, 5);
-  EXPECT_EQ(cell, 50);
+  EXPECT_EQ(variable, 50);
 }
 
 TEST(HostThreads, AnyTypeThatFitsAWordCanBeSwapped) {

@@ -1,21 +1,21 @@
-// Calls as people write them: operands that are not of the cell's type. Both g++ and nvcc compile this.
+// Calls as people write them: operands that are not of the variable's type. Both g++ and nvcc compile this.
 #pragma once
 
 #include "samebits/exact.hpp"
 
 namespace samebits::test {
 
-// Leaves 9 in a cell of any number type.
+// Leaves 9 in a variable of any number type.
 template <class T>
-SAMEBITS_HOST_DEVICE void update_with_literals(T* cell) {
-  atomic_store(cell, 1);
-  atomic_add(cell, 2U);
-  atomic_mul(cell, 2.0);
-  atomic_store_sub(cell, 1.0F);
-  atomic_min(cell, 4L);
-  atomic_cas(cell, 4, 6);
-  atomic_store_max(cell, atomic_exch(cell, 0));
-  atomic_update(cell, [](T old) { return static_cast<float>(old) + 3; });
+SAMEBITS_HOST_DEVICE void update_with_literals(T* variable) {
+  atomic_store(variable, 1);
+  atomic_add(variable, 2U);
+  atomic_mul(variable, 2.0);
+  atomic_store_sub(variable, 1.0F);
+  atomic_min(variable, 4L);
+  atomic_cas(variable, 4, 6);
+  atomic_store_max(variable, atomic_exch(variable, 0));
+  atomic_update(variable, [](T old) { return static_cast<float>(old) + 3; });
 }
 
 // Adds 2.75.

@@ -89,20 +89,20 @@ std::vector<action> actions_of(dtype type) {
 
 // Each step is an edge from the value it returned to the one it left. An order exists exactly when one path
 // from the first value to the last takes every edge: when the degrees balance and all are reachable.
-bool has_valid_order(const operation_trial& trial, const operation_outcome& outcome, int cell) {
+bool has_valid_order(const operation_trial& trial, const operation_outcome& outcome, int variable) {
   const auto name = [&](element_bits bits) { return with_one_nan(bits, trial.type); };
   std::unordered_map<element_bits, node> graph;
-  ++graph[name(trial.cells[cell])].surplus;
-  --graph[name(outcome.cells[cell])].surplus;
+  ++graph[name(trial.variables[variable])].surplus;
+  --graph[name(outcome.variables[variable])].surplus;
   for (std::size_t i = 0; i < trial.steps.size(); ++i) {
-    if (trial.steps[i].cell != cell) continue;
+    if (trial.steps[i].variable != variable) continue;
     const element_bits left = name(after(outcome.returned[i], trial.steps[i], trial.type));
     ++graph[left].surplus;
     node& from = graph[name(outcome.returned[i])];
     --from.surplus;
     from.successors.push_back(left);
   }
-  for (bit_list pending{name(trial.cells[cell])}; !pending.empty();) {
+  for (bit_list pending{name(trial.variables[variable])}; !pending.empty();) {
     node& current = graph[pending.back()];
     pending.pop_back();
     if (!current.reached) pending.insert(pending.end(), current.successors.begin(), current.successors.end());

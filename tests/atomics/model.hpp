@@ -17,7 +17,7 @@ element_bits with_one_nan(element_bits bits, dtype type);
 // The operations that the type has.
 std::vector<action> actions_of(dtype type);
 
-// Whether the steps on one cell, taken in some order, return those values and leave that one.
-bool has_valid_order(const operation_trial& trial, const operation_outcome& outcome, int cell);
+// Whether the steps on one variable, taken in some order, return those values and leave that one.
+bool has_valid_order(const operation_trial& trial, const operation_outcome& outcome, int variable);
 
 }  // namespace samebits::test

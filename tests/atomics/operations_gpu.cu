@@ -4,20 +4,21 @@
 namespace samebits::test {
 namespace {
 
-constexpr int most_cells = 32;
+constexpr int most_variables = 32;
 
 template <class T>
-__global__ void perform_steps(T* cells, int cell_count, bool in_shared, const step* steps, int step_count,
-                              bool store_form, atomic_options options, std::uint64_t* returned) {
-  __shared__ alignas(8) T local[most_cells];
-  const bool copies = in_shared && threadIdx.x < cell_count;
-  if (copies) local[threadIdx.x] = cells[threadIdx.x];
+__global__ void perform_steps(T* variables, int variable_count, bool in_shared, const step* steps,
+                              int step_count, bool store_form, atomic_options options,
+                              std::uint64_t* returned) {
+  __shared__ alignas(8) T local[most_variables];
+  const bool copies = in_shared && threadIdx.x < variable_count;
+  if (copies) local[threadIdx.x] = variables[threadIdx.x];
   __syncthreads();
   for_each_in_grid(step_count, [&](int i) {
-    returned[i] = perform(in_shared ? local : cells, steps[i], store_form, options);
+    returned[i] = perform(in_shared ? local : variables, steps[i], store_form, options);
   });
   __syncthreads();
-  if (copies) cells[threadIdx.x] = local[threadIdx.x];
+  if (copies) variables[threadIdx.x] = local[threadIdx.x];
 }
 
 __global__ void take_turns(locked_counter* counter, bool in_shared, int turns) {
@@ -38,16 +39,17 @@ __global__ void take_turns(locked_counter* counter, bool in_shared, int turns) {
 }  // namespace
 
 operation_outcome run_on_gpu(const operation_trial& trial, place where) {
-  if (trial.cells.size() > most_cells) throw std::invalid_argument("too many cells for this kernel");
+  if (trial.variables.size() > most_variables)
+    throw std::invalid_argument("too many variables for this kernel");
   const bool in_shared = where == place::shared;
   const int blocks = in_shared || trial.options.scope == thread_scope::block ? 1 : 8;
   const on_gpu steps(trial.steps);
   const on_gpu returned{bit_list(trial.steps.size())};
   return with_number_type(trial.type, [&]<class T>(T) {
-    const on_gpu<T> cells(unpack_all<T>(trial.cells));
-    perform_steps<<<blocks, 256>>>(cells.data(), cells.size(), in_shared, steps.data(), steps.size(),
+    const on_gpu<T> variables(unpack_all<T>(trial.variables));
+    perform_steps<<<blocks, 256>>>(variables.data(), variables.size(), in_shared, steps.data(), steps.size(),
                                    trial.store_form, trial.options, returned.data());
-    return operation_outcome{pack_all(cells.read()), returned.read()};
+    return operation_outcome{pack_all(variables.read()), returned.read()};
   });
 }
 

@@ -5,12 +5,12 @@ namespace samebits::test {
 
 operation_outcome run_on_host(const operation_trial& trial) {
   return with_number_type(trial.type, [&]<class T>(T) {
-    std::vector<T> cells = unpack_all<T>(trial.cells);
+    std::vector<T> variables = unpack_all<T>(trial.variables);
     bit_list returned(trial.steps.size());
     share_among_threads(trial.steps.size(), [&](std::size_t i) {
-      returned[i] = perform(cells.data(), trial.steps[i], trial.store_form, trial.options);
+      returned[i] = perform(variables.data(), trial.steps[i], trial.store_form, trial.options);
     });
-    return operation_outcome{pack_all(cells), returned};
+    return operation_outcome{pack_all(variables), returned};
   });
 }
 

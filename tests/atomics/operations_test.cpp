@@ -14,8 +14,8 @@ constexpr dtype number_types[] = {int8,  uint8,  int16,   uint16,   int32,   uin
                                   int64, uint64, float16, bfloat16, float32, float64};
 
 constexpr int step_count = 4099;
-// Every position in a word is a target, and so are both neighbours of a cell that is not.
-constexpr int cell_count = 8;
+// Every position in a word is a target, and so are both neighbours of a variable that is not.
+constexpr int variable_count = 8;
 constexpr int targets[] = {0, 1, 3, 6};
 
 constexpr atomic_options option_sets[] = {{},
@@ -49,16 +49,16 @@ element_bits order_free_operand(action what, dtype type, int position, dice& rol
   return encode(position % 50 < 2 ? roll.one_of({1, 1, -1}) : 0, type);
 }
 
-// Runs of steps share a cell or scatter, so that warps meet both.
+// Runs of steps share a variable or scatter, so that warps meet both.
 operation_trial contended_trial(dtype type, const std::vector<action>& actions, bool store_form, dice& roll) {
   const bool clears_bits = actions[0] == action::bit_and;
-  operation_trial trial{type, bit_list(cell_count, encode(clears_bits ? -1 : 1, type)), {}, store_form};
+  operation_trial trial{type, bit_list(variable_count, encode(clears_bits ? -1 : 1, type)), {}, store_form};
   for (int i = 0; i < step_count; ++i) {
     const action what = actions[roll.below(std::ssize(actions))];
-    const int cell = targets[i / 256 % 2 == 0 ? i / 512 % 4 : roll.below(4)];
+    const int variable = targets[i / 256 % 2 == 0 ? i / 512 % 4 : roll.below(4)];
     const element_bits operand =
         store_form ? order_free_operand(what, type, i, roll) : random_operand(what, type, roll);
-    trial.steps.push_back({what, cell, operand, random_operand(action::cas, type, roll)});
+    trial.steps.push_back({what, variable, operand, random_operand(action::cas, type, roll)});
   }
   return trial;
 }
@@ -77,18 +77,19 @@ class Atomics : public InEachPlace {
 
   static void expect_valid_order(const operation_trial& trial) {
     const operation_outcome outcome = run(trial);
-    for (int cell = 0; cell < std::ssize(trial.cells); ++cell) {
-      EXPECT_TRUE(has_valid_order(trial, outcome, cell)) << describe(trial) << ", cell " << cell;
+    for (int variable = 0; variable < std::ssize(trial.variables); ++variable) {
+      EXPECT_TRUE(has_valid_order(trial, outcome, variable)) << describe(trial) << ", variable " << variable;
     }
   }
 
   static void expect_serial_result(const operation_trial& trial) {
-    bit_list expected = trial.cells;
-    for (const step& next : trial.steps) expected[next.cell] = after(expected[next.cell], next, trial.type);
-    const bit_list cells = run(trial).cells;
-    for (std::size_t cell = 0; cell < cells.size(); ++cell) {
-      EXPECT_EQ(with_one_nan(cells[cell], trial.type), with_one_nan(expected[cell], trial.type))
-          << describe(trial) << ", cell " << cell;
+    bit_list expected = trial.variables;
+    for (const step& next : trial.steps)
+      expected[next.variable] = after(expected[next.variable], next, trial.type);
+    const bit_list variables = run(trial).variables;
+    for (std::size_t variable = 0; variable < variables.size(); ++variable) {
+      EXPECT_EQ(with_one_nan(variables[variable], trial.type), with_one_nan(expected[variable], trial.type))
+          << describe(trial) << ", variable " << variable;
     }
   }
 
@@ -98,11 +99,11 @@ class Atomics : public InEachPlace {
     return bits;
   }
 
-  // Checks what one step on one cell returns and leaves.
+  // Checks what one step on one variable returns and leaves.
   static void expect_step(dtype type, long double old, action what, long double operand, long double left) {
     const operation_outcome outcome = run({type, {encode(old, type)}, {{what, 0, encode(operand, type)}}});
     EXPECT_EQ(outcome.returned[0], encode(old, type)) << name_of(type);
-    EXPECT_EQ(with_one_nan(outcome.cells[0], type), encode(left, type)) << name_of(type);
+    EXPECT_EQ(with_one_nan(outcome.variables[0], type), encode(left, type)) << name_of(type);
   }
 
   dice roll_{3};
@@ -162,7 +163,8 @@ TEST_P(Atomics, LoadsSeeOnlyWholeStores) {
     const operation_outcome outcome = run(trial);
     const auto was_stored = [&](element_bits bits) { return bits == first || bits == ones || bits == 0; };
     EXPECT_TRUE(std::ranges::all_of(outcome.returned, was_stored)) << name_of(type);
-    EXPECT_EQ(outcome.cells, (bit_list{first, outcome.cells[1] == 0 ? 0 : ones, first})) << name_of(type);
+    EXPECT_EQ(outcome.variables, (bit_list{first, outcome.variables[1] == 0 ? 0 : ones, first}))
+        << name_of(type);
   }
 }
 
@@ -178,8 +180,8 @@ TEST_P(Atomics, MinAndMaxOrderEveryPairOfSpecialValues) {
     for (const element_bits operand : values) {
       for (const int variant : {0, 1, 2, 3}) {
         operation_trial trial{type, values, {}, variant >= 2};
-        for (int cell = 0; cell < std::ssize(values); ++cell) {
-          trial.steps.push_back({variant % 2 == 0 ? action::min : action::max, cell, operand});
+        for (int variable = 0; variable < std::ssize(values); ++variable) {
+          trial.steps.push_back({variant % 2 == 0 ? action::min : action::max, variable, operand});
         }
         expect_serial_result(trial);
       }
@@ -193,7 +195,7 @@ TEST_P(Atomics, OneNanSurvivesARaceOfMinAndMax) {
       operation_trial trial = contended_trial(type, {action::min, action::max}, variant % 2 == 0, roll_);
       step& poisoned = trial.steps[roll_.below(step_count)];
       poisoned.operand = encode(NAN, type) | (variant < 4 ? facts_of(type).top_bit() : 0);
-      EXPECT_TRUE(std::isnan(value_of(run(trial).cells[poisoned.cell], type))) << name_of(type);
+      EXPECT_TRUE(std::isnan(value_of(run(trial).variables[poisoned.variable], type))) << name_of(type);
     }
   }
 }
@@ -214,16 +216,16 @@ TEST_P(Atomics, CasComparesBits) {
     const std::vector<step> steps = {{action::cas, 0, one, encode(-0.0, type)},
                                      {action::cas, 1, one, nan},
                                      {action::cas, 2, one, nan + 1}};
-    EXPECT_EQ(run({type, {0, nan, nan}, steps}).cells, (bit_list{0, one, nan})) << name_of(type);
+    EXPECT_EQ(run({type, {0, nan, nan}, steps}).variables, (bit_list{0, one, nan})) << name_of(type);
   }
 }
 
 TEST_P(Atomics, NarrowTypesLeaveTheirNeighboursAlone) {
-  EXPECT_EQ(run({int8, {11, 22, 33, 44}, {{action::cas, 0, 55, 11}}}).cells, (bit_list{55, 22, 33, 44}));
+  EXPECT_EQ(run({int8, {11, 22, 33, 44}, {{action::cas, 0, 55, 11}}}).variables, (bit_list{55, 22, 33, 44}));
   for (const bool store_form : {false, true}) {
-    EXPECT_EQ(run({uint8, {250, 7}, {{action::add, 0, 10}}, store_form}).cells, (bit_list{4, 7}));
+    EXPECT_EQ(run({uint8, {250, 7}, {{action::add, 0, 10}}, store_form}).variables, (bit_list{4, 7}));
     const step add_half{action::add, 2, encode(0.5, float16)};
-    EXPECT_EQ(run({float16, encode_all(float16, {1, -0.0, 2, -0.0}), {add_half}, store_form}).cells,
+    EXPECT_EQ(run({float16, encode_all(float16, {1, -0.0, 2, -0.0}), {add_half}, store_form}).variables,
               encode_all(float16, {1, -0.0, 2.5, -0.0}));
   }
 }

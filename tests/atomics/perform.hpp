@@ -60,16 +60,16 @@ auto with_number_type(dtype type, Visit&& visit) {
                      std::int64_t, std::uint64_t, float16, bfloat16, float, double>(type, visit);
 }
 
-#define SAMEBITS_EITHER_FORM(what, name)                               \
-  case action::what:                                                   \
-    if (!store_form) return pack(atomic_##name(cell, value, options)); \
-    atomic_store_##name(cell, value, options);                         \
+#define SAMEBITS_EITHER_FORM(what, name)                                   \
+  case action::what:                                                       \
+    if (!store_form) return pack(atomic_##name(variable, value, options)); \
+    atomic_store_##name(variable, value, options);                         \
     return 0
 
 template <class T>
-SAMEBITS_HOST_DEVICE std::uint64_t perform(T* cells, const step& next, bool store_form,
+SAMEBITS_HOST_DEVICE std::uint64_t perform(T* variables, const step& next, bool store_form,
                                            atomic_options options) {
-  T* const cell = cells + next.cell;
+  T* const variable = variables + next.variable;
   const T value = unpack<T>(next.operand);
   if constexpr (std::is_integral_v<T>) {
     switch (next.what) {
@@ -90,15 +90,15 @@ SAMEBITS_HOST_DEVICE std::uint64_t perform(T* cells, const step& next, bool stor
     SAMEBITS_EITHER_FORM(min, min);
     SAMEBITS_EITHER_FORM(max, max);
     case action::exch:
-      if (!store_form) return pack(atomic_exch(cell, value, options));
-      atomic_store(cell, value, options);
+      if (!store_form) return pack(atomic_exch(variable, value, options));
+      atomic_store(variable, value, options);
       return 0;
     case action::cas:
-      return pack(atomic_cas(cell, unpack<T>(next.expected), value, options));
+      return pack(atomic_cas(variable, unpack<T>(next.expected), value, options));
     case action::update:
-      return pack(atomic_update(cell, scramble, options));
+      return pack(atomic_update(variable, scramble, options));
     default:
-      return pack(atomic_load(cell, options));
+      return pack(atomic_load(variable, options));
   }
 }
 

@@ -33,7 +33,7 @@ enum class action : std::uint8_t {
 
 struct step {
   action what;
-  int cell;
+  int variable;
   std::uint64_t operand;
   // For cas.
   std::uint64_t expected = 0;
@@ -42,14 +42,14 @@ struct step {
 // Steps on neighbouring variables. With `store_form` they return nothing, and exch is atomic_store.
 struct operation_trial {
   dtype type;
-  bit_list cells;
+  bit_list variables;
   std::vector<step> steps;
   bool store_form = false;
   atomic_options options = {};
 };
 
 struct operation_outcome {
-  bit_list cells;
+  bit_list variables;
   bit_list returned;
 };
 

@@ -60,14 +60,14 @@ SAMEBITS_INLINE int word_carry(uint64_t old, uint64_t digit) {
   return biased + digit < biased ? 1 : 0;
 }
 
-// A `Cell` is a way to reach the words. It has
+// An `Access` is a way to reach a cell's words. It has
 //   add(term),
 //   add_digit(word, digit), which returns the carry, and
 //   raise_header(flags, carries).
-template <class Cell>
-SAMEBITS_INLINE void deposit_words(const Cell& cell, word_term value) {
+template <class Access>
+SAMEBITS_INLINE void deposit_words(const Access& cell, word_term value) {
   SAMEBITS_NO_UNROLL
-  for (; value.amount != 0 && value.word < Cell::size; ++value.word) {
+  for (; value.amount != 0 && value.word < Access::size; ++value.word) {
     const auto digit = static_cast<uint64_t>(value.amount);
     const int carry = digit != 0 ? cell.add_digit(value.word, digit) : 0;
     value.amount = static_cast<int64_t>(value.amount >> word_bits) + carry;
@@ -153,8 +153,8 @@ struct contended_words {
   }
 };
 
-template <class T, class Cell>
-SAMEBITS_INLINE void add_value(const Cell& cell, T value) {
+template <class T, class Access>
+SAMEBITS_INLINE void add_value(const Access& cell, T value) {
   const float_parts parts = take_apart(bits_of(value), format_of<T>());
   const auto magnitude = static_cast<int64_t>(parts.mantissa);
   if (parts.special != 0) cell.raise_header(parts.special, 0);
@@ -167,8 +167,8 @@ SAMEBITS_INLINE int64_t digit_at(const uint64_t (&words)[Words], int word) {
 }
 
 // From the top down, so that a cell may be added to itself: carries reach only what has been read.
-template <class Cell, int Words>
-SAMEBITS_INLINE void add_total(const Cell& cell, const uint64_t (&from)[Words]) {
+template <class Access, int Words>
+SAMEBITS_INLINE void add_total(const Access& cell, const uint64_t (&from)[Words]) {
   const cell_header header = header_in(from[0]);
   if (header.bits != 0) cell.raise_header(header.flags(), header.carries());
   SAMEBITS_NO_UNROLL

@@ -16,7 +16,7 @@ struct bin_width {
   int most;
 };
 
-struct tally_shape {
+struct bins_shape {
   shared_layout layout;
   int width;
 
@@ -24,7 +24,7 @@ struct tally_shape {
 };
 
 // Spends the room on keeping every bin, then on range, then on copies.
-SAMEBITS_INLINE constexpr tally_shape shape_within(std::size_t bytes, std::size_t size, bin_width width) {
+SAMEBITS_INLINE constexpr bins_shape shape_within(std::size_t bytes, std::size_t size, bin_width width) {
   constexpr std::size_t beyond_any_gpu = 1 << 20;
   const auto room = static_cast<int>(smaller(bytes, beyond_any_gpu) / sizeof(uint32_t));
   const auto kept = static_cast<int>(smaller(size, static_cast<std::size_t>(room / width.least)));
@@ -41,20 +41,20 @@ SAMEBITS_INLINE constexpr std::size_t usual_bytes(std::size_t size, bin_width wi
   constexpr std::size_t launch_limit = 48 << 10;
   const std::size_t least =
       smaller(size, launch_limit) * sizeof(uint32_t) * static_cast<std::size_t>(width.least);
-  const tally_shape shape = shape_within(smaller(larger(least, comfortable), launch_limit), size, width);
+  const bins_shape shape = shape_within(smaller(larger(least, comfortable), launch_limit), size, width);
   return sizeof(uint32_t) *
          static_cast<std::size_t>(larger(1, (shape.layout.bins * shape.width) << shape.layout.copy_shift));
 }
 
 template <class T>
-class count_tally {
+class block_counts {
   static_assert(is_integer<T> && sizeof(T) >= 4, "samebits: block_bins counts into 32 or 64-bit integers");
 
  public:
   using total_type = T;
   static SAMEBITS_INLINE constexpr bin_width width() { return {1, 1}; }
 
-  __device__ __forceinline__ count_tally(uint32_t* words, tally_shape shape, T* totals)
+  __device__ __forceinline__ block_counts(uint32_t* words, bins_shape shape, T* totals)
       : counts_{words, shape.layout}, totals_(totals) {}
 
   __device__ __forceinline__ void add(uint32_t bin) {
@@ -88,7 +88,7 @@ class count_tally {
 };
 
 template <op Op, class T>
-class extreme_tally {
+class block_extremes {
   static_assert(is_number<T>, "samebits: the min or max of block_bins needs an integer or a float type");
   using word = word_type<T>;
 
@@ -96,7 +96,7 @@ class extreme_tally {
   using total_type = T;
   static SAMEBITS_INLINE constexpr bin_width width() { return {sizeof(word) / 4, sizeof(word) / 4}; }
 
-  __device__ __forceinline__ extreme_tally(uint32_t* words, tally_shape shape, T* totals)
+  __device__ __forceinline__ block_extremes(uint32_t* words, bins_shape shape, T* totals)
       : ranks_{reinterpret_cast<word*>(words), shape.layout, fold::max}, totals_(totals) {}
 
   __device__ __forceinline__ void add(uint32_t bin, T value) const { ranks_.add(bin, rank_of<Op>(value)); }
@@ -183,7 +183,7 @@ struct integer_totals {
 };
 
 template <class T>
-class sum_tally {
+class block_sums {
   static_assert(is_number<T>, "samebits: the sum of block_bins needs an integer or a float type");
   using destination = std::conditional_t<is_float<T>, exact_totals<T>, integer_totals<T>>;
 
@@ -191,7 +191,7 @@ class sum_tally {
   using total_type = typename destination::total_type;
   static SAMEBITS_INLINE constexpr bin_width width() { return destination::width(); }
 
-  __device__ __forceinline__ sum_tally(uint32_t* words, tally_shape shape, total_type* totals)
+  __device__ __forceinline__ block_sums(uint32_t* words, bins_shape shape, total_type* totals)
       : sums_{reinterpret_cast<int32_t*>(words), shape.layout, destination::window(shape.width), {totals}} {}
 
   __device__ __forceinline__ void add(uint32_t bin, T value) const {
@@ -215,9 +215,9 @@ class sum_tally {
 };
 
 template <reduction Reduce, class T>
-using tally_for =
-    std::conditional_t<Reduce == reduction::count, count_tally<T>,
-                       std::conditional_t<Reduce == reduction::sum, sum_tally<T>,
-                                          extreme_tally<Reduce == reduction::min ? op::min : op::max, T>>>;
+using block_reduction =
+    std::conditional_t<Reduce == reduction::count, block_counts<T>,
+                       std::conditional_t<Reduce == reduction::sum, block_sums<T>,
+                                          block_extremes<Reduce == reduction::min ? op::min : op::max, T>>>;
 
 }  // namespace samebits::detail::atomics
