@@ -16,16 +16,12 @@ namespace samebits {
 
 template <class T>
 SAMEBITS_INLINE T atomic_load(const T* target, atomic_options options = {}) {
-  if constexpr (detail::atomics::check_word<T>()) {
-    return detail::atomics::load(target, options);
-  } else {
-    return {};
-  }
+  return detail::atomics::checked_load(target, options);
 }
 
 template <class T>
 SAMEBITS_INLINE void atomic_store(T* target, detail::operand_of<T> value, atomic_options options = {}) {
-  if constexpr (detail::atomics::check_word<T>()) detail::atomics::store<T>(target, value, options);
+  detail::atomics::checked_store(target, value, options);
 }
 
 template <class T>
@@ -37,21 +33,15 @@ SAMEBITS_INLINE T atomic_exch(T* target, detail::operand_of<T> value, atomic_opt
 template <class T>
 SAMEBITS_INLINE T atomic_cas(T* target, detail::operand_of<T> expected, detail::operand_of<T> desired,
                              atomic_options options = {}) {
-  if constexpr (detail::atomics::check_word<T>()) {
-    return detail::atomics::compare_and_swap<T>(target, expected, desired, options);
-  } else {
-    return expected;
-  }
+  return detail::atomics::checked_swap(target, expected, desired, options);
 }
 
-// Stores function(old). The function is called again whenever another thread got there first.
+// Stores function(old). The function is called again whenever another thread got there first. In a kernel it
+// must be device code. The last parameter only has the compiler check that.
 template <class T, class Function>
-SAMEBITS_INLINE T atomic_update(T* target, Function function, atomic_options options = {}) {
-  if constexpr (detail::atomics::check_word<T>()) {
-    return detail::atomics::update(target, function, options);
-  } else {
-    return {};
-  }
+SAMEBITS_INLINE T atomic_update(T* target, Function function, atomic_options options = {},
+                                bool /*unused*/ = SAMEBITS_CHECK_CALL_IN_CALLER(T, Function)) {
+  return detail::atomics::checked_update(target, function, options);
 }
 
 // Integers wrap. Floats round every time, so their total depends on the order: see exact.hpp.

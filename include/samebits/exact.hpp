@@ -25,7 +25,7 @@ class exact {
   SAMEBITS_INLINE Result value() const {
     using namespace detail::atomics;
     static_assert(is_float<Result>, "samebits: value<Result>() needs float16, bfloat16, float or double");
-    return from_bits<Result>(rounded_total(words_, format_of<T>(), format_of<Result>()));
+    return detail::atomics::from_bits<Result>(rounded_total(words_, format_of<T>(), format_of<Result>()));
   }
 
   // True if the total outgrew the cell, which takes over 2^40 terms. value() is then NaN.
@@ -40,7 +40,7 @@ class exact {
   }
 
   SAMEBITS_INLINE exact& operator-=(detail::operand_of<T> term) {
-    return *this += detail::atomics::negated<T>(term);
+    return *this += detail::atomics::checked_negation<T>(term);
   }
 
   SAMEBITS_INLINE exact& operator+=(const exact& other) {
@@ -85,7 +85,7 @@ SAMEBITS_INLINE void atomic_add(exact<T>* cell, const exact<T>& other, atomic_op
 
 template <class T>
 SAMEBITS_INLINE void atomic_sub(exact<T>* cell, detail::operand_of<T> term, atomic_options options = {}) {
-  samebits::atomic_add(cell, detail::atomics::negated<T>(term), options);
+  samebits::atomic_add(cell, detail::atomics::checked_negation<T>(term), options);
 }
 
 // The same calls under the names that plain types use, so that changing a cell's type changes nothing else.

@@ -34,8 +34,9 @@ endfunction()
 
 samebits_atomics_test(atomics FILTER *
   CHECKS samebits_exact_checks samebits_operations_checks
-  SOURCES exact_host.cpp operations_host.cpp interface_test.cpp
-  CUDA_SOURCES exact_gpu.cu operations_gpu.cu block_bins_gpu.cu block_bins_test.cpp)
+  SOURCES exact_host.cpp operations_host.cpp interface_test.cpp foreign_types_test.cpp
+  CUDA_SOURCES exact_gpu.cu operations_gpu.cu block_bins_gpu.cu block_bins_test.cpp foreign_types_gpu.cu)
+set_source_files_properties(foreign_types_gpu.cu PROPERTIES COMPILE_OPTIONS -Werror=all-warnings)
 
 # Linking with -ffast-math also turns flush-to-zero on.
 samebits_atomics_test(exact_fast_math FILTER * FLAGS -ffast-math
@@ -96,4 +97,31 @@ if(SAMEBITS_WITH_CUDA)
   target_compile_options(samebits_atomics_architectures PRIVATE -Werror=all-warnings)
   set_target_properties(samebits_atomics_architectures PROPERTIES
                         CUDA_ARCHITECTURES "75-real;80-real;90-real;120-real")
+
+  # Writes rivals.inc, which names every function that the kernel headers define outside a class.
+  file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/*.hpp)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
+  set(rivals "")
+  foreach(header IN LISTS headers)
+    file(READ ${header} text)
+    string(REGEX MATCHALL "\n(SAMEBITS_[A-Z_]+|__device__) [^(;]*[ \n][a-z_0-9]+\\(" definitions "${text}")
+    list(TRANSFORM definitions REPLACE ".*[ \n]([a-z_0-9]+)\\($" "RIVAL(\\1)\n")
+    list(APPEND rivals ${definitions})
+  endforeach()
+  list(REMOVE_DUPLICATES rivals)
+  list(JOIN rivals "" rivals)
+  file(CONFIGURE OUTPUT rivals.inc CONTENT "${rivals}")
+
+  set(nvcc ${CMAKE_CUDA_COMPILER} -std=c++20 -arch=sm_75 -I${PROJECT_SOURCE_DIR}/include)
+  add_test(NAME atomics.CallsNoFunctionOfTheUsersNamespace
+           COMMAND ${nvcc} -c -I${CMAKE_CURRENT_BINARY_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/lookup.cu)
+
+  function(samebits_expect_of_host_function name macro output)
+    add_test(NAME atomics.${name}.${macro}
+             COMMAND ${nvcc} -ptx -o - -D${macro} ${CMAKE_CURRENT_SOURCE_DIR}/host_function.cu)
+    set_tests_properties(atomics.${name}.${macro} PROPERTIES PASS_REGULAR_EXPRESSION "${output}")
+  endfunction()
+  samebits_expect_of_host_function(Refuses CONSTEXPR_HOST_FUNCTION "error: calling a constexpr __host__ function")
+  samebits_expect_of_host_function(Refuses PLAIN_HOST_FUNCTION "error: calling a __host__ function")
+  samebits_expect_of_host_function(WarnsAndTraps THROUGH_EITHER_SIDE "warning[^\n]*__host__ function.*\ttrap;")
 endif()

@@ -1,4 +1,4 @@
-// Checks an operation's type and hands it to the host's or the device's atomics.
+// Checks an operation's type, changes it to our own, and hands it to the host's or the device's atomics.
 #pragma once
 
 #ifdef __CUDA_ARCH__
@@ -7,6 +7,7 @@
 #else
 #include "samebits/detail/atomic_host.hpp"
 #endif
+#include "samebits/detail/user_function.hpp"
 
 namespace samebits::detail::atomics {
 
@@ -39,10 +40,45 @@ SAMEBITS_INLINE constexpr bool check_operation() {
   }
 }
 
+template <class T>
+SAMEBITS_INLINE T checked_load(const T* target, atomic_options options) {
+  if constexpr (check_word<T>()) {
+    return bit_cast<T>(load(atomics::own_place(target), options));
+  } else {
+    return {};
+  }
+}
+
+template <class T>
+SAMEBITS_INLINE void checked_store(T* target, std::type_identity_t<T> value, atomic_options options) {
+  if constexpr (check_word<T>()) store(atomics::own_place(target), atomics::own_value(value), options);
+}
+
+template <class T>
+SAMEBITS_INLINE T checked_swap(T* target, std::type_identity_t<T> expected, std::type_identity_t<T> desired,
+                               atomic_options options) {
+  if constexpr (check_word<T>()) {
+    return bit_cast<T>(compare_and_swap(atomics::own_place(target), atomics::own_value(expected),
+                                        atomics::own_value(desired), options));
+  } else {
+    return expected;
+  }
+}
+
+template <class T, class Function>
+SAMEBITS_INLINE T checked_update(T* target, Function& function, atomic_options options) {
+  if constexpr (check_word<T>()) {
+    const auto apply = [&](own_type<T> old) { return atomics::result_of<T>(function, old); };
+    return bit_cast<T>(update(atomics::own_place(target), apply, options));
+  } else {
+    return {};
+  }
+}
+
 template <op Op, class T>
 SAMEBITS_INLINE T checked_fetch(T* target, std::type_identity_t<T> operand, atomic_options options) {
   if constexpr (check_operation<Op, T>()) {
-    return fetch<Op>(target, operand, options);
+    return bit_cast<T>(fetch<Op>(atomics::own_place(target), atomics::own_value(operand), options));
   } else {
     return operand;
   }
@@ -83,9 +119,9 @@ template <op Op, class T>
 SAMEBITS_INLINE void checked_send(T* target, std::type_identity_t<T> operand, atomic_options options) {
   if constexpr (check_operation<Op, T>()) {
     if (is_relaxed(options.order)) {
-      send_relaxed<Op>(target, operand, options.scope);
+      send_relaxed<Op>(atomics::own_place(target), atomics::own_value(operand), options.scope);
     } else {
-      fetch<Op>(target, operand, options);
+      fetch<Op>(atomics::own_place(target), atomics::own_value(operand), options);
     }
   }
 }
@@ -93,7 +129,7 @@ SAMEBITS_INLINE void checked_send(T* target, std::type_identity_t<T> operand, at
 template <class T>
 SAMEBITS_INLINE T checked_negation(T value) {
   if constexpr (is_number<T>) {
-    return negated(value);
+    return bit_cast<T>(negated(atomics::own_value(value)));
   } else {
     return value;
   }

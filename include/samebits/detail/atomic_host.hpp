@@ -6,7 +6,6 @@
 
 namespace samebits::detail::atomics {
 
-// Bits, because CUDA's 16-bit floats need not be trivially copyable.
 template <class T>
 SAMEBITS_INLINE std::atomic_ref<bits_type<T>> atomic_bits(const T* target) {
   return std::atomic_ref<bits_type<T>>(*reinterpret_cast<bits_type<T>*>(const_cast<T*>(target)));
@@ -33,8 +32,7 @@ template <class T, class Function>
 SAMEBITS_INLINE T update(T* target, Function&& function, atomic_options options) {
   const auto place = atomic_bits(target);
   auto seen = place.load(std::memory_order_relaxed);
-  while (
-      !place.compare_exchange_weak(seen, bits_of(result_of(function, from_bits<T>(seen))), options.order)) {
+  while (!place.compare_exchange_weak(seen, bits_of(function(from_bits<T>(seen))), options.order)) {
   }
   return from_bits<T>(seen);
 }

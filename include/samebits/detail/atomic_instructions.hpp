@@ -68,8 +68,7 @@ __device__ __forceinline__ T relaxed_update(T* target, Function&& function, thre
   const enclosing_word<T> around(target);
   for (auto seen = relaxed_load(around.place);;) {
     const T old = around.value_in(seen);
-    const auto found =
-        swap_instruction(around.place, seen, around.with(seen, result_of(function, old)), scope);
+    const auto found = swap_instruction(around.place, seen, around.with(seen, function(old)), scope);
     if (found == seen) return old;
     seen = found;
   }
@@ -148,7 +147,7 @@ __device__ __forceinline__ T relaxed_fetch(T* target, T operand, thread_scope sc
     if constexpr (Op == op::add && is_half<T>) {
       using native = std::conditional_t<is_float16<T>, __half, __nv_bfloat16>;
       if (scope != thread_scope::system) {
-        return bit_cast<T>(atomicAdd(reinterpret_cast<native*>(target), bit_cast<native>(operand)));
+        return detail::bit_cast<T>(atomicAdd(reinterpret_cast<native*>(target), bit_cast<native>(operand)));
       }
     }
     const auto apply = [operand](T old) { return applied<Op>(old, operand); };

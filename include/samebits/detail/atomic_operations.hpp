@@ -49,13 +49,12 @@ SAMEBITS_INLINE T half_arithmetic(T a, T b) {
   using native = std::conditional_t<is_float16<T>, __half, __nv_bfloat16>;
   const auto x = bit_cast<native>(a);
   const auto y = bit_cast<native>(b);
-  return bit_cast<T>(Op == op::add ? __hadd(x, y) : __hmul(x, y));
+  return detail::bit_cast<T>(Op == op::add ? __hadd(x, y) : __hmul(x, y));
 #else
   // A double has over twice the digits, so rounding through it is the same as rounding once.
-  using portable = std::conditional_t<is_float16<T>, float16, bfloat16>;
-  const auto x = static_cast<double>(bit_cast<portable>(a));
-  const auto y = static_cast<double>(bit_cast<portable>(b));
-  return bit_cast<T>(portable(Op == op::add ? x + y : x * y));
+  const auto x = static_cast<double>(a);
+  const auto y = static_cast<double>(b);
+  return T(Op == op::add ? x + y : x * y);
 #endif
 }
 
@@ -90,19 +89,5 @@ SAMEBITS_INLINE T applied(T old, T operand) {
     return integer_arithmetic<Op>(old, operand);
   }
 }
-
-// nvcc instantiates a template for both sides, wherever it is called from, and would object to a user's
-// function on the side that never calls it.
-#ifdef __CUDACC__
-#pragma nv_diagnostic push
-#pragma nv_diag_suppress 20013, 20014, 20015
-#endif
-template <class T, class Function>
-SAMEBITS_INLINE T result_of(Function& function, T old) {
-  return static_cast<T>(function(old));
-}
-#ifdef __CUDACC__
-#pragma nv_diagnostic pop
-#endif
 
 }  // namespace samebits::detail::atomics

@@ -7,12 +7,16 @@
 
 namespace samebits::detail {
 
+// It runs no constructor or operator of either type, since a user's may be for the host alone.
 template <class To, class From>
 SAMEBITS_INLINE To bit_cast(const From& from) {
   static_assert(sizeof(To) == sizeof(From));
-  To to;
-  memcpy(static_cast<void*>(&to), &from, sizeof(To));
-  return to;
+  union unconstructed {
+    SAMEBITS_INLINE unconstructed() {}
+    To value;
+  } to;
+  ::memcpy(static_cast<void*>(&to), static_cast<const void*>(__builtin_addressof(from)), sizeof(To));
+  return to.value;
 }
 
 template <class T>

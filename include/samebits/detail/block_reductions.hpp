@@ -62,11 +62,13 @@ class block_counts {
     if (--adds_left_ == 0) drain();
   }
 
-  __device__ __forceinline__ void add_direct(std::size_t bin) const { atomic_store_add(totals_ + bin, 1); }
+  __device__ __forceinline__ void add_direct(std::size_t bin) const {
+    samebits::atomic_store_add(totals_ + bin, 1);
+  }
 
   __device__ __forceinline__ void flush(int bin) const {
     const uint64_t count = counts_.total(bin);
-    if (count != 0) atomic_add(totals_ + bin, static_cast<T>(count));
+    if (count != 0) samebits::atomic_add(totals_ + bin, static_cast<T>(count));
   }
 
  private:
@@ -78,7 +80,7 @@ class block_counts {
 #pragma unroll 1
     for (int bin = 0; bin < counts_.layout.bins; ++bin) {
       const uint32_t count = atomicExch(counts_.words + counts_.layout.slot(bin), 0U);
-      if (count != 0) atomic_add(totals_ + bin, static_cast<T>(count));
+      if (count != 0) samebits::atomic_add(totals_ + bin, static_cast<T>(count));
     }
   }
 
@@ -99,10 +101,12 @@ class block_extremes {
   __device__ __forceinline__ block_extremes(uint32_t* words, bins_shape shape, T* totals)
       : ranks_{reinterpret_cast<word*>(words), shape.layout, fold::max}, totals_(totals) {}
 
-  __device__ __forceinline__ void add(uint32_t bin, T value) const { ranks_.add(bin, rank_of<Op>(value)); }
+  __device__ __forceinline__ void add(uint32_t bin, T value) const {
+    ranks_.add(bin, rank_of<Op>(atomics::own_value(value)));
+  }
 
   __device__ __forceinline__ void add_direct(std::size_t bin, T value) const {
-    checked_send<Op>(totals_ + bin, value, {});
+    atomics::checked_send<Op>(totals_ + bin, value, {});
   }
 
   __device__ __forceinline__ void flush(int bin) const {
@@ -137,13 +141,7 @@ struct exact_totals {
 
   template <class Sums>
   static __device__ __forceinline__ void add_value(const Sums& sums, uint32_t bin, T value) {
-    if constexpr (is_float16<T>) {
-      sums.add(bin, widen_float16(bits_of(value)));
-    } else if constexpr (is_bfloat16<T>) {
-      sums.add(bin, widen_bfloat16(bits_of(value)));
-    } else {
-      sums.add(bin, value);
-    }
+    sums.add(bin, static_cast<wide>(atomics::own_value(value)));
   }
 
   __device__ __forceinline__ void add(uint32_t bin, int limb, int64_t amount) const {
@@ -175,7 +173,8 @@ struct integer_totals {
   }
 
   __device__ __forceinline__ void add(uint32_t bin, int limb, int64_t amount) const {
-    if (limb < 2) atomic_add(totals + bin, from_bits<total_type>(bits_of(amount) << (limb_bits * limb)));
+    if (limb < 2)
+      samebits::atomic_add(totals + bin, from_bits<total_type>(bits_of(amount) << (limb_bits * limb)));
   }
 
   // No integer is NaN or infinite.
@@ -199,7 +198,7 @@ class block_sums {
   }
 
   __device__ __forceinline__ void add_direct(std::size_t bin, T value) const {
-    atomic_store_add(sums_.overflow.totals + bin, value);
+    samebits::atomic_store_add(sums_.overflow.totals + bin, value);
   }
 
   __device__ __forceinline__ void flush(int bin) const {

@@ -155,7 +155,7 @@ struct contended_words {
 
 template <class T, class Access>
 SAMEBITS_INLINE void add_value(const Access& cell, T value) {
-  const float_parts parts = take_apart(bits_of(value), format_of<T>());
+  const float_parts parts = take_apart(bits_of(atomics::own_value(value)), format_of<T>());
   const auto magnitude = static_cast<int64_t>(parts.mantissa);
   if (parts.special != 0) cell.raise_header(parts.special, 0);
   cell.add(term_at(parts.negative ? -magnitude : magnitude, parts.position));

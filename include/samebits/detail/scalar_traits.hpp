@@ -30,6 +30,24 @@ using bits_type =
 template <class T>
 using word_type = std::conditional_t<sizeof(T) <= 4, unsigned, unsigned long long>;
 
+// The built-in or samebits type that stands for a caller's T. Public calls change to it at once, by qualified
+// names, so that argument-dependent lookup never finds a function of std:: or of the caller in place of ours.
+template <class T>
+using own_type =
+    std::conditional_t<is_float16<T>, float16,
+                       std::conditional_t<is_bfloat16<T>, bfloat16,
+                                          std::conditional_t<std::is_arithmetic_v<T>, T, bits_type<T>>>>;
+
+template <class T>
+SAMEBITS_INLINE own_type<T> own_value(const T& value) {
+  return detail::bit_cast<own_type<T>>(value);
+}
+
+template <class T>
+SAMEBITS_INLINE own_type<T>* own_place(const T* target) {
+  return reinterpret_cast<own_type<T>*>(const_cast<T*>(target));
+}
+
 template <class T>
 SAMEBITS_INLINE bits_type<T> bits_of(T value) {
   return bit_cast<bits_type<T>>(value);

@@ -17,10 +17,10 @@ __device__ __forceinline__ unsigned lane_in_warp() {
 template <class T>
 __device__ __forceinline__ T from_lane(unsigned lanes, T value, int lane) {
   unsigned pieces[divide_up<int>(sizeof(T), 4)] = {};
-  memcpy(pieces, &value, sizeof(T));
+  ::memcpy(pieces, &value, sizeof(T));
   SAMEBITS_UNROLL
   for (unsigned& piece : pieces) piece = __shfl_sync(lanes, piece, lane);
-  memcpy(static_cast<void*>(&value), pieces, sizeof(T));
+  ::memcpy(static_cast<void*>(&value), pieces, sizeof(T));
   return value;
 }
 

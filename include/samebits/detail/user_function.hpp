@@ -1,0 +1,46 @@
+// Calls the function that a user gave to atomic_update.
+//
+// nvcc compiles a __host__ __device__ template for both sides, whichever calls it. So it cannot tell a host
+// function in host code from one in a kernel, where it makes the call a null one and then deletes the code
+// around it. Its check is therefore off here, and is made in the caller instead.
+#pragma once
+
+#include "samebits/detail/scalar_traits.hpp"
+
+namespace samebits::detail::atomics {
+
+template <class T>
+SAMEBITS_INLINE T* none() {
+  return nullptr;
+}
+
+// The default argument of atomic_update, which a compiler checks as part of the caller. It calls nothing.
+#define SAMEBITS_CHECK_CALL_IN_CALLER(T, Function)                                                        \
+  (detail::atomics::none<T>() != nullptr &&                                                               \
+   (static_cast<void>(static_cast<T>((*detail::atomics::none<Function>())(*detail::atomics::none<T>()))), \
+    true))
+
+// True, which only the assembler knows.
+SAMEBITS_INLINE bool opaque_true() {
+  int one = 1;
+#ifdef __CUDA_ARCH__
+  asm("mov.u32 %0, 1;" : "=r"(one));
+#endif
+  return one != 0;
+}
+
+#ifdef __NVCC__
+#pragma nv_exec_check_disable
+#endif
+template <class T, class Function>
+SAMEBITS_INLINE own_type<T> result_of(Function& function, own_type<T> old) {
+  T seen = bit_cast<T>(old);
+  if (opaque_true()) return atomics::own_value(static_cast<T>(function(seen)));
+#ifdef __CUDA_ARCH__
+  // A caller that is itself __host__ __device__ gets only a warning. This is what then remains of the call.
+  __trap();
+#endif
+  return old;
+}
+
+}  // namespace samebits::detail::atomics
