@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from samebits.cli._input import chunks
-from samebits.cli._tallies import groups
+from samebits.cli._summaries import groups
 
 
 def exact_sum(values):

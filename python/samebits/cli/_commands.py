@@ -21,11 +21,11 @@ from samebits.cli._input.request import Batch, Column, Dialect
 from samebits.cli._input.sources import STANDARD_INPUT, Source
 from samebits.cli._output.formats import print_report
 from samebits.cli._progress import Progress
-from samebits.cli._tallies.bins import BinTally
-from samebits.cli._tallies.counts import CountTally
-from samebits.cli._tallies.groups import GroupTally
-from samebits.cli._tallies.tally import Job, Tally
-from samebits.cli._tallies.total import TotalTally
+from samebits.cli._summaries.bins import BinSummary
+from samebits.cli._summaries.counts import CountSummary
+from samebits.cli._summaries.groups import GroupSummary
+from samebits.cli._summaries.summary import Job, Summary
+from samebits.cli._summaries.total import TotalSummary
 
 # Starting a GPU takes longer than the CPU needs for a smaller input.
 GPU_INPUT_BYTES = 1 << 30
@@ -41,12 +41,12 @@ def run(arguments: Namespace) -> None:
         return
     _check_targets(arguments)
     try:
-        tally = _saved.merged(arguments.files) if arguments.command == "merge" else _read(arguments)
-        if arguments.plot and isinstance(tally, TotalTally):
-            raise UserError(f"a {tally.job.command} is one number, so there is nothing to --plot")
+        summary = _saved.merged(arguments.files) if arguments.command == "merge" else _read(arguments)
+        if arguments.plot and isinstance(summary, TotalSummary):
+            raise UserError(f"a {summary.job.command} is one number, so there is nothing to --plot")
         if arguments.save:
-            _write(arguments.save, _saved.to_bytes(tally))
-        report = tally.report()
+            _write(arguments.save, _saved.to_bytes(summary))
+        report = summary.report()
     except OverflowError:
         raise UserError(
             "a total is too large to give as a whole number; use --dtype float64, without --places"
@@ -88,7 +88,7 @@ def _write(path: str, data: bytes) -> None:
         raise UserError(f"cannot write {path}: {error.strerror or error}") from error
 
 
-def _read(arguments: Namespace) -> Tally:
+def _read(arguments: Namespace) -> Summary:
     warnings: dict[str, str] = {}
     with ExitStack() as cleanup:
         # Once the bar has gone, and before an error, which a warning may explain.
@@ -98,22 +98,24 @@ def _read(arguments: Namespace) -> Tally:
         sources = _sources(arguments, cleanup, progress.advance)
         device = _device(arguments.device, _total_size(sources))
         if arguments.command == "bincount" and arguments.bytes:
-            tally: Tally = CountTally(Job("bincount", bytes=True), max(arguments.minlength, 256), device)
+            summary: Summary = CountSummary(
+                Job("bincount", bytes=True), max(arguments.minlength, 256), device
+            )
             progress.start("counting", _total_size(sources))
-            tally.fill(_byte_batches(sources))
-            tally.names = ["byte"]
-            return tally
+            summary.fill(_byte_batches(sources))
+            summary.names = ["byte"]
+            return summary
 
         finds_range = arguments.command == "histogram" and not arguments.range
         for source in sources:
             source.inspect(read_twice=finds_range)
         reader = Reader(sources, _dialect(arguments), _columns(arguments), warnings)
         progress.start("finding the range", _total_size(sources) if finds_range else None)
-        tally = _empty_tally(arguments, reader, device)
+        summary = _empty_summary(arguments, reader, device)
         progress.start("reading", _total_size(sources))
-        tally.fill(reader.batches())
-        tally.names = reader.names
-    return tally
+        summary.fill(reader.batches())
+        summary.names = reader.names
+    return summary
 
 
 def _warn(warnings: Iterable[str]) -> None:
@@ -182,7 +184,7 @@ def _columns(arguments: Namespace) -> list[Column]:
     return [Column(selectors[0], "--column", read_as, places)]
 
 
-def _empty_tally(arguments: Namespace, reader: Reader, device: str) -> Tally:
+def _empty_summary(arguments: Namespace, reader: Reader, device: str) -> Summary:
     command = arguments.command
     if command == "groupby":
         asked = (arguments.reduce or ["sum"]) if arguments.column else []
@@ -201,10 +203,12 @@ def _empty_tally(arguments: Namespace, reader: Reader, device: str) -> Tally:
         log=command == "histogram" and arguments.log,
     )
     if command == "groupby":
-        return GroupTally(job, reader.is_numeric[: len(arguments.key)], device)
+        return GroupSummary(job, reader.is_numeric[: len(arguments.key)], device)
     if command == "histogram":
         edges = histogram_edges(arguments, reader)
-        return BinTally(job, [samebits.Histogram(*edges, device=device) for _ in range(1 + len(reductions))])
+        return BinSummary(
+            job, [samebits.Histogram(*edges, device=device) for _ in range(1 + len(reductions))]
+        )
     if command == "bincount":
-        return CountTally(job, arguments.minlength, device)
-    return TotalTally(job, device)
+        return CountSummary(job, arguments.minlength, device)
+    return TotalSummary(job, device)

@@ -10,11 +10,11 @@ from typing import Any
 
 from samebits.cli._errors import UserError, quoted
 from samebits.cli._input.columns import folded
-from samebits.cli._tallies.bins import BinTally
-from samebits.cli._tallies.counts import CountTally
-from samebits.cli._tallies.groups import GroupTally
-from samebits.cli._tallies.tally import Job, Tally
-from samebits.cli._tallies.total import TotalTally
+from samebits.cli._summaries.bins import BinSummary
+from samebits.cli._summaries.counts import CountSummary
+from samebits.cli._summaries.groups import GroupSummary
+from samebits.cli._summaries.summary import Job, Summary
+from samebits.cli._summaries.total import TotalSummary
 
 VERSION = 1
 
@@ -22,12 +22,12 @@ _SIGNATURE = b"\x89SBPART\n"
 _PREAMBLE = struct.Struct("<8sII")
 _LENGTH = struct.Struct("<Q")
 _DIGEST_BYTES = 32
-_TALLIES: dict[str, type[Tally]] = {
-    "sum": TotalTally,
-    "mean": TotalTally,
-    "histogram": BinTally,
-    "bincount": CountTally,
-    "groupby": GroupTally,
+_SUMMARIES: dict[str, type[Summary]] = {
+    "sum": TotalSummary,
+    "mean": TotalSummary,
+    "histogram": BinSummary,
+    "bincount": CountSummary,
+    "groupby": GroupSummary,
 }
 _SETTINGS = {
     "command": "the command",
@@ -40,9 +40,13 @@ _SETTINGS = {
 }
 
 
-def to_bytes(tally: Tally) -> bytes:
-    details, states = tally.state()
-    description = asdict(tally.job) | {"names": tally.names, "count": tally.count, "missing": tally.missing}
+def to_bytes(summary: Summary) -> bytes:
+    details, states = summary.state()
+    description = asdict(summary.job) | {
+        "names": summary.names,
+        "count": summary.count,
+        "missing": summary.missing,
+    }
     sections = [json.dumps(description | details, sort_keys=True, separators=(",", ":")).encode(), *states]
     body = _PREAMBLE.pack(_SIGNATURE, VERSION, len(sections))
     body += b"".join(_LENGTH.pack(len(section)) + section for section in sections)
@@ -57,7 +61,7 @@ def may_replace(path: str) -> bool:
         return False
 
 
-def merged(paths: Sequence[str]) -> Tally:
+def merged(paths: Sequence[str]) -> Summary:
     seen: set[str] = set()
     for path in paths:
         if os.path.realpath(path) in seen:
@@ -72,9 +76,9 @@ def merged(paths: Sequence[str]) -> Tally:
     return total
 
 
-def _difference(one: Tally, other: Tally) -> str | None:
+def _difference(one: Summary, other: Summary) -> str | None:
     for field, words in _SETTINGS.items():
-        settings = [getattr(tally.job, field) for tally in (one, other)]
+        settings = [getattr(summary.job, field) for summary in (one, other)]
         if settings[0] != settings[1]:
             return f"{words} ({_spelled(settings[0])} and {_spelled(settings[1])})"
     if list(map(folded, one.names)) != list(map(folded, other.names)):
@@ -90,18 +94,20 @@ def _spelled(setting: object) -> str:
     )
 
 
-def _load(path: str) -> Tally:
+def _load(path: str) -> Summary:
     sections = _sections(path)
     try:
         description: dict[str, Any] = json.loads(sections[0])
         settings = {field: description[field] for field in _SETTINGS}
         settings["reductions"] = tuple(settings["reductions"])
         job = Job(**settings)
-        tally = _TALLIES[job.command].restore(job, description, sections[1:])
-        tally.names, tally.count, tally.missing = (description[key] for key in ("names", "count", "missing"))
+        summary = _SUMMARIES[job.command].restore(job, description, sections[1:])
+        summary.names, summary.count, summary.missing = (
+            description[key] for key in ("names", "count", "missing")
+        )
     except (LookupError, TypeError, ValueError) as error:
         raise UserError(f"{path} has contents that samebits did not write ({error!r})") from error
-    return tally
+    return summary
 
 
 def _sections(path: str) -> list[bytes]:

@@ -14,8 +14,8 @@ from samebits.cli._errors import counted, quoted
 from samebits.cli._input.columns import folded
 from samebits.cli._input.request import Batch, Keys
 from samebits.cli._output.report import BarChart, Field, Records, Report, Value
-from samebits.cli._tallies.numbering import GroupNumbering
-from samebits.cli._tallies.tally import Job, Reducer, Tally
+from samebits.cli._summaries.numbering import GroupNumbering
+from samebits.cli._summaries.summary import Job, Reducer, Summary
 
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]*")
 _LEAST_ROWS_PER_ADD = 1 << 18
@@ -24,7 +24,7 @@ _MOST_GROUPS_COMPARED = 10_000
 _INT64_DIGITS = 18
 
 
-class GroupTally(Tally):
+class GroupSummary(Summary):
     def __init__(self, job: Job, numeric_keys: list[bool], device: str) -> None:
         super().__init__(job)
         # Whether the files stored each key as a number. Groups are told apart by their text either way.
@@ -53,10 +53,10 @@ class GroupTally(Tally):
         values = np.concatenate([batch.numbers[0] for batch in batches]) if self.job.reductions else None
         self._reducer.add(values, groups)
 
-    def difference(self, other: "GroupTally") -> str | None:
+    def difference(self, other: "GroupSummary") -> str | None:
         return None if len(self._numeric_keys) == len(other._numeric_keys) else "how often --key was given"
 
-    def _merge(self, other: "GroupTally") -> None:
+    def _merge(self, other: "GroupSummary") -> None:
         self._numeric_keys = [all(pair) for pair in zip(self._numeric_keys, other._numeric_keys, strict=True)]
         self._take(other._numbering.keys(), other._reducer)
 
@@ -109,11 +109,11 @@ class GroupTally(Tally):
         return {"keys": texts, "numeric_keys": self._numeric_keys}, in_order.states()
 
     @classmethod
-    def restore(cls, job: Job, details: dict[str, Any], states: Sequence[bytes]) -> "GroupTally":
-        tally = cls(job, details["numeric_keys"], "cpu")
+    def restore(cls, job: Job, details: dict[str, Any], states: Sequence[bytes]) -> "GroupSummary":
+        summary = cls(job, details["numeric_keys"], "cpu")
         keys = [Keys(np.arange(len(texts)), from_texts(texts)) for texts in details["keys"]]
-        tally._take(keys, Reducer.from_states(job, states))
-        return tally
+        summary._take(keys, Reducer.from_states(job, states))
+        return summary
 
 
 def _look_alikes(key: Field) -> str | None:

@@ -5,10 +5,10 @@ from typing import Any
 
 from samebits.cli._input.request import Batch
 from samebits.cli._output.report import Field, Report
-from samebits.cli._tallies.tally import Job, Reducer, Tally
+from samebits.cli._summaries.summary import Job, Reducer, Summary
 
 
-class TotalTally(Tally):
+class TotalSummary(Summary):
     def __init__(self, job: Job, device: str) -> None:
         super().__init__(job)
         self._reducer = Reducer(job, 1, device)
@@ -16,7 +16,7 @@ class TotalTally(Tally):
     def _add(self, batch: Batch) -> None:
         self._reducer.add(batch.numbers[0], None)
 
-    def _merge(self, other: "TotalTally") -> None:
+    def _merge(self, other: "TotalSummary") -> None:
         self._reducer.merge(other._reducer)
 
     def report(self) -> Report:
@@ -29,8 +29,8 @@ class TotalTally(Tally):
         return {}, self._reducer.states()
 
     @classmethod
-    def restore(cls, job: Job, details: dict[str, Any], states: Sequence[bytes]) -> "TotalTally":
+    def restore(cls, job: Job, details: dict[str, Any], states: Sequence[bytes]) -> "TotalSummary":
         del details
-        tally = cls(job, "cpu")
-        tally._reducer.merge(Reducer.from_states(job, states))
-        return tally
+        summary = cls(job, "cpu")
+        summary._reducer.merge(Reducer.from_states(job, states))
+        return summary

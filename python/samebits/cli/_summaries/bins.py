@@ -9,10 +9,10 @@ import samebits
 from samebits.cli._arrow import Vector
 from samebits.cli._input.request import Batch
 from samebits.cli._output.report import Axis, BinChart, Field, Report, Value, as_floats, edge_labels
-from samebits.cli._tallies.tally import Job, Tally
+from samebits.cli._summaries.summary import Job, Summary
 
 
-class BinTally(Tally):
+class BinSummary(Summary):
     def __init__(self, job: Job, histograms: list[samebits.Histogram]) -> None:
         """The histograms are one for the counts and, if there are weights, one for their sums."""
         super().__init__(job)
@@ -25,12 +25,12 @@ class BinTally(Tally):
         if self.job.reductions and batch.count:
             self._histograms[1].fill(*coordinates, weights=batch.numbers[-1])
 
-    def difference(self, other: "BinTally") -> str | None:
+    def difference(self, other: "BinSummary") -> str | None:
         if [edges.tolist() for edges in self._edges] == [edges.tolist() for edges in other._edges]:
             return None
         return "their bins; give every shard the same --range and --bins"
 
-    def _merge(self, other: "BinTally") -> None:
+    def _merge(self, other: "BinSummary") -> None:
         self._histograms = [own + more for own, more in zip(self._histograms, other._histograms, strict=True)]
 
     def report(self) -> Report:
@@ -79,7 +79,7 @@ class BinTally(Tally):
         return {}, [histogram.to_bytes() for histogram in self._histograms]
 
     @classmethod
-    def restore(cls, job: Job, details: dict[str, Any], states: Sequence[bytes]) -> "BinTally":
+    def restore(cls, job: Job, details: dict[str, Any], states: Sequence[bytes]) -> "BinSummary":
         del details
         if len(states) != 1 + len(job.reductions):
             raise ValueError("the histograms do not match the description")

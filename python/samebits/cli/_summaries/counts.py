@@ -9,13 +9,13 @@ import samebits
 from samebits.cli._errors import counted
 from samebits.cli._input.request import Batch
 from samebits.cli._output.report import Axis, BinChart, Field, Report, as_floats
-from samebits.cli._tallies.tally import Job, Reducer, Tally
+from samebits.cli._summaries.summary import Job, Reducer, Summary
 
 # A longer table leaves out its empty bins.
 _MOST_ROWS_IN_FULL = 64
 
 
-class CountTally(Tally):
+class CountSummary(Summary):
     def __init__(self, job: Job, size: int, device: str) -> None:
         super().__init__(job)
         self._reducer = Reducer(job, size, device)
@@ -26,7 +26,7 @@ class CountTally(Tally):
             self._reducer.grow(int(samebits.max(bins)) + 1)
         self._reducer.add(batch.numbers[1] if self.job.reductions else None, bins)
 
-    def _merge(self, other: "CountTally") -> None:
+    def _merge(self, other: "CountSummary") -> None:
         self._reducer.grow(other._reducer.size)
         self._reducer.merge(other._reducer)
 
@@ -54,8 +54,8 @@ class CountTally(Tally):
         return {}, self._reducer.states()
 
     @classmethod
-    def restore(cls, job: Job, details: dict[str, Any], states: Sequence[bytes]) -> "CountTally":
+    def restore(cls, job: Job, details: dict[str, Any], states: Sequence[bytes]) -> "CountSummary":
         del details
-        tally = cls(job, 0, "cpu")
-        tally._reducer = Reducer.from_states(job, states)
-        return tally
+        summary = cls(job, 0, "cpu")
+        summary._reducer = Reducer.from_states(job, states)
+        return summary

@@ -1,4 +1,4 @@
-"""What every command's running result has in common."""
+"""What the summaries of all commands have in common."""
 
 import math
 from abc import ABC, abstractmethod
@@ -33,7 +33,7 @@ class Job:
         return [Decimal(f"{int(value)}e-{self.places}") for value in scaled.tolist()]
 
 
-class Tally(ABC):
+class Summary(ABC):
     def __init__(self, job: Job) -> None:
         self.job = job
         # Keys or coordinates, and then the column that is summed.
@@ -47,13 +47,13 @@ class Tally(ABC):
             self.missing += batch.rows - batch.count
             self._add(batch)
 
-    def merge(self, other: "Tally") -> None:
+    def merge(self, other: "Summary") -> None:
         self.count += other.count
         self.missing += other.missing
         self._merge(other)
 
     def difference(self, other: Any) -> str | None:
-        """Why a tally of the same job and columns cannot be merged, if it cannot."""
+        """Why a summary of the same job and columns cannot be merged, if it cannot."""
         del other
         return None
 
@@ -78,7 +78,7 @@ class Tally(ABC):
 
     @classmethod
     @abstractmethod
-    def restore(cls, job: Job, details: dict[str, Any], states: Sequence[bytes]) -> "Tally": ...
+    def restore(cls, job: Job, details: dict[str, Any], states: Sequence[bytes]) -> "Summary": ...
 
 
 class Reducer:

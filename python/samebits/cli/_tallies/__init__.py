@@ -1,1 +1,0 @@
-"""The running result of each command. All arithmetic is done by accumulators."""
