@@ -5,6 +5,7 @@ import io
 import json
 import os
 import re
+import resource
 import shlex
 import signal
 import subprocess
@@ -101,6 +102,67 @@ def test_ctrl_c_is_quiet_and_saves_nothing(cli):
         process.send_signal(signal.SIGINT)
         assert (*process.communicate(), process.returncode) == (b"", b"", 130)
     assert not Path("a").exists()
+
+
+def in_shell(line):
+    done = subprocess.run(
+        f"{shlex.join(SAMEBITS)} {line}", shell=True, capture_output=True, text=True, env=ENVIRONMENT
+    )
+    return done.returncode, done.stdout, done.stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("sum <&-", "standard input is closed"),
+        ("sum - <&-", "standard input is closed"),
+        ("bincount --bytes - <&-", "standard input is closed"),
+        ("sum rides.csv --column km --save a >&-", "standard output is closed"),
+        ("info >&-", "standard output is closed"),
+    ],
+)
+def test_a_closed_stream_gets_a_message(cli, line, message):
+    status, _, err = in_shell(line)
+    assert (status, err.count("\n"), os.listdir()) == (1, 1, ["rides.csv"])
+    assert message in err
+
+
+@pytest.mark.parametrize("redirection", ["2>&-", "2</dev/null"])
+def test_a_warning_that_cannot_be_shown_spoils_no_result(cli, write, redirection):
+    write("k\nOslo\nOSLO\n")
+    result = in_shell(f"groupby t.csv --key k --format csv {redirection}")
+    assert result == (0, "k,count\nOSLO,1\nOslo,1\n", "")
+
+
+@pytest.mark.parametrize("end", [signal.SIGTERM, signal.SIGKILL], ids=lambda end: end.name)
+def test_being_killed_while_copying_a_pipe_leaves_nothing(tmp_path, end):
+    options = PIPES | {"env": ENVIRONMENT | {"TMPDIR": str(tmp_path)}}
+    with subprocess.Popen([*SAMEBITS, "histogram", "--no-header"], **options) as process:
+        process.stdin.write(b"1\n" * 200_000)
+        process.stdin.flush()
+        process.send_signal(end)
+        assert (process.wait(), process.stderr.read()) == (-end, b"")
+    assert os.listdir(tmp_path) == []
+
+
+def test_termination_waits_for_a_file_that_is_being_written(cli):
+    script = (
+        "import os, signal, sys; from samebits import _core, cli; replace = _core.replace_file;"
+        "_core.replace_file = lambda *given: (os.kill(os.getpid(), signal.SIGTERM), replace(*given));"
+        "cli.main(['sum', 'rides.csv', '--column', 'km', '--save', 'a'])"
+    )
+    assert subprocess.run([sys.executable, "-c", script], env=ENVIRONMENT).returncode == -signal.SIGTERM
+    assert cli.json("merge a")["count"] == 2000
+
+
+def test_no_room_for_the_copy_of_a_pipe_names_the_setting(cli):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20, limits[1]))
+    try:
+        message = cli.error("histogram --no-header", b"1\n" * 100)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "File too large; set TMPDIR" in message
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

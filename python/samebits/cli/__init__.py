@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from samebits.cli._errors import UserError, visible
+from samebits.cli._errors import UserError, tell
 
 __all__ = ["main"]
 
@@ -15,6 +15,8 @@ _PIPE_CLOSED = 141
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs the command with these arguments, by default the process's, and returns its exit status."""
+    if sys.stdout is None:
+        return _fail("cannot write the result: standard output is closed")
     try:
         status = _run(argv)
         sys.stdout.flush()
@@ -28,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(f"cannot write the result: {error.strerror}")
     except MemoryError:
         return _fail("out of memory; use fewer bins or keys")
-    except UserError as error:
+    except (UserError, RuntimeError) as error:  # The latter is a failure of the machine.
         return _fail(str(error))
     return status
 
@@ -48,7 +50,7 @@ def _run(argv: Sequence[str] | None) -> int:
 
 
 def _fail(message: str) -> int:
-    print(f"samebits: {visible(message)}", file=sys.stderr)
+    tell(message)
     return 1
 
 

@@ -1,21 +1,18 @@
 """From parsed arguments to a printed result."""
 
-import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from itertools import combinations
 
 import numpy as np
 
 import samebits
-from samebits._accumulator import _replace_file
 from samebits.cli import _machine, _saved
 from samebits.cli._arguments import REDUCTIONS
 from samebits.cli._demo import demo
 from samebits.cli._edges import histogram_edges
-from samebits.cli._errors import UserError, visible
+from samebits.cli._errors import UserError, tell
 from samebits.cli._input.reader import Reader
 from samebits.cli._input.request import Batch, Column, Dialect
 from samebits.cli._input.sources import STANDARD_INPUT, Source
@@ -26,66 +23,38 @@ from samebits.cli._summaries.counts import CountSummary
 from samebits.cli._summaries.groups import GroupSummary
 from samebits.cli._summaries.summary import Job, Summary
 from samebits.cli._summaries.total import TotalSummary
+from samebits.cli._targets import check_targets, write_target
 
-# Starting a GPU takes longer than the CPU needs for a smaller input.
-GPU_INPUT_BYTES = 1 << 30
 _BYTES_PER_BATCH = 8 << 20
 
 
 def run(arguments: Namespace) -> None:
+    _machine.thread_count()  # Fails at once if the setting is faulty.
     if arguments.command == "info":
         print_report(_machine.info(), arguments.format)
         return
     if arguments.command == "demo":
         print_report(demo(arguments), arguments.format)
         return
-    _check_targets(arguments)
+    check_targets(arguments)
     try:
         summary = _saved.merged(arguments.files) if arguments.command == "merge" else _read(arguments)
         if arguments.plot and isinstance(summary, TotalSummary):
             raise UserError(f"a {summary.job.command} is one number, so there is nothing to --plot")
         if arguments.save:
-            _write(arguments.save, _saved.to_bytes(summary))
+            write_target(arguments.save, _saved.to_bytes(summary))
         report = summary.report()
     except OverflowError:
-        raise UserError(
-            "a total is too large to give as a whole number; use --dtype float64, without --places"
-        ) from None
-    except RuntimeError as error:
-        raise UserError(f"{error}; --device cpu gives the same result") from error
+        verb = "save the shards with" if arguments.command == "merge" else "add"
+        raise UserError(f"a total is too large for a 64-bit integer; {verb} --dtype float64") from None
     _warn(report.warnings)
     if arguments.plot and report.chart:
         from samebits.cli._output.plots import draw  # Matplotlib is slow to load
 
         picture, warnings = draw(report.chart, arguments.plot[-3:].lower(), arguments.log_counts)
-        _write(arguments.plot, picture)
+        write_target(arguments.plot, picture)
         _warn(warnings)
     print_report(report, arguments.format)
-
-
-def _check_targets(arguments: Namespace) -> None:
-    """Fails before the long read, and never lets a result replace its own data."""
-    targets = [path for path in (arguments.save, arguments.plot) if path is not None]
-    for path in targets:
-        folder = os.path.dirname(path) or "."
-        if not os.path.isdir(folder):
-            raise UserError(f"cannot write {path}: there is no folder {folder}")
-        if not path or (os.path.exists(path) and not os.path.isfile(path)):
-            raise UserError(f'cannot write "{path}": name an ordinary file')
-    if any(os.path.realpath(one) == os.path.realpath(other) for one, other in combinations(targets, 2)):
-        raise UserError("--save and --plot name the same file")
-    # `--save *.csv` makes the first of the user's tables the target.
-    if arguments.save and os.path.exists(arguments.save) and not _saved.may_replace(arguments.save):
-        raise UserError(f"{arguments.save} is not a saved result, so --save will not replace it")
-    if arguments.plot and os.path.realpath(arguments.plot) in map(os.path.realpath, arguments.files):
-        raise UserError(f"{arguments.plot} is an input, so --plot will not replace it")
-
-
-def _write(path: str, data: bytes) -> None:
-    try:
-        _replace_file(path, data)
-    except OSError as error:
-        raise UserError(f"cannot write {path}: {error.strerror or error}") from error
 
 
 def _read(arguments: Namespace) -> Summary:
@@ -96,7 +65,8 @@ def _read(arguments: Namespace) -> Summary:
         progress = Progress()
         cleanup.callback(progress.close)
         sources = _sources(arguments, cleanup, progress.advance)
-        device = _device(arguments.device, _total_size(sources))
+        device = _machine.chosen_device(arguments.device, _total_size(sources))
+        cleanup.enter_context(_machine.working_on(device))
         if arguments.command == "bincount" and arguments.bytes:
             summary: Summary = CountSummary(
                 Job("bincount", bytes=True), max(arguments.minlength, 256), device
@@ -120,11 +90,11 @@ def _read(arguments: Namespace) -> Summary:
 
 def _warn(warnings: Iterable[str]) -> None:
     for warning in warnings:
-        print(f"samebits: warning: {visible(warning)}", file=sys.stderr)
+        tell(f"warning: {warning}")
 
 
 def _sources(arguments: Namespace, cleanup: ExitStack, advance: Callable[[int], None]) -> list[Source]:
-    if not arguments.files and (sys.stdin is None or sys.stdin.isatty()):
+    if not arguments.files and sys.stdin is not None and sys.stdin.isatty():
         raise UserError(f"name a file, or pipe one in; see samebits {arguments.command} --help")
     if arguments.files.count(STANDARD_INPUT) > 1:
         raise UserError("standard input (-) can be read only once")
@@ -134,14 +104,6 @@ def _sources(arguments: Namespace, cleanup: ExitStack, advance: Callable[[int], 
 def _total_size(sources: list[Source]) -> int | None:
     sizes = [source.size for source in sources if source.size is not None]
     return sum(sizes) if len(sizes) == len(sources) else None
-
-
-def _device(choice: str, input_bytes: int | None) -> str:
-    if choice == "cuda":
-        _machine.require_gpu()
-    if choice == "auto":
-        return "cuda" if (input_bytes or 0) >= GPU_INPUT_BYTES and _machine.has_gpu() else "cpu"
-    return choice
 
 
 def _byte_batches(sources: list[Source]) -> Iterator[Batch]:

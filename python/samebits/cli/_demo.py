@@ -12,7 +12,7 @@ import numpy as np
 import samebits
 from samebits import _core, _devices
 from samebits.cli._arrow import Vector
-from samebits.cli._machine import has_gpu, require_gpu
+from samebits.cli._machine import gpu_problem, require_gpu, working_on
 from samebits.cli._output.report import Field, Report
 
 BINS = 8
@@ -24,7 +24,9 @@ _Run = tuple[Vector, Vector, float]
 def demo(arguments: Namespace) -> Report:
     if arguments.device == "cuda":
         require_gpu()
-    devices = [arguments.device] if arguments.device != "auto" else ["cpu", "cuda"] if has_gpu() else ["cpu"]
+    devices = [arguments.device]
+    if arguments.device == "auto":
+        devices = ["cpu"] if gpu_problem() else ["cpu", "cuda"]
     usual_threads = samebits.get_num_threads()
     threads = arguments.threads or max(usual_threads, 2)
     generator = np.random.default_rng(1)
@@ -41,8 +43,9 @@ def demo(arguments: Namespace) -> Report:
                 "atomics": partial(race, atomic=True),
                 "samebits": partial(_exact, *(_devices.to_device(array, device) for array in (keys, values))),
             }
-            for method, once in methods.items():
-                rows.append({"device": device, "method": method} | _measure(once, arguments))
+            with working_on(device):
+                for method, once in methods.items():
+                    rows.append({"device": device, "method": method} | _measure(once, arguments))
     finally:
         samebits.set_num_threads(usual_threads)
 

@@ -1,6 +1,8 @@
 """Failures that are the user's to fix, and the quoting of their text in messages."""
 
+import sys
 import unicodedata
+from contextlib import suppress
 
 _LONGEST_QUOTATION = 60
 # Controls, line breaks, undecodable bytes, and the marks that reverse the direction of what follows.
@@ -10,6 +12,13 @@ _HIDDEN_DIRECTIONS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "P
 
 class UserError(Exception):
     """Ends the command with this message and no traceback."""
+
+
+def tell(message: str) -> None:
+    """A standard error that is closed or full must neither cost the result nor end up in it."""
+    if sys.stderr is not None:
+        with suppress(OSError):
+            print(f"samebits: {visible(message)}", file=sys.stderr)
 
 
 def visible(text: str) -> str:

@@ -12,7 +12,8 @@ QUIET_SECONDS = 0.7
 
 class Progress:
     def __init__(self) -> None:
-        self._due = time.monotonic() + QUIET_SECONDS if sys.stderr.isatty() else float("inf")
+        is_terminal = sys.stderr is not None and sys.stderr.isatty()
+        self._due = time.monotonic() + QUIET_SECONDS if is_terminal else float("inf")
         self._bar: rich.progress.Progress | None = None
         self.start("reading", None)
 
@@ -48,4 +49,5 @@ class Progress:
         )
         bar.add_task("", total=self._total, completed=self._done)
         bar.start()
+        bar.console.show_cursor()  # A process that is killed could not bring it back.
         return bar

@@ -1,8 +1,6 @@
 """Reads the chosen columns of many files in batches, on several threads and in bounded memory."""
 
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -17,6 +15,7 @@ from samebits.cli._input.cells import Numbers, read_keys, read_numbers
 from samebits.cli._input.request import Batch, CellError, Column, Dialect, Piece, Table
 from samebits.cli._input.sources import Source
 from samebits.cli._input.text import TextTable
+from samebits.cli._input.threads import results_in_order
 
 # One thread reads and cuts the text, and it cannot feed more than these.
 _MOST_THREADS = 8
@@ -45,20 +44,14 @@ class Reader:
     def batches(self) -> Iterator[Batch]:
         """In the files' order, so that the first of several faulty cells is the one reported."""
         threads = min(samebits.get_num_threads(), _MOST_THREADS)
-        with ThreadPoolExecutor(threads) as pool:
-            for source in self._sources:
-                waiting: deque[Future[Batch]] = deque()
-                with source.blamed(), ExitStack() as cleanup:
-                    table = self._open(source, cleanup)
-                    self.names = self.names or table.names
-                    if table.warning:
-                        self._warnings.setdefault("header", table.warning)
-                    for load in _with_failure_last(table.pieces()):
-                        waiting.append(pool.submit(self._convert, load))
-                        if len(waiting) > threads + 1:
-                            yield waiting.popleft().result()
-                    while waiting:
-                        yield waiting.popleft().result()
+        for source in self._sources:
+            with source.blamed(), ExitStack() as cleanup:
+                table = self._open(source, cleanup)
+                self.names = self.names or table.names
+                if table.warning:
+                    self._warnings.setdefault("header", table.warning)
+                tasks = (partial(self._convert, load) for load in _with_failure_last(table.pieces()))
+                yield from results_in_order(tasks, threads)
 
     def _types(self, source: Source) -> list[pa.DataType]:
         if source.kind == "text":

@@ -4,7 +4,6 @@ import io
 import lzma
 import os
 import re
-import shutil
 import stat
 import sys
 import tempfile
@@ -30,13 +29,16 @@ _SIGNATURES = {
     "saved": rb"\x89SBPART",
     "zip": rb"PK\x03\x04",
     "xls": rb"\xd0\xcf\x11\xe0",
+    "feather": rb"ARROW1\x00\x00",
 }
 _SIGNATURE_BYTES = 10
+_COPIED_BYTES = 1 << 20
 _COMPRESSED = {"gzip", "bz2", "zstd", "lz4", "xz"}
 _REFUSED = {
     "saved": "was written by --save; use samebits merge",
     "zip": "is a zip archive or a workbook; unpack it, or save the sheet as CSV",
     "xls": "is an Excel workbook; save the sheet as CSV",
+    "feather": "is an Arrow IPC (Feather) file; save it as Parquet",
 }
 
 
@@ -68,23 +70,35 @@ class Source:
 
     def __init__(self, path: str, cleanup: ExitStack, advance: Callable[[int], None]) -> None:
         self.name = "standard input" if path == STANDARD_INPUT else path
-        self.path = path
+        self._path = path
         self.advance = advance
         self.kind = "text"
         self._cleanup = cleanup
         self._pipe: BinaryIO | None = None
+        self._copy: BinaryIO | None = None
+        if path == STANDARD_INPUT and sys.stdin is None:
+            raise UserError("standard input is closed; name a file, or pipe one in")
         with self.blamed():
             status = None if path == STANDARD_INPUT else os.stat(path)
         self.size = status.st_size if status and stat.S_ISREG(status.st_mode) else None
+
+    @property
+    def path(self) -> str:
+        if self._copy is None:
+            return self._path
+        self._copy.seek(0)  # On some systems, whoever opens this name shares the position.
+        return f"/dev/fd/{self._copy.fileno()}"
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
         """Names this input in the errors of the libraries that read it."""
         try:
             yield
-        except (OSError, EOFError, lzma.LZMAError, pa.ArrowException) as error:
+        except (OSError, EOFError, lzma.LZMAError, pa.ArrowInvalid) as error:
             cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else None
             raise UserError(f"{self.name}: {cause or f'damaged or cut short ({error})'}") from error
+        except pa.ArrowException as error:
+            raise UserError(f"{self.name}: pyarrow could not read it ({error})") from error
 
     def open_bytes(self, cleanup: ExitStack) -> BinaryIO:
         """The bytes as they are stored."""
@@ -122,8 +136,21 @@ class Source:
         return cast(BinaryIO, io.BufferedReader(peeked)), peeked.kind, compressed
 
     def _spool(self, stream: BinaryIO) -> None:
-        folder = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="samebits-"))
-        self.path = os.path.join(folder, "input")
-        with open(self.path, "wb") as copy:
-            shutil.copyfileobj(stream, copy)
-            self.size = copy.tell()
+        """The copy has no name in any folder, so nothing is left however the process ends."""
+        with self._blaming_copy():
+            self._copy = copy = self._cleanup.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
+        while block := stream.read(_COPIED_BYTES):
+            with self._blaming_copy():
+                while block:
+                    block = block[copy.write(block) :]
+        self.size = copy.tell()
+
+    @contextmanager
+    def _blaming_copy(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise UserError(
+                f"cannot make a temporary copy of {self.name}: {error.strerror}; "
+                "set TMPDIR to a folder with room for it"
+            ) from error
