@@ -29,6 +29,76 @@ def test_a_footer_is_refused_and_can_be_left_out(cli, write, monkeypatch, chunk_
     assert cli.json(f"{SUM} --skip-footer {rows}") == {"count": 10_003, "missing": 0, "sum": 7.5}
 
 
+@pytest.mark.parametrize("line", [SUM, "groupby t.csv --key city"])
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["Total (EUR)"],
+        ["TOTAL EUR"],
+        ["Total [€]:"],
+        ["Total 2024*"],
+        ["Sub-total"],
+        ["Total amount due"],
+        ["Sum of amount"],
+        ["Total sales"],
+        ["All cities total"],
+        ["Gesamt (netto)"],
+        ["Razem"],
+        ["合计"],
+        ["Average"],
+        ["Total", "Average"],
+        ["Average", "Total"],
+        ["Count", "Total", "Std. dev.", "Max"],
+        ["Min", "Max"],
+    ],
+    ids=" above ".join,
+)
+def test_rows_that_are_worked_out_from_the_others_are_refused(cli, write, line, labels):
+    write(TABLE + "".join(f"{label},7.5\n" for label in labels))
+    message = cli.error(line)
+    assert "line 5" in message
+    assert f"add --skip-footer {len(labels)} " in message
+    assert cli.json(f"{line} --skip-footer {len(labels)}")["count"] == 3
+    assert cli.json(f"{line} --skip-footer 0")["count"] == 3 + len(labels)
+
+
+@pytest.mark.parametrize("chunk_bytes", [7, 1 << 20])
+@pytest.mark.parametrize(
+    ("footer", "rows"),
+    [(",30\n", 1), ("Oslo,0.5\nKopā,30.5\n", 1), ("Total,30\nVAT,6\nTo pay,36\n", 3)],
+    ids=["no label", "an unknown label", "above unknown labels"],
+)
+def test_a_row_of_totals_is_known_by_its_number(cli, write, monkeypatch, chunk_bytes, footer, rows):
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", chunk_bytes)
+    monkeypatch.setattr(chunks, "TAIL_BYTES", 60)
+    monkeypatch.setattr("samebits.cli._input.header._SAMPLE_BYTES", 30)
+    write("city,amount\n" + "Bern,1.5\nOslo,\n" * 20 + footer)
+    assert f"add --skip-footer {rows} " in cli.error(SUM)
+    assert cli.json(f"{SUM} --skip-footer {rows}")["sum"] == (30.5 if "0.5" in footer else 30)
+
+
+def test_a_total_above_the_rows_left_out_gets_a_warning(cli, write):
+    write(TABLE + "Subtotal,7.5\nVAT,1.5\nTotal,9\n")
+    status, _, warning = cli.run(f"{SUM} --skip-footer 1")
+    assert (status, "line 5" in warning, "--skip-footer 3" in warning) == (0, True, True)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "Total Wine,1",
+        "Sumatra,1",
+        "Max,1",
+        "Total,0.5\nShell,0.5",
+        "Average,0\nGood,0\nAverage,1",
+        ",1",
+    ],
+)
+def test_a_row_that_only_resembles_a_total_is_data(cli, write, rows):
+    write(f"{TABLE}{rows}\n")
+    assert cli.json(SUM)["sum"] == 8.5
+
+
 def test_a_key_may_be_called_total(cli, write):
     write("firm,amount\nTotal,1\nShell,2\n")
     assert cli.json(SUM)["sum"] == 3

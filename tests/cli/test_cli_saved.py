@@ -100,7 +100,7 @@ def test_damage_is_found(cli, write):
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
-    [(b"\n\x01\0\0\0", b"\n\x02\0\0\0", "version 2"), (b'"command"', b'"commend"', "did not write")],
+    [(b"\n\x01\0\0\0", b"\n\x03\0\0\0", "version 3"), (b'"command"', b'"commend"', "did not write")],
 )
 def test_a_whole_file_that_cannot_be_understood(cli, write, old, new, message):
     body = (FIXTURES / "sum.part").read_bytes()[:-32].replace(old, new, 1)

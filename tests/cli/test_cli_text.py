@@ -93,7 +93,7 @@ def test_the_message_names_the_flag_that_settles_it(cli, write, form):
         ("c,,n/a ", 'line 8, column "v": "n/a" is not a number; add --missing n/a'),
         ('c,"1\n2",x', 'line 9, column "v": "x" is not a number'),
         ("c,,1e999", 'line 8, column "v": "1e999" is too large for float64'),
-        ("c,,$5", 'line 8, column "v": "$5" is not a number; remove any unit'),
+        ("c,,5 kg", 'line 8, column "v": "5 kg" is not a number; remove any unit'),
         ("c,1", "line 8, column 3: the row has 2 cells, but line 2 has 3"),
         ("c,,1,2", "line 8, column 4: the row has 4 cells, but line 2 has 3"),
         ('c,,"1', "line 8, column 3: this quote is never closed"),
@@ -223,3 +223,57 @@ def test_each_file_has_its_own_layout(cli, write):
 def test_standard_input_can_be_read_for_its_range_first(cli):
     assert cli.json("histogram --no-header --bins 2", b"1\n2\n5\n")["counts"] == [2, 1]
     assert "standard input, line 2" in cli.error("histogram --no-header", b"1\nx\n")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
+@pytest.mark.parametrize("marked", ["\ufeffa,1", '\ufeff"a",1', "\ufeff\ufeffa,1", "a,\ufeff1"])
+def test_a_byte_order_mark_means_nothing_in_any_row(cli, write, marked, encoding):
+    for rows in ([marked, "a,2"], ["a,2", marked]):
+        write("\n".join(rows).encode(encoding))
+        assert cli.groups(f"t.csv --no-header --key 1 --column 2 --encoding {encoding}") == [("a", 2, 3)]
+
+
+def test_the_header_of_a_joined_file_is_no_group(cli, write):
+    write(CLEAN + "\ufeff" + CLEAN)
+    assert "line 5 repeats line 1" in cli.error("groupby t.csv --key city")
+    assert cli.groups("t.csv --key city --header") == [("Oslo", 2), ("Zürich", 4), ("city", 1)]
+    write(CLEAN + "city,1\n")
+    assert cli.groups(BY_CITY) == [*GROUPS, ("city", 1, 1)]
+
+
+@pytest.mark.parametrize(
+    ("first", "flags", "total"),
+    [
+        ("\N{MINUS SIGN}5", "", -3),
+        ("\N{EN DASH}5", "", -3),
+        ("inf", "", "inf"),
+        ("-Infinity", "", "-inf"),
+        ("NaN", "", "nan"),
+        ("nan", "--skip-nan", 2),
+        ("1 200", "--thousands ' '", 1202),
+        ("1\u202f200,5", "--thousands ' ' --decimal ,", 1202.5),
+        ("1\u2019200", '--thousands "\'"', 1202),
+        ("$5", "", 7),
+        ("5 EUR", "", 7),
+        ("(5)", "", -3),
+        ("5-", "", -3),
+        ("?", "--missing ?", 2),
+        ("", "", 2),
+    ],
+)
+def test_a_first_row_of_data_is_not_taken_for_the_header(cli, write, first, flags, total):
+    write(f"a;{first}\nb;2\n")
+    assert "add --no-header" in cli.error(f"sum t.csv --column 2 {flags}")
+    assert cli.json(f"sum t.csv --column 2 --no-header {flags}")["sum"] == total
+
+
+@pytest.mark.parametrize("first", ["b,x", "2024-01-31,x", "2024-01-31T10:00:00Z,x", "a,$5", "a,nan"])
+def test_a_first_row_of_keys_is_not_taken_for_the_header(cli, write, first):
+    write(f"{first}\nb,y\n")
+    assert "add --no-header" in cli.error("groupby t.csv --key 1")
+
+
+@pytest.mark.parametrize("name", ["Q1", "2024 sales", "info", "$", "EUR", "50%", "2024-01"])
+def test_a_name_that_is_no_number_is_a_header(cli, write, name):
+    write(f"{name}\n2\n")
+    assert cli.json("sum t.csv") == {"count": 1, "missing": 0, "sum": 2}

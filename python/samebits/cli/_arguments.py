@@ -50,6 +50,14 @@ class _Parser(argparse.ArgumentParser):
         # argparse would take -1e3 and -200,0 for flags.
         self._negative_number_matcher = re.compile(r"-([.,]?\d|inf|nan)", re.IGNORECASE)
 
+    def _get_values(self, action: argparse.Action, arg_strings: list[str]) -> Any:
+        # Before Python 3.13, argparse would drop the value of --missing=--.
+        if action.option_strings and arg_strings == ["--"]:
+            value = self._get_value(action, "--")
+            self._check_value(action, value)
+            return value
+        return super()._get_values(action, arg_strings)
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {visible(message)}\nSee {self.prog} --help for flags and examples.\n")
 
@@ -190,7 +198,7 @@ def _file_flags(parser: argparse.ArgumentParser, *, plots: bool) -> None:
     )
     add = parser.add_argument_group("reading").add_argument
     add("--delimiter", type=_delimiter, metavar="CHAR", help='also "tab" or "space" (default: , ; | or tab)')
-    add("--decimal", choices=(".", ","), default=".", metavar="CHAR", help='"." (the default) or ","')
+    add("--decimal", choices=(".", ","), metavar="CHAR", help='"." (the default) or ","')
     add("--thousands", choices=(",", ".", " ", "'"), metavar="CHAR", help="the mark in 1,234,567")
     add("--skip", type=_whole(0, sys.maxsize), metavar="N", help="lines to skip before the header")
     add(

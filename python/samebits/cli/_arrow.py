@@ -35,6 +35,15 @@ def to_numpy(array: pa.Array, dtype: DTypeLike) -> Vector:
     return np.frombuffer(array.buffers()[1], dtype, count=array.offset + len(array))[array.offset :]
 
 
+def text_bytes(texts: pa.Array) -> tuple[Vector, Vector]:
+    """The bytes of an array of pa.string(), and where in them each text ends."""
+    if len(texts) == 0:
+        return np.empty(0, np.uint8), np.empty(0, np.int32)
+    _, offsets, data = texts.buffers()
+    bounds = np.frombuffer(offsets, np.int32, texts.offset + len(texts) + 1)[texts.offset :]
+    return np.frombuffer(data, np.uint8)[bounds[0] : bounds[-1]], bounds[1:] - bounds[0]
+
+
 def to_mask(flags: pa.Array) -> Mask:
     """True where the flag is true, and so false where it is null."""
     if flags.null_count:

@@ -84,7 +84,7 @@ def _read(arguments: Namespace) -> Summary:
         summary = _empty_summary(arguments, reader, device)
         progress.start("reading", _total_size(sources))
         summary.fill(reader.batches())
-        summary.names = reader.names
+        summary.names, summary.currencies = reader.names, reader.currencies
     return summary
 
 
@@ -116,7 +116,8 @@ def _byte_batches(sources: list[Source]) -> Iterator[Batch]:
 
 
 def _dialect(arguments: Namespace) -> Dialect:
-    if arguments.decimal == arguments.thousands:
+    decimal = arguments.decimal or "."
+    if decimal == arguments.thousands:
         raise UserError('--thousands and --decimal must differ; for 1.234,5 add --decimal ","')
     return Dialect(
         delimiter=arguments.delimiter,
@@ -125,8 +126,9 @@ def _dialect(arguments: Namespace) -> Dialect:
         skip=arguments.skip,
         header=arguments.header,
         skip_footer=arguments.skip_footer,
-        decimal=arguments.decimal,
+        decimal=decimal,
         thousands=arguments.thousands,
+        names_marks=bool(arguments.decimal or arguments.thousands),
         missing=tuple(arguments.missing),
         skip_nan=arguments.skip_nan,
     )
@@ -137,7 +139,7 @@ def _columns(arguments: Namespace) -> list[Column]:
     selectors = arguments.column or [None]
     read_as, places = ("number", 0) if arguments.places is None else ("scaled", arguments.places)
     if arguments.command in ("histogram", "bincount"):
-        position_as = "float64" if arguments.command == "histogram" else "index"
+        position_as = "coordinate" if arguments.command == "histogram" else "index"
         weights = [Column(arguments.weights, "--weights", read_as, places)] if arguments.weights else []
         return [*(Column(selector, "--column", position_as) for selector in selectors), *weights]
     if arguments.command == "groupby":

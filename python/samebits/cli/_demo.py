@@ -12,6 +12,7 @@ import numpy as np
 import samebits
 from samebits import _core, _devices
 from samebits.cli._arrow import Vector
+from samebits.cli._errors import UserError
 from samebits.cli._machine import gpu_problem, require_gpu, working_on
 from samebits.cli._output.report import Field, Report
 
@@ -62,7 +63,12 @@ def demo(arguments: Namespace) -> Report:
 
 def _race(keys: Vector, values: Vector, threads: int, *, atomic: bool) -> _Run:
     counts, sums = np.zeros(BINS, np.uint32), np.zeros(BINS, np.float32)
-    return counts, sums, _core.run_race(keys, values, counts, sums, atomic, threads)
+    try:
+        return counts, sums, _core.run_race(keys, values, counts, sums, atomic, threads)
+    except RuntimeError as error:
+        if threads == 0:  # On the GPU
+            raise
+        raise UserError(f"cannot start {threads} threads ({error}); lower --threads") from error
 
 
 def _exact(keys: Any, values: Any) -> _Run:

@@ -16,7 +16,9 @@ from samebits.cli._summaries.groups import GroupSummary
 from samebits.cli._summaries.summary import Job, Summary
 from samebits.cli._summaries.total import TotalSummary
 
-VERSION = 1
+VERSION = 2
+# A reader of version 1 would overlook these members, and give a wrong result.
+_NEED_VERSION_2 = {"currencies"}
 
 _SIGNATURE = b"\x89SBPART\n"
 _PREAMBLE = struct.Struct("<8sII")
@@ -47,8 +49,9 @@ def to_bytes(summary: Summary) -> bytes:
         "count": summary.count,
         "missing": summary.missing,
     }
-    sections = [json.dumps(description | details, sort_keys=True, separators=(",", ":")).encode(), *states]
-    body = _PREAMBLE.pack(_SIGNATURE, VERSION, len(sections))
+    description |= details | ({"currencies": summary.currencies} if any(summary.currencies) else {})
+    sections = [json.dumps(description, sort_keys=True, separators=(",", ":")).encode(), *states]
+    body = _PREAMBLE.pack(_SIGNATURE, 2 if _NEED_VERSION_2 & description.keys() else 1, len(sections))
     body += b"".join(_LENGTH.pack(len(section)) + section for section in sections)
     return body + hashlib.sha256(body).digest()
 
@@ -71,7 +74,8 @@ def merged(paths: Sequence[str]) -> Summary:
     for path in paths[1:]:
         part = _load(path)
         if difference := _difference(total, part):
-            raise UserError(f"{paths[0]} and {path} cannot be merged: they differ in {difference}")
+            earlier = paths[0] if path == paths[1] else "the earlier files"
+            raise UserError(f"{earlier} and {path} cannot be merged: they differ in {difference}")
         total.merge(part)
     return total
 
@@ -83,6 +87,9 @@ def _difference(one: Summary, other: Summary) -> str | None:
             return f"{words} ({_spelled(settings[0])} and {_spelled(settings[1])})"
     if list(map(folded, one.names)) != list(map(folded, other.names)):
         return f"their columns ({quoted(', '.join(one.names))} and {quoted(', '.join(other.names))})"
+    for currencies in zip(one.currencies, other.currencies, strict=False):
+        if all(currencies) and currencies[0] != currencies[1]:
+            return f"their currency ({currencies[0]} and {currencies[1]})"
     return one.difference(other)
 
 
@@ -105,6 +112,7 @@ def _load(path: str) -> Summary:
         summary.names, summary.count, summary.missing = (
             description[key] for key in ("names", "count", "missing")
         )
+        summary.currencies = list(description.get("currencies", []))
     except (LookupError, TypeError, ValueError) as error:
         raise UserError(f"{path} has contents that samebits did not write ({error!r})") from error
     return summary

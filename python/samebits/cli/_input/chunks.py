@@ -97,7 +97,6 @@ class TextStream:
         self._ended = False
         self._pending = b""
         self._read_more()
-        self._pending = self._pending.removeprefix(codecs.BOM_UTF8)
 
     def peek(self, size: int) -> bytes:
         while len(self._pending) < size and not self._ended:
@@ -147,6 +146,9 @@ class TextStream:
         except UnicodeError as error:
             raise UserError(f"{self.name} is not {self._encoding} text; {ENCODING_ADVICE}") from error
         self._pending += data
+        # Joining or sorting files moves a byte-order mark to any row. One byte is much quicker to look for.
+        if codecs.BOM_UTF8[-1:] in data:
+            self._pending = self._pending.replace(codecs.BOM_UTF8, b"")
         self._ended = not data
 
     def _outside_quotes(self, end: int, syntax: Syntax) -> tuple[int, bool]:

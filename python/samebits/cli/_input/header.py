@@ -9,6 +9,7 @@ from samebits.cli._errors import UserError, quoted
 from samebits.cli._input.chunks import ENCODING_ADVICE, Chunk, Syntax, TextStream, single_spaced
 from samebits.cli._input.columns import NoSuchColumnError, find_column, folded, number_in
 from samebits.cli._input.request import Column, Dialect
+from samebits.cli._input.spelling import looks_like_number
 
 _DELIMITERS = ",;\t|"
 _SAMPLE_BYTES = 1 << 16
@@ -16,7 +17,8 @@ _SAMPLE_ROWS = 100
 _ROWS_COMPARED = 20
 _MOST_ROWS_OF_WORDS = 5
 _EXCEL_DELIMITER_LINE = re.compile(rb'"?sep=([ -~\t])"?[\r\n]', re.IGNORECASE)
-_NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
+_DATE_OR_TIME = re.compile(r"\d+([-/:]\d+)+([T ][-+:.\d]+Z?)?")
+_USUAL_MARKERS = ("", "-", "na", "n/a", "#n/a", "null", r"\n")
 _UNDECODED = re.compile("[\0\udc80-\udcff]")
 
 
@@ -121,7 +123,11 @@ class _Top:
         rows = self.rows(delimiter)[int(self.dialect.header is not False) :]
         absent = {"", "nan", "inf", "-inf", *map(folded, self.dialect.missing)}
         kinds = [
-            {at: _is_spaced_number(cell) for at, cell in enumerate(cells) if folded(cell) not in absent}
+            {
+                at: looks_like_number(cell.strip(' "'))
+                for at, cell in enumerate(cells)
+                if folded(cell) not in absent
+            }
             for _, cells in rows[:_ROWS_COMPARED]
         ]
         start = next((row for row, is_number in enumerate(kinds) if any(is_number.values())), 0)
@@ -135,13 +141,9 @@ class _Top:
     def end_of_preface(self, delimiter: str) -> int | None:
         """The last of many lines of prose above a single column of numbers."""
         rows = self.rows(delimiter)
-        prose = [row for row, (_, cells) in enumerate(rows) if not _is_spaced_number(delimiter.join(cells))]
+        prose = [row for row, (_, cells) in enumerate(rows) if not looks_like_number(delimiter.join(cells))]
         is_preface = len(prose) > _MOST_ROWS_OF_WORDS and prose[-1] == len(prose) - 1 < len(rows) - 1
         return rows[prose[-1]][0] if is_preface and len(rows[-1][1]) == 1 else None
-
-
-def _is_spaced_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(re.sub(r"[\s\"'\N{MINUS SIGN}]", "", cell)))
 
 
 def _filled_width(cells: list[str]) -> int:
@@ -166,15 +168,23 @@ def _checked_header(
             chosen.append(find_column(place, column, names))
         except NoSuchColumnError as error:
             raise UserError(f"{error}{_advice_on_absence(top, column, names, advice)}") from None
-        if dialect.header is None:
-            _refuse_data_as_header(place, column, names, chosen[-1])
     by_position = any(
         folded(column.selector or "") != folded(names[position])
         for column, position in zip(columns, chosen, strict=True)
     )
     is_padded_title = len(names) > 1 and _filled_width(names) == 1 and table_line
     if is_padded_title and by_position and dialect.skip is None and dialect.header is None:
-        raise UserError(f"{place}: {quoted(names[0])} looks like a title; {advice}, or else --header")
+        raise UserError(
+            f"{place}: {quoted(names[0])} looks like a title; {advice}, or else --header, "
+            "or add --no-header if it is data"
+        )
+    for column, position in zip(columns, chosen, strict=True):
+        value = _value_in_header(top, syntax, column, names, position) if dialect.header is None else None
+        if value is not None:
+            raise UserError(
+                f"{place}: {quoted(value)} could be a value or a column's name; "
+                "add --no-header if this line holds data, or --header if it holds names"
+            )
     warning = None
     if dialect.skip is None and (words := top.line_of_words(syntax.delimiter) or preface):
         warning = (
@@ -194,14 +204,17 @@ def _advice_on_absence(top: _Top, column: Column, names: list[str], advice: str)
     return ""
 
 
-def _refuse_data_as_header(place: str, column: Column, names: list[str], position: int) -> None:
-    """Taking a row of data for the header would lose that row without a word."""
+def _value_in_header(
+    top: _Top, syntax: Syntax, column: Column, names: list[str], position: int
+) -> str | None:
+    """A name that may be data. Taking a row of data for the header would lose that row without a word."""
     number = number_in(column.selector)
-    by_position = column.selector is None or (number is not None and 1 <= number <= len(names))
-    suspects = names if column.read_as == "key" else [names[position]]
-    numeric = next((name for name in suspects if _NUMBER.fullmatch(name)), None)
-    if by_position and numeric:
-        raise UserError(
-            f"{place}: {quoted(numeric)} could be a value or a column's name; "
-            "add --no-header if this line holds data, or --header if it holds names"
-        )
+    if column.selector is not None and not (number is not None and 1 <= number <= len(names)):
+        return None
+    name, markers = names[position], [text.strip() for text in top.dialect.missing]
+    if column.read_as != "key":
+        return name if looks_like_number(name) or name in markers or name.lower() in _USUAL_MARKERS else None
+    below = (cells[position].strip() for _, cells in top.rows(syntax.delimiter)[1:] if position < len(cells))
+    if _DATE_OR_TIME.fullmatch(name) or (name and name in below):
+        return name
+    return next((name for name in names if looks_like_number(name) or (name and name in markers)), None)

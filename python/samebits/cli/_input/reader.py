@@ -1,7 +1,7 @@
 """Reads the chosen columns of many files in batches, on several threads and in bounded memory."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 
@@ -11,7 +11,9 @@ import pyarrow as pa
 import samebits
 from samebits.cli._errors import UserError
 from samebits.cli._input.binary import NumpyTable, ParquetTable
-from samebits.cli._input.cells import Numbers, read_keys, read_numbers
+from samebits.cli._input.checks import ColumnChecks
+from samebits.cli._input.keys import read_keys
+from samebits.cli._input.numbers import Numbers, read_numbers
 from samebits.cli._input.request import Batch, CellError, Column, Dialect, Piece, Table
 from samebits.cli._input.sources import Source
 from samebits.cli._input.text import TextTable
@@ -30,6 +32,11 @@ class Reader:
         self._dialect = dialect
         self._warnings = warnings
         self.columns = list(columns)
+        self._checks = [
+            ColumnChecks(which, dialect, warnings)
+            for which, column in enumerate(columns)
+            if column.read_as != "key"
+        ]
         # Known once the first file has been opened.
         self.names: list[str] = []
         types = list(zip(*(self._types(source) for source in sources), strict=True))
@@ -41,6 +48,11 @@ class Reader:
             all(pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in found) for found in types
         ]
 
+    @property
+    def currencies(self) -> list[str | None]:
+        """Of each column of numbers, once it has been read."""
+        return [checks.currency for checks in self._checks]
+
     def batches(self) -> Iterator[Batch]:
         """In the files' order, so that the first of several faulty cells is the one reported."""
         threads = min(samebits.get_num_threads(), _MOST_THREADS)
@@ -50,8 +62,19 @@ class Reader:
                 self.names = self.names or table.names
                 if table.warning:
                     self._warnings.setdefault("header", table.warning)
-                tasks = (partial(self._convert, load) for load in _with_failure_last(table.pieces()))
-                yield from results_in_order(tasks, threads)
+                yield from self._checked_batches(table, threads)
+
+    def _checked_batches(self, table: Table, threads: int) -> Iterator[Batch]:
+        for checks in self._checks:
+            checks.start_file(table)
+        tasks = (partial(self._convert, load) for load in _with_failure_last(table.pieces()))
+        with closing(results_in_order(tasks, threads)) as results:
+            for batch, numbers, piece in results:
+                for checks, own in zip(self._checks, numbers, strict=True):
+                    checks.watch(own, piece)
+                yield batch
+        for checks in self._checks:
+            checks.finish_file()
 
     def _types(self, source: Source) -> list[pa.DataType]:
         if source.kind == "text":
@@ -66,7 +89,7 @@ class Reader:
             return NumpyTable(source, self.columns)
         return TextTable(source, self._dialect, self.columns, cleanup)
 
-    def _convert(self, load: Callable[[], Piece]) -> Batch:
+    def _convert(self, load: Callable[[], Piece]) -> tuple[Batch, list[Numbers], Piece]:
         piece = load()
         keys = []
         numbers: list[Numbers] = []
@@ -74,19 +97,14 @@ class Reader:
             try:
                 if column.read_as == "key":
                     keys.append(read_keys(cells))
-                    continue
-                numbers.append(read_numbers(cells, column, self._dialect))
+                else:
+                    numbers.append(read_numbers(cells, column, self._dialect))
             except CellError as error:
                 raise UserError(f"{piece.place(error.row, which)}: {error}") from None
-            if (row := numbers[-1].rounded_row) is not None and "rounded" not in self._warnings:
-                self._warnings["rounded"] = (
-                    f"{piece.place(row, which)}: {cells[row].as_py().strip()} is read as the nearest "
-                    "float64; --places 0 sums whole numbers exactly"
-                )
         masks = [each.present for each in numbers if each.present is not None]
         complete = np.logical_and.reduce(masks) if masks else None
         values = [each.values if complete is None else each.values[complete] for each in numbers]
-        return Batch(len(piece.cells[0]), keys, values, complete)
+        return Batch(len(piece.cells[0]), keys, values, complete), numbers, piece
 
 
 def _with_failure_last(loads: Iterator[Callable[[], Piece]]) -> Iterator[Callable[[], Piece]]:

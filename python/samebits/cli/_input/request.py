@@ -1,6 +1,6 @@
 """What a command wants from its files, how they are written, and what it gets."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -21,6 +21,8 @@ class Dialect:
     skip_footer: int | None = None
     decimal: str = "."
     thousands: str | None = None
+    # Unless the user named one of those two marks, a column of values like 1.250 may be refused.
+    names_marks: bool = False
     missing: tuple[str, ...] = ()
     skip_nan: bool = False
 
@@ -30,10 +32,14 @@ class Column:
     # A name or a number from 1. None asks for a file's only column.
     selector: str | None
     flag: str = "--column"
-    # "key", "index" (a bin's number), "scaled" (an integer, after `places` decimal shifts), a NumPy type's
-    # name, or "number" until the files have settled which type that is.
+    # "key", "index" (a bin's number), "coordinate" (a float64 to put in a bin), "scaled" (an integer, after
+    # `places` decimal shifts), a NumPy type's name, or "number" until the files have settled which that is.
     read_as: str = "number"
     places: int = 0
+
+    @property
+    def wants_integers(self) -> bool:
+        return self.read_as in ("scaled", "index")
 
 
 @dataclass(frozen=True)
@@ -66,12 +72,23 @@ class CellError(Exception):
 
 
 @dataclass(frozen=True)
+class LastRow:
+    """What the words in one of a text file's last rows say of it."""
+
+    mentions_total: bool
+    # The rows near it have one.
+    lacks_label: bool
+
+
+@dataclass(frozen=True)
 class Piece:
     """Some rows of the chosen columns, as the file holds them."""
 
     cells: list[pa.Array]
     # Names a row's place for a message, given the row and which of the chosen columns.
     place: Callable[[int, int], str]
+    # If the piece ends a text file: its last rows, from the end upwards.
+    last_rows: Sequence[LastRow] = ()
 
 
 class Table(Protocol):

@@ -15,7 +15,7 @@ from samebits.cli._arrow import from_numpy, from_texts, to_mask
 from samebits.cli._errors import UserError, counted
 from samebits.cli._input.chunks import ENCODING_ADVICE, Chunk, TextStream, single_spaced
 from samebits.cli._input.columns import described, label
-from samebits.cli._input.footer import without_footer
+from samebits.cli._input.footer import Footer
 from samebits.cli._input.header import read_header
 from samebits.cli._input.request import Column, Dialect, Piece
 from samebits.cli._input.sources import Source
@@ -43,6 +43,8 @@ class TextTable:
         filler = re.escape(f'{self._syntax.padding}{self._syntax.delimiter}"').encode()
         self._blank_line = re.compile(rb"(?<![^\r\n])[" + filler + rb"]+[\r\n]")
         self.names = [label(self._header.names, position) for position in self._header.chosen]
+        self._first_name = from_texts(self.names).cast(pa.string())[0]
+        self.delimiter = self._syntax.delimiter if self._width > 1 else None
         self.warning = self._header.warning
         self.types = [pa.string()] * len(columns)
 
@@ -51,8 +53,14 @@ class TextTable:
 
     def _parse(self, chunk: Chunk) -> Piece:
         chunk = single_spaced(chunk, self._syntax)
-        if chunk.is_last:
-            chunk = without_footer(self._name, chunk, self._syntax, self._dialect.skip_footer)
+        last_rows = []
+        if chunk.is_last and self._dialect.skip_footer != 0:
+            footer = Footer(self._name, chunk, self._syntax)
+            if self._dialect.skip_footer is None:
+                footer.refuse_labelled(reads_numbers=not all(self._is_key))
+            else:
+                chunk = footer.left_out(self._dialect.skip_footer)
+            last_rows = footer.last_rows()
         chosen = self._header.chosen
         types = dict.fromkeys(chosen, _KEY_TYPE)
         types |= {at: pa.string() for at, is_key in zip(chosen, self._is_key, strict=True) if not is_key}
@@ -68,7 +76,22 @@ class TextTable:
             _tidy_keys(cells[at]) if is_key else cells[at]
             for at, is_key in zip(chosen, self._is_key, strict=True)
         ]
-        return Piece(columns, partial(self._place, chunk))
+        self._refuse_repeated_header(chunk, columns)
+        return Piece(columns, partial(self._place, chunk), last_rows)
+
+    def _refuse_repeated_header(self, chunk: Chunk, columns: list[pa.Array]) -> None:
+        """Files that were joined end to end would gain a group that is named like its column."""
+        if self._dialect.header is not None or not self._is_key[0]:
+            return
+        if pc.index(columns[0].dictionary, self._first_name).as_py() < 0:
+            return
+        for first, _, cells in self._syntax.records(chunk.text()):
+            if [cell.strip() for cell in cells] == self._header.names:
+                raise UserError(
+                    f"{self._name}, line {chunk.first_line + first} repeats line {self._header.line}; name "
+                    "files one by one instead of joining them, or add --header to count it as a row, "
+                    "or --no-header if both lines hold data"
+                )
 
     def _split(self, chunk: Chunk, types: dict[int, pa.DataType]) -> dict[int, pa.Array]:
         table = pyarrow.csv.read_csv(

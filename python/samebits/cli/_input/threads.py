@@ -1,7 +1,7 @@
 """Runs tasks on several threads, a few ahead of the one whose result is wanted."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -10,7 +10,7 @@ from samebits.cli._errors import UserError
 _Result = TypeVar("_Result")
 
 
-def results_in_order(tasks: Iterable[Callable[[], _Result]], threads: int) -> Iterator[_Result]:
+def results_in_order(tasks: Iterable[Callable[[], _Result]], threads: int) -> Generator[_Result, None, None]:
     """With one thread, that is the caller's own."""
     if threads == 1:
         yield from (task() for task in tasks)

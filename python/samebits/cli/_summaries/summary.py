@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import zip_longest
 from typing import Any, cast
 
 import numpy as np
@@ -38,6 +39,8 @@ class Summary(ABC):
         self.job = job
         # Keys or coordinates, and then the column that is summed.
         self.names: list[str] = []
+        # Of each column of numbers: the one that its amounts name, or None.
+        self.currencies: list[str | None] = []
         self.count = 0
         self.missing = 0
 
@@ -50,6 +53,7 @@ class Summary(ABC):
     def merge(self, other: "Summary") -> None:
         self.count += other.count
         self.missing += other.missing
+        self.currencies = [own or more for own, more in zip_longest(self.currencies, other.currencies)]
         self._merge(other)
 
     def difference(self, other: Any) -> str | None:
