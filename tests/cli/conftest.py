@@ -5,6 +5,8 @@ import shlex
 import sys
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from samebits import _core
@@ -56,6 +58,15 @@ def cli(capsys, monkeypatch, tmp_path):
 def write(tmp_path):
     def write_file(content, name="t.csv"):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+
+    return write_file
+
+
+@pytest.fixture
+def parquet(tmp_path):
+    def write_file(name="t.parquet", **columns):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        pq.write_table(pa.table(columns), tmp_path / name, row_group_size=3)
 
     return write_file
 

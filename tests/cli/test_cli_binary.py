@@ -13,10 +13,6 @@ import pytest
 pytestmark = pytest.mark.usefixtures("any_batch_size")
 
 
-def parquet(name="t.parquet", **columns):
-    pq.write_table(pa.table(columns), name, row_group_size=3)
-
-
 @pytest.mark.parametrize(
     ("cells", "total"),
     [
@@ -30,7 +26,7 @@ def parquet(name="t.parquet", **columns):
     ],
     ids=lambda value: str(getattr(value, "type", "")),
 )
-def test_sums_each_type(cli, cells, total):
+def test_sums_each_type(cli, parquet, cells, total):
     parquet(v=cells)
     assert repr(cli.json("sum t.parquet")) == repr({"count": 3, "missing": 1, "sum": total})
 
@@ -40,7 +36,7 @@ def test_sums_each_type(cli, cells, total):
     [pa.array([0.1, None, 0.2], pa.float32()), pa.array([Decimal("0.100"), None, Decimal("0.200")])],
     ids=["float32", "decimal"],
 )
-def test_money(cli, cells):
+def test_money(cli, parquet, cells):
     parquet(v=cells)
     assert cli.json("sum t.parquet --places 2", parse_float=str)["sum"] == "0.30"
 
@@ -59,18 +55,18 @@ def test_money(cli, cells):
     ],
     ids=lambda value: str(getattr(value, "type", "")),
 )
-def test_groups_by_each_type(cli, cells, groups):
+def test_groups_by_each_type(cli, parquet, cells, groups):
     parquet(k=cells)
     assert cli.groups("t.parquet --key k") == groups
 
 
-def test_missing_is_compared_in_the_columns_own_type(cli):
+def test_missing_is_compared_in_the_columns_own_type(cli, parquet):
     parquet(f=pa.array([-999.9, 1], pa.float32()), i=[2**53 + 1, 2**53])
     assert cli.json("sum t.parquet --column f --missing -999.9")["sum"] == 1
     assert cli.json(f"sum t.parquet --column i --missing {2**53 + 1} --missing 0.5")["sum"] == 2**53
 
 
-def test_integers_beside_floats_are_summed_as_floats_in_any_order(cli, write):
+def test_integers_beside_floats_are_summed_as_floats_in_any_order(cli, parquet, write):
     parquet(v=[1, 2])
     write("v\n0.5\n")
     assert cli.json("sum t.parquet t.csv")["sum"] == cli.json("sum t.csv t.parquet")["sum"] == 3.5
@@ -78,7 +74,7 @@ def test_integers_beside_floats_are_summed_as_floats_in_any_order(cli, write):
     assert 't.parquet, row 4, column "v": 9007199254740993' in cli.error("sum t.parquet t.csv")
 
 
-def test_a_total_never_wraps(cli):
+def test_a_total_never_wraps(cli, parquet):
     parquet(v=[2**62, 2**62])
     assert "too large" in cli.error("sum t.parquet")
     assert cli.json("sum t.parquet --dtype float64")["sum"] == 2.0**63
@@ -90,7 +86,7 @@ def test_columns_that_share_a_name_are_chosen_by_number(cli):
     assert cli.groups("t.parquet --key 3 --key 2 --column 1") == [([3, 2], 1, 1)]
 
 
-def test_refuses_what_is_not_a_number_or_a_key(cli, write):
+def test_refuses_what_is_not_a_number_or_a_key(cli, parquet, write):
     parquet(nested=[[1]], day=[datetime.date(2024, 2, 1)], raw=[b"\xff"])
     assert "is not a key" in cli.error("groupby t.parquet --key nested")
     assert "is not a number" in cli.error("sum t.parquet --column day")
@@ -131,7 +127,7 @@ def test_npy_cut_short(cli, write):
 
 
 @pytest.mark.parametrize("name", ["t.npy", "t.parquet"])
-def test_piped_or_compressed(cli, write, name):
+def test_piped_or_compressed(cli, parquet, write, name):
     np.save("t.npy", np.arange(5))
     parquet(v=range(5))
     data = Path(name).read_bytes()

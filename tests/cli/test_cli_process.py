@@ -28,7 +28,8 @@ PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subproce
     [
         ("total rides.csv", "invalid choice"),
         ("sum absent.csv", "absent.csv: No such file"),
-        ("sum .", "Is a directory"),
+        ("sum .", "rides.csv is not Parquet"),
+        ("bincount --bytes .", "Is a directory"),
         ("sum - -", "only once"),
         ("sum rides.csv --column km --column fare", "give --column once"),
         ("sum rides.csv --delimiter ::", "one ASCII character"),

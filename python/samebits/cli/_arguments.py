@@ -9,8 +9,9 @@ from typing import Any, NoReturn
 
 import samebits
 from samebits.cli._errors import visible
+from samebits.cli._reductions import REDUCTIONS
 
-REDUCTIONS = ("sum", "mean", "count", "min", "max")
+_REDUCE_CHOICES = (*REDUCTIONS, "count")
 MOST_BINS = 1 << 22
 
 _EXAMPLES = {
@@ -133,7 +134,7 @@ def _groupby_flags(parser: argparse.ArgumentParser) -> None:
         action="extend",
         type=_reductions,
         metavar="LIST",
-        help=f"any of {','.join(REDUCTIONS)} (default: sum)",
+        help=f"any of {','.join(_REDUCE_CHOICES)} (default: sum)",
     )
     _number_flags(parser)
     _file_flags(parser, plots=True)
@@ -191,7 +192,8 @@ def _file_flags(parser: argparse.ArgumentParser, *, plots: bool) -> None:
         "files",
         nargs="*",
         metavar="FILE",
-        help="CSV, TSV, Parquet or .npy, compressed or not; - or none reads standard input",
+        help="CSV, TSV, Parquet or .npy, compressed or not, or a folder of Parquet files; "
+        "- or none reads standard input",
     )
     parser.add_argument(
         "--device", choices=("auto", "cpu", "cuda"), default="auto", help="auto: a GPU for 1 GiB or more"
@@ -281,8 +283,8 @@ def _finite(text: str) -> float:
 
 def _reductions(text: str) -> list[str]:
     names = [name.strip().lower() for name in text.split(",")]
-    for name in set(names).difference(REDUCTIONS):
-        raise argparse.ArgumentTypeError(f'"{name}" is not one of {", ".join(REDUCTIONS)}')
+    for name in set(names).difference(_REDUCE_CHOICES):
+        raise argparse.ArgumentTypeError(f'"{name}" is not one of {", ".join(_REDUCE_CHOICES)}')
     return names
 
 

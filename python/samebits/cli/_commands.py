@@ -1,5 +1,6 @@
 """From parsed arguments to a printed result."""
 
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator
@@ -9,7 +10,7 @@ import numpy as np
 
 import samebits
 from samebits.cli import _machine, _saved
-from samebits.cli._arguments import REDUCTIONS
+from samebits.cli._decimals import ValueType
 from samebits.cli._demo import demo
 from samebits.cli._edges import histogram_edges
 from samebits.cli._errors import UserError, tell
@@ -18,11 +19,13 @@ from samebits.cli._input.request import Batch, Column, Dialect
 from samebits.cli._input.sources import STANDARD_INPUT, Source
 from samebits.cli._output.formats import print_report
 from samebits.cli._progress import Progress
+from samebits.cli._reductions import REDUCTIONS
 from samebits.cli._summaries.bins import BinSummary
 from samebits.cli._summaries.counts import CountSummary
 from samebits.cli._summaries.groups import GroupSummary
 from samebits.cli._summaries.summary import Job, Summary
 from samebits.cli._summaries.total import TotalSummary
+from samebits.cli._summaries.weights import WeightSums
 from samebits.cli._targets import check_targets, write_target
 
 _BYTES_PER_BATCH = 8 << 20
@@ -69,7 +72,7 @@ def _read(arguments: Namespace) -> Summary:
         cleanup.enter_context(_machine.working_on(device))
         if arguments.command == "bincount" and arguments.bytes:
             summary: Summary = CountSummary(
-                Job("bincount", bytes=True), max(arguments.minlength, 256), device
+                Job("bincount", bytes=True), ValueType(), max(arguments.minlength, 256), device
             )
             progress.start("counting", _total_size(sources))
             summary.fill(_byte_batches(sources))
@@ -98,7 +101,15 @@ def _sources(arguments: Namespace, cleanup: ExitStack, advance: Callable[[int], 
         raise UserError(f"name a file, or pipe one in; see samebits {arguments.command} --help")
     if arguments.files.count(STANDARD_INPUT) > 1:
         raise UserError("standard input (-) can be read only once")
-    return [Source(path, cleanup, advance) for path in arguments.files or [STANDARD_INPUT]]
+    sources = []
+    for path in arguments.files or [STANDARD_INPUT]:
+        if path == STANDARD_INPUT or not os.path.isdir(path) or vars(arguments).get("bytes"):
+            sources.append(Source(path, cleanup, advance))
+            continue
+        from samebits.cli._input.folders import files_in  # Slow to load
+
+        sources += [Source(file, cleanup, advance, partition) for file, partition in files_in(path).items()]
+    return sources
 
 
 def _total_size(sources: list[Source]) -> int | None:
@@ -112,7 +123,7 @@ def _byte_batches(sources: list[Source]) -> Iterator[Batch]:
             stream = source.open_bytes(cleanup)
             while block := stream.read(_BYTES_PER_BATCH):
                 source.advance(len(block))
-                yield Batch(len(block), [], [np.frombuffer(block, np.uint8)], None)
+                yield Batch(len(block), [], [np.frombuffer(block, np.uint8)], None, None)
 
 
 def _dialect(arguments: Namespace) -> Dialect:
@@ -137,7 +148,7 @@ def _dialect(arguments: Namespace) -> Dialect:
 def _columns(arguments: Namespace) -> list[Column]:
     """Keys or coordinates, and then the column that is summed, if there is one."""
     selectors = arguments.column or [None]
-    read_as, places = ("number", 0) if arguments.places is None else ("scaled", arguments.places)
+    read_as, places = ("value", 0) if arguments.places is None else ("scaled", arguments.places)
     if arguments.command in ("histogram", "bincount"):
         position_as = "coordinate" if arguments.command == "histogram" else "index"
         weights = [Column(arguments.weights, "--weights", read_as, places)] if arguments.weights else []
@@ -152,27 +163,23 @@ def _empty_summary(arguments: Namespace, reader: Reader, device: str) -> Summary
     command = arguments.command
     if command == "groupby":
         asked = (arguments.reduce or ["sum"]) if arguments.column else []
-        reductions = tuple(name for name in REDUCTIONS if name in asked and name != "count")
+        reductions = tuple(name for name in REDUCTIONS if name in asked)
     elif command in ("histogram", "bincount"):
         reductions = ("sum",) if arguments.weights else ()
     else:
         reductions = (command,)
-    read_as = reader.columns[-1].read_as
     job = Job(
-        command,
-        reductions,
-        value_type=("int64" if read_as == "scaled" else read_as) if reductions else None,
-        places=arguments.places,
-        dtype=arguments.dtype,
-        log=command == "histogram" and arguments.log,
+        command, reductions, arguments.places, arguments.dtype, command == "histogram" and arguments.log
     )
+    value_type = reader.value_type if reductions else ValueType()
     if command == "groupby":
-        return GroupSummary(job, reader.is_numeric[: len(arguments.key)], device)
+        return GroupSummary(job, value_type, reader.key_types, device)
     if command == "histogram":
         edges = histogram_edges(arguments, reader)
-        return BinSummary(
-            job, [samebits.Histogram(*edges, device=device) for _ in range(1 + len(reductions))]
-        )
+        # A range that was found holds every value, even one that was rounded to find it.
+        reader.keep_to_sides_of(edges if arguments.range else [along[1:-1] for along in edges])
+        counts = samebits.Histogram(*edges, device=device)
+        return BinSummary(job, counts, WeightSums(job, value_type, counts.copy()) if reductions else None)
     if command == "bincount":
-        return CountSummary(job, arguments.minlength, device)
-    return TotalSummary(job, device)
+        return CountSummary(job, value_type, arguments.minlength, device)
+    return TotalSummary(job, value_type, device)

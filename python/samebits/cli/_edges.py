@@ -22,7 +22,7 @@ def histogram_edges(arguments: Namespace, reader: Reader) -> list[Vector]:
 def _ranges_of_data(reader: Reader, axes: int, log: bool) -> list[tuple[float, float]]:
     lows, highs = [math.inf] * axes, [-math.inf] * axes
     for batch in reader.batches():
-        for axis, values in enumerate(batch.numbers[:axes]):
+        for axis, values in enumerate(batch.positions):
             usable = values[np.isfinite(values) & (values > 0) if log else np.isfinite(values)]
             if len(usable):
                 lows[axis] = min(lows[axis], float(samebits.min(usable)))

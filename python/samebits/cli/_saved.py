@@ -18,7 +18,7 @@ from samebits.cli._summaries.total import TotalSummary
 
 VERSION = 2
 # A reader of version 1 would overlook these members, and give a wrong result.
-_NEED_VERSION_2 = {"currencies"}
+_NEED_VERSION_2 = {"currencies", "decimals"}
 
 _SIGNATURE = b"\x89SBPART\n"
 _PREAMBLE = struct.Struct("<8sII")
@@ -38,7 +38,6 @@ _SETTINGS = {
     "dtype": "--dtype",
     "log": "--log",
     "bytes": "--bytes",
-    "value_type": "the type of the numbers",
 }
 
 

@@ -42,11 +42,9 @@ def write_target(path: str, data: bytes) -> None:
 @contextmanager
 def _termination_postponed() -> Iterator[None]:
     """A process that ended between writing and renaming would leave its temporary file."""
-    with ExitStack() as restore:
-        received: list[int] = []
-        restore.callback(lambda: [signal.raise_signal(number) for number in received])
+    with ExitStack() as postponed, ExitStack() as handlers:
         if threading.current_thread() is threading.main_thread():
             for number in (signal.SIGTERM, signal.SIGHUP):
-                usual = signal.signal(number, lambda number, _: received.append(number))
-                restore.callback(signal.signal, number, usual)
+                usual = signal.signal(number, lambda came, _: postponed.callback(signal.raise_signal, came))
+                handlers.callback(signal.signal, number, usual)
         yield

@@ -1,8 +1,6 @@
-"""Parquet and .npy files, whose columns have types."""
+"""What files with typed columns share, and .npy files."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
 from functools import partial
 
 import numpy as np
@@ -13,12 +11,14 @@ from samebits.cli._errors import UserError
 from samebits.cli._input.columns import described, find_column, label
 from samebits.cli._input.request import Column, Piece
 from samebits.cli._input.sources import Source
+from samebits.cli._key_types import KeyType
 
 BATCH_ROWS = 1 << 17
 _MAPPED_BYTES = 16 << 20
 
 
-class _TypedTable:
+class TypedTable:
+    types: list[pa.DataType]
     warning: str | None = None
 
     def __init__(self, source: Source, names: list[str], columns: Sequence[Column]) -> None:
@@ -26,6 +26,9 @@ class _TypedTable:
         self._all_names = names
         self._chosen = [find_column(source.name, column, names) for column in columns]
         self.names = [label(names, position) for position in self._chosen]
+
+    def key_type(self, column: int) -> KeyType:
+        return KeyType.of(self.types[column])
 
     def _pieces(self, batches: Iterator[list[pa.Array]], rows: int) -> Iterator[Callable[[], Piece]]:
         first_row = 1
@@ -45,39 +48,7 @@ class _TypedTable:
         )
 
 
-class ParquetTable(_TypedTable):
-    def __init__(self, source: Source, columns: Sequence[Column], cleanup: ExitStack) -> None:
-        import pyarrow.parquet  # Slow to load, and text does not need it
-
-        # An open file, because pyarrow would take a name such as s3://... for an address.
-        stream = cleanup.enter_context(pa.OSFile(os.fsencode(source.path)))
-        self._file = pyarrow.parquet.ParquetFile(
-            stream, pre_buffer=False, buffer_size=1 << 20, page_checksum_verification=True
-        )
-        schema = self._file.schema_arrow
-        super().__init__(source, schema.names, columns)
-        stored = (schema.types[position] for position in self._chosen)
-        self.types = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in stored]
-        for column, position, kind in zip(columns, self._chosen, self.types, strict=True):
-            if pa.types.is_nested(kind) or (column.read_as != "key" and pa.types.is_temporal(kind)):
-                raise self._refuse(position, kind, "a key" if column.read_as == "key" else "a number")
-
-    def pieces(self) -> Iterator[Callable[[], Piece]]:
-        return self._pieces(self._batches(), self._file.metadata.num_rows)
-
-    def _batches(self) -> Iterator[list[pa.Array]]:
-        names = [self._all_names[position] for position in self._chosen]
-        # Columns that share a name are read together, in the file's order.
-        twins = [self._all_names[:position].count(self._all_names[position]) for position in self._chosen]
-        for group in range(self._file.num_row_groups):
-            for batch in self._file.iter_batches(BATCH_ROWS, [group], list(dict.fromkeys(names))):
-                yield [
-                    batch.column(batch.schema.get_all_field_indices(name)[twin]).cast(kind)
-                    for name, twin, kind in zip(names, twins, self.types, strict=True)
-                ]
-
-
-class NumpyTable(_TypedTable):
+class NumpyTable(TypedTable):
     """A matrix's columns or a record's fields. With no column chosen, every element of the array."""
 
     def __init__(self, source: Source, columns: Sequence[Column]) -> None:

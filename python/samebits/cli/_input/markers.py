@@ -1,6 +1,6 @@
 """The numbers that --missing names. Each matches its own value in any spelling, and no neighbour of it."""
 
-from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
+from decimal import Context, Decimal
 from functools import cache
 
 import numpy as np
@@ -8,10 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from samebits.cli._arrow import Mask, Vector, from_numpy, from_texts, to_mask
+from samebits.cli._decimals import EXACT, Decimals
 from samebits.cli._input.request import Dialect
 from samebits.cli._input.spelling import plain_spelling
-
-EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN, traps=[])
 
 
 @cache
@@ -41,6 +40,10 @@ def marked_texts(texts: pa.Array, floats: Vector, dialect: Dialect, *, exactly: 
         matches[matches] = to_mask(pc.is_in(near, from_texts(equal).cast(near.type)))
         masks.append(matches)
     return masks
+
+
+def marked_decimals(values: Decimals, dialect: Dialect) -> list[Mask]:
+    return [values.equal_to(marker) for marker in _markers(dialect)]
 
 
 def marked_values(values: Vector, dialect: Dialect) -> list[Mask]:

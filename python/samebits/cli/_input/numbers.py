@@ -1,5 +1,6 @@
 """Turns a column's cells into the numbers that a command asked for."""
 
+import math
 from dataclasses import dataclass, field
 from decimal import Decimal
 
@@ -8,19 +9,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from samebits.cli._arrow import Mask, Vector, first_uncastable, from_numpy, nulled, to_mask, to_numpy
+from samebits.cli._decimals import EXACT, Decimals, Values
 from samebits.cli._errors import counted, quoted
-from samebits.cli._input.markers import EXACT, marked_texts, marked_values, rounded_markers
+from samebits.cli._input.markers import marked_decimals, marked_texts, marked_values, rounded_markers
 from samebits.cli._input.request import CellError, Column, Dialect
 from samebits.cli._input.spelling import Parsed, parse_numbers
 
 LARGEST_INDEX = (1 << 22) - 1
 # Two decimals of up to this many digits are never the same float64.
 _DISTINCT_DIGITS = 15
+_MOST_DECIMAL_DIGITS = 76
 
 
 @dataclass(frozen=True)
 class Numbers:
-    values: Vector
+    values: Values
     # None if no cell is missing. A missing cell's value is arbitrary.
     present: Mask | None
     # A row, and what may surprise the user about it.
@@ -31,8 +34,12 @@ class Numbers:
 
 
 def read_numbers(cells: pa.Array, column: Column, dialect: Dialect) -> Numbers:
-    if pa.types.is_boolean(cells.type):
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.dictionary_decode()
+    if pa.types.is_boolean(cells.type) or pa.types.is_null(cells.type):
         cells = cells.cast(pa.uint8())
+    if pa.types.is_decimal(cells.type):
+        return _from_decimals(cells, column, dialect)
     if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
         return _from_binary(cells, column, dialect)
     return _from_text(_as_text(cells), column, dialect)
@@ -42,14 +49,61 @@ def _from_binary(cells: pa.Array, column: Column, dialect: Dialect) -> Numbers:
     values = to_numpy(cells, _numpy_type(cells.type))
     present = _present(cells, marked_values(values, dialect))
     warning = _kept_neighbour(values, present, dialect)
+    if column.read_as == "value" and values.dtype.kind != "f" and column.value_type.places is not None:
+        return Numbers(Decimals.from_integers(values), present)
     if not column.wants_integers:
-        return Numbers(
-            _widened(values, present, "float64" if column.read_as == "coordinate" else column.read_as),
-            present,
-            warning,
-        )
+        return Numbers(_widened(values, present, column.value_type.binary or "float64"), present, warning)
     texts = (cells.cast(pa.float32()) if pa.types.is_float16(cells.type) else cells).cast(pa.string())
     return Numbers(_scaled(cells, Parsed(texts, texts.cast(pa.float64())), present, column), present, warning)
+
+
+def _from_decimals(cells: pa.Array, column: Column, dialect: Dialect) -> Numbers:
+    decimals = Decimals.from_arrow(cells)
+    present = _present(cells, marked_decimals(decimals, dialect))
+    if column.read_as == "value":
+        return Numbers(decimals, present)
+    if column.read_as == "scaled":
+        return Numbers(_rescaled(cells, decimals, present, column), present)
+    texts = cells.cast(pa.string())
+    parsed = Parsed(texts, texts.cast(pa.float64()))
+    if column.read_as == "index":
+        return Numbers(_scaled(cells, parsed, present, column), present)
+    return Numbers(_on_their_side(parsed, present, column), present)
+
+
+def _rescaled(cells: pa.Array, decimals: Decimals, present: Mask | None, column: Column) -> Values:
+    """Integers like those that text gives, if all fit int64, and otherwise decimals."""
+    if decimals.places > column.places:
+        kept = cells if present is None else nulled(cells, from_numpy(~present))
+        target = pa.decimal256(_MOST_DECIMAL_DIGITS, column.places)
+        try:
+            decimals = Decimals.from_arrow(kept.cast(target))
+        except pa.ArrowInvalid:
+            row = first_uncastable(kept, target)
+            raise CellError(
+                row, f"{quoted(format(cells[row].as_py(), 'f'))} {_too_many_places(column)}"
+            ) from None
+    integers, fits = decimals.as_int64()
+    factor = 10 ** (column.places - decimals.places)
+    largest = np.iinfo(np.int64).max // factor
+    if largest == 0 or _rows(~fits | (integers > largest) | (integers < -largest), present):
+        return decimals
+    return np.asarray(integers * factor)
+
+
+def _on_their_side(parsed: Parsed, present: Mask | None, column: Column) -> Vector:
+    """The nearest floats, except that a decimal which only rounds to an edge of a bin moves off it again.
+    An edge stands for the decimal that it is printed as."""
+    floats = to_numpy(parsed.floats, np.float64).copy()
+    if column.edges is None or len(column.edges) == 0:
+        return floats
+    is_long = to_numpy(pc.binary_length(parsed.texts), np.int32) > _DISTINCT_DIGITS
+    for row in _rows(is_long & np.isin(floats, column.edges), present):
+        edge = float(floats[row])
+        side = Decimal(parsed.texts[row].as_py()).compare(Decimal(repr(edge)))
+        if side:
+            floats[row] = math.nextafter(edge, math.inf * int(side))
+    return floats
 
 
 def _from_text(cells: pa.Array, column: Column, dialect: Dialect) -> Numbers:
@@ -162,4 +216,8 @@ def _problem_as_integer(scaled: Decimal, column: Column) -> str | None:
         return None
     if column.read_as == "index":
         return "is not a whole number; use histogram for such values"
+    return _too_many_places(column)
+
+
+def _too_many_places(column: Column) -> str:
     return f"has more than {counted(column.places, 'decimal place')}; raise --places, or leave it out"

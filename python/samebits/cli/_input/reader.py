@@ -4,13 +4,16 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
 
 import samebits
+from samebits.cli._arrow import Vector
+from samebits.cli._decimals import ValueType
 from samebits.cli._errors import UserError
-from samebits.cli._input.binary import NumpyTable, ParquetTable
+from samebits.cli._input.binary import NumpyTable
 from samebits.cli._input.checks import ColumnChecks
 from samebits.cli._input.keys import read_keys
 from samebits.cli._input.numbers import Numbers, read_numbers
@@ -18,6 +21,7 @@ from samebits.cli._input.request import Batch, CellError, Column, Dialect, Piece
 from samebits.cli._input.sources import Source
 from samebits.cli._input.text import TextTable
 from samebits.cli._input.threads import results_in_order
+from samebits.cli._key_types import KeyType
 
 # One thread reads and cuts the text, and it cannot feed more than these.
 _MOST_THREADS = 8
@@ -39,19 +43,24 @@ class Reader:
         ]
         # Known once the first file has been opened.
         self.names: list[str] = []
-        types = list(zip(*(self._types(source) for source in sources), strict=True))
-        self.columns = [
-            replace(column, read_as=_common_type(found)) if column.read_as == "number" else column
-            for column, found in zip(columns, types, strict=True)
-        ]
-        self.is_numeric = [
-            all(pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in found) for found in types
-        ]
+        types, key_types = zip(*map(self._types, sources), strict=True)
+        self.key_types: list[KeyType] = key_types[0]
+        # Of the last column, if its values are added.
+        self.value_type = ValueType()
+        if columns[-1].read_as in ("value", "scaled"):
+            is_scaled = columns[-1].read_as == "scaled"
+            self.value_type = ValueType("int64") if is_scaled else ValueType.of([own[-1] for own in types])
+            self.columns[-1] = replace(columns[-1], value_type=self.value_type)
 
     @property
     def currencies(self) -> list[str | None]:
         """Of each column of numbers, once it has been read."""
         return [checks.currency for checks in self._checks]
+
+    def keep_to_sides_of(self, edges: Sequence[Vector]) -> None:
+        """From now on, no rounding of a decimal coordinate moves it across one of its axis's edges."""
+        for axis, along in enumerate(edges):
+            self.columns[axis] = replace(self.columns[axis], edges=along)
 
     def batches(self) -> Iterator[Batch]:
         """In the files' order, so that the first of several faulty cells is the one reported."""
@@ -67,7 +76,7 @@ class Reader:
     def _checked_batches(self, table: Table, threads: int) -> Iterator[Batch]:
         for checks in self._checks:
             checks.start_file(table)
-        tasks = (partial(self._convert, load) for load in _with_failure_last(table.pieces()))
+        tasks = (partial(self._convert, table, load) for load in _with_failure_last(table.pieces()))
         with closing(results_in_order(tasks, threads)) as results:
             for batch, numbers, piece in results:
                 for checks, own in zip(self._checks, numbers, strict=True):
@@ -76,35 +85,41 @@ class Reader:
         for checks in self._checks:
             checks.finish_file()
 
-    def _types(self, source: Source) -> list[pa.DataType]:
+    def _types(self, source: Source) -> tuple[list[pa.DataType], list[KeyType]]:
+        """Those of all the columns, and those of the keys."""
+        keys = [which for which, column in enumerate(self.columns) if column.read_as == "key"]
         if source.kind == "text":
-            return [pa.string()] * len(self.columns)
+            return [pa.string()] * len(self.columns), [KeyType()] * len(keys)
         with source.blamed(), ExitStack() as cleanup:
-            return self._open(source, cleanup).types
+            table = self._open(source, cleanup)
+            return table.types, list(map(table.key_type, keys))
 
     def _open(self, source: Source, cleanup: ExitStack) -> Table:
         if source.kind == "parquet":
+            from samebits.cli._input.parquet import ParquetTable  # Slow to load, and text does not need it
+
             return ParquetTable(source, self.columns, cleanup)
         if source.kind == "npy":
             return NumpyTable(source, self.columns)
         return TextTable(source, self._dialect, self.columns, cleanup)
 
-    def _convert(self, load: Callable[[], Piece]) -> tuple[Batch, list[Numbers], Piece]:
+    def _convert(self, table: Table, load: Callable[[], Piece]) -> tuple[Batch, list[Numbers], Piece]:
         piece = load()
         keys = []
         numbers: list[Numbers] = []
         for which, (column, cells) in enumerate(zip(self.columns, piece.cells, strict=True)):
             try:
                 if column.read_as == "key":
-                    keys.append(read_keys(cells))
+                    keys.append(read_keys(cells, table.key_type(which)))
                 else:
                     numbers.append(read_numbers(cells, column, self._dialect))
             except CellError as error:
                 raise UserError(f"{piece.place(error.row, which)}: {error}") from None
         masks = [each.present for each in numbers if each.present is not None]
         complete = np.logical_and.reduce(masks) if masks else None
-        values = [each.values if complete is None else each.values[complete] for each in numbers]
-        return Batch(len(piece.cells[0]), keys, values, complete), numbers, piece
+        kept = [each.values if complete is None else each.values[complete] for each in numbers]
+        values = kept.pop() if self.columns[-1].read_as in ("value", "scaled") else None
+        return Batch(len(piece.cells[0]), keys, cast(list[Vector], kept), values, complete), numbers, piece
 
 
 def _with_failure_last(loads: Iterator[Callable[[], Piece]]) -> Iterator[Callable[[], Piece]]:
@@ -117,11 +132,3 @@ def _with_failure_last(loads: Iterator[Callable[[], Piece]]) -> Iterator[Callabl
 
 def _raise(error: UserError) -> Piece:
     raise error
-
-
-def _common_type(types: Sequence[pa.DataType]) -> str:
-    if not all(pa.types.is_integer(kind) or pa.types.is_boolean(kind) for kind in types):
-        return "float64"
-    if not any(pa.types.is_uint64(kind) for kind in types):
-        return "int64"
-    return "float64" if any(pa.types.is_signed_integer(kind) for kind in types) else "uint64"

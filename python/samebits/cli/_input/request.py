@@ -4,9 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
 import pyarrow as pa
 
 from samebits.cli._arrow import Mask, Vector
+from samebits.cli._decimals import Values, ValueType
+from samebits.cli._key_types import KeyType
 
 
 @dataclass(frozen=True)
@@ -32,10 +35,14 @@ class Column:
     # A name or a number from 1. None asks for a file's only column.
     selector: str | None
     flag: str = "--column"
-    # "key", "index" (a bin's number), "coordinate" (a float64 to put in a bin), "scaled" (an integer, after
-    # `places` decimal shifts), a NumPy type's name, or "number" until the files have settled which that is.
-    read_as: str = "number"
+    # "key", "index" (a bin's number), "coordinate" (a float64 to put in a bin), "value" (to be added in
+    # `value_type`) or "scaled" (to be added as an integer, after `places` decimal shifts).
+    read_as: str = "value"
     places: int = 0
+    # Known once the files have been opened.
+    value_type: ValueType = ValueType()  # noqa: RUF009 (it is frozen)
+    # For a coordinate: the edges across which rounding must not move it.
+    edges: Vector | None = None
 
     @property
     def wants_integers(self) -> bool:
@@ -48,19 +55,23 @@ class Keys:
 
     codes: Vector
     texts: pa.Array
+    type: KeyType
 
 
 @dataclass(frozen=True)
 class Batch:
     rows: int
     keys: list[Keys]
-    numbers: list[Vector]
-    # The rows that have all their numbers, or None if every row has. `numbers` holds only those rows.
+    # Indices or coordinates.
+    positions: list[Vector]
+    # Those that are added, if the command has any.
+    values: Values | None
+    # The rows that have all their numbers, or None if every row has. The numbers are only of those rows.
     complete: Mask | None
 
     @property
     def count(self) -> int:
-        return len(self.numbers[0]) if self.numbers else self.rows
+        return self.rows if self.complete is None else int(np.count_nonzero(self.complete))
 
 
 class CellError(Exception):
@@ -96,6 +107,8 @@ class Table(Protocol):
     names: list[str]
     types: list[pa.DataType]
     warning: str | None
+
+    def key_type(self, column: int) -> KeyType: ...
 
     def pieces(self) -> Iterator[Callable[[], Piece]]:
         """Reads on. What is left to do for each piece may run on any thread."""

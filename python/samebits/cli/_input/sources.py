@@ -68,7 +68,16 @@ class _Peeked(io.RawIOBase):
 class Source:
     """One input. `kind` is "text", "parquet" or "npy"; the last two can be opened by `path`."""
 
-    def __init__(self, path: str, cleanup: ExitStack, advance: Callable[[int], None]) -> None:
+    def __init__(
+        self,
+        path: str,
+        cleanup: ExitStack,
+        advance: Callable[[int], None],
+        partition: dict[str, pa.Scalar] | None = None,
+    ) -> None:
+        """`partition` is given for a file that was found in a folder: the columns that its path names."""
+        self._is_in_folder = partition is not None
+        self.partition = partition or {}
         self.name = "standard input" if path == STANDARD_INPUT else path
         self._path = path
         self.advance = advance
@@ -116,6 +125,11 @@ class Source:
             stream, self.kind, compressed = self._decompressed(
                 self._cleanup if is_pipe else opened, self.advance if is_pipe else None
             )
+            if self._is_in_folder and self.kind != "parquet":
+                raise UserError(
+                    f"{self.name} is not Parquet, as all files in a folder must be; "
+                    "move it away, or name the files themselves, as in FOLDER/*.csv"
+                )
             if self.kind in _REFUSED or self.kind in _COMPRESSED:
                 raise UserError(f"{self.name} {_REFUSED.get(self.kind, 'is compressed twice; unpack it')}")
             needs_seeking = self.kind != "text"

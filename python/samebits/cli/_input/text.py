@@ -19,6 +19,7 @@ from samebits.cli._input.footer import Footer
 from samebits.cli._input.header import read_header
 from samebits.cli._input.request import Column, Dialect, Piece
 from samebits.cli._input.sources import Source
+from samebits.cli._key_types import KeyType
 
 _KEY_TYPE = pa.dictionary(pa.int32(), pa.string())
 _MOST_NOTES = 20
@@ -47,6 +48,9 @@ class TextTable:
         self.delimiter = self._syntax.delimiter if self._width > 1 else None
         self.warning = self._header.warning
         self.types = [pa.string()] * len(columns)
+
+    def key_type(self, column: int) -> KeyType:
+        return KeyType()
 
     def pieces(self) -> Iterator[Callable[[], Piece]]:
         return (partial(self._parse, chunk) for chunk in self._chunks)

@@ -9,21 +9,21 @@ import samebits
 from samebits.cli._arrow import Vector
 from samebits.cli._input.request import Batch
 from samebits.cli._output.report import Axis, BinChart, Field, Report, Value, as_floats, edge_labels
-from samebits.cli._summaries.summary import Job, Summary
+from samebits.cli._summaries.summary import Job, State, Summary
+from samebits.cli._summaries.weights import WeightSums
 
 
 class BinSummary(Summary):
-    def __init__(self, job: Job, histograms: list[samebits.Histogram]) -> None:
-        """The histograms are one for the counts and, if there are weights, one for their sums."""
+    def __init__(self, job: Job, counts: samebits.Histogram, weights: WeightSums | None) -> None:
         super().__init__(job)
-        self._histograms = histograms
-        self._edges = list(histograms[0].edges)
+        self._counts = counts
+        self._weights = weights
+        self._edges = list(counts.edges)
 
     def _add(self, batch: Batch) -> None:
-        coordinates = batch.numbers[: len(self._edges)]
-        self._histograms[0].fill(*coordinates)
-        if self.job.reductions and batch.count:
-            self._histograms[1].fill(*coordinates, weights=batch.numbers[-1])
+        self._counts.fill(*batch.positions)
+        if self._weights and batch.values is not None and batch.count:
+            self._weights.add(batch.positions, batch.values)
 
     def difference(self, other: "BinSummary") -> str | None:
         if [edges.tolist() for edges in self._edges] == [edges.tolist() for edges in other._edges]:
@@ -31,13 +31,15 @@ class BinSummary(Summary):
         return "their bins; give every shard the same --range and --bins"
 
     def _merge(self, other: "BinSummary") -> None:
-        self._histograms = [own + more for own, more in zip(self._histograms, other._histograms, strict=True)]
+        self._counts += other._counts
+        if self._weights and other._weights:
+            self._weights.merge(other._weights)
 
     def report(self) -> Report:
-        counts = self._histograms[0].to("cpu").result()
+        counts = self._counts.to("cpu").result()
         results: dict[str, list[Value]] = {"count": counts.ravel().tolist()}
-        if self.job.reductions:
-            results["sum"] = self._sums()
+        if self._weights:
+            results["sum"] = self._weights.results(counts.ravel().tolist())
         outside = self.count - int(samebits.sum(counts))
         edges = [each.tolist() for each in self._edges]
         document = self._totals() | {"outside": outside, "edges": edges[0] if len(edges) == 1 else edges}
@@ -59,14 +61,6 @@ class BinSummary(Summary):
             chart=chart,
         )
 
-    def _sums(self) -> list[Value]:
-        sums = self._histograms[1].to("cpu").result(dtype=self.job.dtype or "float64").ravel()
-        if self.job.places is None:
-            return list(sums.tolist())
-        if (np.abs(sums) >= 2.0**53).any():
-            raise OverflowError
-        return self.job.decimals(sums)
-
     def _bounds(self, shape: tuple[int, ...]) -> list[Field]:
         prefixes = [""] if len(shape) == 1 else ["x_", "y_"]
         return [
@@ -75,15 +69,16 @@ class BinSummary(Summary):
             for offset, side in enumerate(("low", "high"))
         ]
 
-    def state(self) -> tuple[dict[str, Any], list[bytes]]:
-        return {}, [histogram.to_bytes() for histogram in self._histograms]
+    def state(self) -> State:
+        details, sections = self._weights.state() if self._weights else ({"value_type": None}, [])
+        return details, [self._counts.to_bytes(), *sections]
 
     @classmethod
-    def restore(cls, job: Job, details: dict[str, Any], states: Sequence[bytes]) -> "BinSummary":
-        del details
-        if len(states) != 1 + len(job.reductions):
+    def restore(cls, job: Job, details: dict[str, Any], sections: Sequence[bytes]) -> "BinSummary":
+        if len(sections) != 1 + len(job.reductions):
             raise ValueError("the histograms do not match the description")
-        return cls(job, [samebits.Histogram.from_bytes(state) for state in states])
+        weights = WeightSums.restore(job, details, sections[1]) if job.reductions else None
+        return cls(job, samebits.Histogram.from_bytes(sections[0]), weights)
 
 
 def _intervals(edges: Vector) -> list[str]:

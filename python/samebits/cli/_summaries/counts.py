@@ -6,28 +6,29 @@ from typing import Any
 import numpy as np
 
 import samebits
+from samebits.cli._decimals import ValueType
 from samebits.cli._errors import counted
 from samebits.cli._input.request import Batch
 from samebits.cli._output.report import Axis, BinChart, Field, Report, as_floats
-from samebits.cli._summaries.summary import Job, Reducer, Summary
+from samebits.cli._summaries.reducer import Reducer
+from samebits.cli._summaries.summary import Job, State, Summary
 
 # A longer table leaves out its empty bins.
 _MOST_ROWS_IN_FULL = 64
 
 
 class CountSummary(Summary):
-    def __init__(self, job: Job, size: int, device: str) -> None:
+    def __init__(self, job: Job, value_type: ValueType, size: int, device: str) -> None:
         super().__init__(job)
-        self._reducer = Reducer(job, size, device)
+        self._reducer = Reducer(job, value_type, size, device)
 
     def _add(self, batch: Batch) -> None:
-        bins = batch.numbers[0]
+        bins = batch.positions[0]
         if len(bins) and not self.job.bytes:
             self._reducer.grow(int(samebits.max(bins)) + 1)
-        self._reducer.add(batch.numbers[1] if self.job.reductions else None, bins)
+        self._reducer.add(batch.values, bins)
 
     def _merge(self, other: "CountSummary") -> None:
-        self._reducer.grow(other._reducer.size)
         self._reducer.merge(other._reducer)
 
     def report(self) -> Report:
@@ -50,12 +51,11 @@ class CountSummary(Summary):
             chart=BinChart([axis], heights, f"sum of {self.names[-1]}" if self.job.reductions else "count"),
         )
 
-    def state(self) -> tuple[dict[str, Any], list[bytes]]:
-        return {}, self._reducer.states()
+    def state(self) -> State:
+        return self._reducer.state()
 
     @classmethod
-    def restore(cls, job: Job, details: dict[str, Any], states: Sequence[bytes]) -> "CountSummary":
-        del details
-        summary = cls(job, 0, "cpu")
-        summary._reducer = Reducer.from_states(job, states)
+    def restore(cls, job: Job, details: dict[str, Any], sections: Sequence[bytes]) -> "CountSummary":
+        summary = cls(job, ValueType(), 0, "cpu")
+        summary._reducer = Reducer.restore(job, details, sections)
         return summary

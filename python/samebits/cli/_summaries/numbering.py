@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from samebits.cli._arrow import Vector, from_numpy, to_numpy
 from samebits.cli._input.request import Keys
+from samebits.cli._key_types import KeyType
 
 
 class _Numbering:
@@ -26,10 +27,11 @@ class _Numbering:
 class GroupNumbering:
     """A call costs time for every known group, so give it at least as many rows."""
 
-    def __init__(self, key_count: int) -> None:
-        self._texts = [_Numbering(pa.large_string()) for _ in range(key_count)]
+    def __init__(self, key_types: Sequence[KeyType]) -> None:
+        self._types = key_types
+        self._texts = [_Numbering(pa.large_string()) for _ in key_types]
         # Each numbers the pairs of (the group by the keys so far, the next key).
-        self._pairs = [_Numbering(pa.int64()) for _ in range(key_count - 1)]
+        self._pairs = [_Numbering(pa.int64()) for _ in key_types[1:]]
 
     def __len__(self) -> int:
         return len((self._pairs or self._texts)[-1].known)
@@ -58,5 +60,6 @@ class GroupNumbering:
             codes.append(packed & 0xFFFFFFFF)
             groups = packed >> 32
         return [
-            Keys(own, texts.known) for own, texts in zip([groups, *codes[::-1]], self._texts, strict=True)
+            Keys(own, texts.known, key_type)
+            for own, texts, key_type in zip([groups, *codes[::-1]], self._texts, self._types, strict=True)
         ]

@@ -3,18 +3,20 @@
 from collections.abc import Sequence
 from typing import Any
 
+from samebits.cli._decimals import ValueType
 from samebits.cli._input.request import Batch
 from samebits.cli._output.report import Field, Report
-from samebits.cli._summaries.summary import Job, Reducer, Summary
+from samebits.cli._summaries.reducer import Reducer
+from samebits.cli._summaries.summary import Job, State, Summary
 
 
 class TotalSummary(Summary):
-    def __init__(self, job: Job, device: str) -> None:
+    def __init__(self, job: Job, value_type: ValueType, device: str) -> None:
         super().__init__(job)
-        self._reducer = Reducer(job, 1, device)
+        self._reducer = Reducer(job, value_type, 1, device)
 
     def _add(self, batch: Batch) -> None:
-        self._reducer.add(batch.numbers[0], None)
+        self._reducer.add(batch.values, None)
 
     def _merge(self, other: "TotalSummary") -> None:
         self._reducer.merge(other._reducer)
@@ -25,12 +27,12 @@ class TotalSummary(Summary):
         fields = [Field(name, [value]) for name, value in document.items()]
         return Report(document, fields, shown=[Field("column", self.names, is_text=True), *fields])
 
-    def state(self) -> tuple[dict[str, Any], list[bytes]]:
-        return {}, self._reducer.states()
+    def state(self) -> State:
+        return self._reducer.state()
 
     @classmethod
-    def restore(cls, job: Job, details: dict[str, Any], states: Sequence[bytes]) -> "TotalSummary":
-        del details
-        summary = cls(job, "cpu")
-        summary._reducer.merge(Reducer.from_states(job, states))
+    def restore(cls, job: Job, details: dict[str, Any], sections: Sequence[bytes]) -> "TotalSummary":
+        reducer = Reducer.restore(job, details, sections)
+        summary = cls(job, reducer.value_type, "cpu")
+        summary._reducer.merge(reducer)
         return summary

@@ -1,0 +1,105 @@
+"""Parquet files."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet
+
+from samebits.cli._arrow import from_numpy, nulled, to_numpy
+from samebits.cli._input import binary
+from samebits.cli._input.request import Column, Piece
+from samebits.cli._input.sources import Source
+from samebits.cli._key_types import KeyType
+
+_NANOSECONDS_IN_A_SECOND = 10**9
+
+
+class ParquetTable(binary.TypedTable):
+    """The file's columns, and then any that the names of its folders give."""
+
+    def __init__(self, source: Source, columns: Sequence[Column], cleanup: ExitStack) -> None:
+        # An open file, because pyarrow would take a name such as s3://... for an address.
+        self._stream = cleanup.enter_context(pa.OSFile(os.fsencode(source.path)))
+        self._file = self._opened()
+        schema = self._file.schema_arrow
+        self._constants = [value for name, value in source.partition.items() if name not in schema.names]
+        names = [*schema.names, *(name for name in source.partition if name not in schema.names)]
+        self._width = len(schema)
+        if self._width == 1:
+            columns = [replace(column, selector=column.selector or names[0] or None) for column in columns]
+        super().__init__(source, names, columns)
+        stored = [*schema.types, *(value.type for value in self._constants)]
+        self.types = [_plain_type(stored[position]) for position in self._chosen]
+        for column, position, kind in zip(columns, self._chosen, self.types, strict=True):
+            if pa.types.is_nested(kind) or (column.read_as != "key" and pa.types.is_temporal(kind)):
+                raise self._refuse(position, kind, "a key" if column.read_as == "key" else "a number")
+        self._leaves = {
+            leaf.path: leaf for leaf in map(self._file.schema.column, range(len(self._file.schema)))
+        }
+
+    def _opened(self, int96_unit: str = "ns") -> pyarrow.parquet.ParquetFile:
+        return pyarrow.parquet.ParquetFile(
+            self._stream,
+            pre_buffer=False,
+            buffer_size=1 << 20,
+            page_checksum_verification=True,
+            coerce_int96_timestamp_unit=int96_unit,
+        )
+
+    def key_type(self, column: int) -> KeyType:
+        leaf = self._leaves.get(self._all_names[self._chosen[column]])
+        return KeyType("uuid") if leaf and leaf.logical_type.type == "UUID" else super().key_type(column)
+
+    def pieces(self) -> Iterator[Callable[[], Piece]]:
+        return self._pieces(self._batches(), self._file.metadata.num_rows)
+
+    def _batches(self) -> Iterator[list[pa.Array]]:
+        leaves = (self._leaves.get(self._all_names[position]) for position in self._chosen)
+        is_int96 = [leaf is not None and leaf.physical_type == "INT96" for leaf in leaves]
+        if not any(is_int96):
+            yield from self._read(self._file)
+            return
+        for fine, coarse in zip(self._read(self._file), self._read(self._opened("s")), strict=True):
+            yield [
+                _ticks(*both) if flag else both[0] for flag, *both in zip(is_int96, fine, coarse, strict=True)
+            ]
+
+    def _read(self, file: pyarrow.parquet.ParquetFile) -> Iterator[list[pa.Array]]:
+        names = list(dict.fromkeys(self._all_names[at] for at in self._chosen if at < self._width))
+        for group in range(file.num_row_groups):
+            for batch in file.iter_batches(binary.BATCH_ROWS, [group], names):
+                yield [self._column(batch, position) for position in self._chosen]
+
+    def _column(self, batch: pa.RecordBatch, position: int) -> pa.Array:
+        if position >= self._width:
+            return pa.repeat(self._constants[position - self._width], batch.num_rows)
+        name = self._all_names[position]
+        # Columns that share a name are read together, in the file's order.
+        cells = batch.column(batch.schema.get_all_field_indices(name)[self._all_names[:position].count(name)])
+        plain = _plain_type(cells.type)
+        return (cells.storage if isinstance(cells, pa.ExtensionArray) else cells).cast(plain)
+
+
+def _plain_type(kind: pa.DataType) -> pa.DataType:
+    """Without the wrappings that change no value."""
+    if isinstance(kind, pa.BaseExtensionType):
+        return pa.bool_() if kind.extension_name == "arrow.bool8" else _plain_type(kind.storage_type)
+    if pa.types.is_dictionary(kind):
+        return _plain_type(kind.value_type)
+    if pa.types.is_date(kind):
+        return pa.date32()
+    return pa.large_binary() if pa.types.is_string_view(kind) or pa.types.is_binary_view(kind) else kind
+
+
+def _ticks(nanoseconds: pa.Array, seconds: pa.Array) -> pa.Array:
+    """Spark's INT96 times as decimals. In int64 nanoseconds, those outside 1678 to 2261 have wrapped."""
+    whole = to_numpy(seconds, np.int64)
+    rest = to_numpy(nanoseconds, np.int64) - whole * _NANOSECONDS_IN_A_SECOND
+    scale = from_numpy(np.array([_NANOSECONDS_IN_A_SECOND])).cast(pa.decimal256(19))[0]
+    whole, rest = (from_numpy(part).cast(pa.decimal256(19)) for part in (whole, rest))
+    return nulled(pc.add(pc.multiply(whole, scale), rest), seconds.is_null())
