@@ -78,6 +78,16 @@ def test_the_advice_on_marks_sees_through_the_currency(cli, column):
     assert 'add --thousands "," to read it as -1234.50' in cli.error(SUM)
 
 
+@pytest.mark.parametrize(
+    ("cell", "flags", "total"), [("$1,204.50", '--thousands ","', 2409), ("12,50 €", '--decimal ","', 25)]
+)
+def test_a_comma_in_a_file_of_one_column_may_be_a_mark(cli, write, cell, flags, total):
+    write(f"v\n{cell}\n{cell}\n")
+    message = cli.error(SUM)
+    assert (f"add {flags}" in message, "--skip" in message) == (True, False)
+    assert cli.json(f"{SUM} {flags}")["sum"] == total
+
+
 @pytest.mark.parametrize("other", ["€2", "C$2", "2 USD", "2¢"])
 @pytest.mark.parametrize("job", ["sum", "groupby --key k", "histogram"])
 def test_currencies_are_not_mixed(cli, column, job, other):

@@ -121,10 +121,15 @@ def test_instants_are_in_order_of_time_when_the_clocks_go_back(cli, parquet):
 
 
 def test_sparks_times_do_not_wrap(cli):
-    table = pa.table({"k": [LAST_DAY, None, datetime(1, 1, 1, microsecond=7)]})
+    table = pa.table({"k": [LAST_DAY, None, datetime(1, 1, 1), datetime(1960, 1, 1, microsecond=7)]})
     pq.write_table(table, "t.parquet", use_deprecated_int96_timestamps=True)
     keys = [key for key, _ in cli.groups("t.parquet --key k")]
-    assert keys == ["", "0001-01-01 00:00:00.000007000", "9999-12-31 00:00:00.000000000"]
+    assert keys == [
+        "",
+        "0001-01-01 00:00:00.000000000",
+        "1960-01-01 00:00:00.000007000",
+        "9999-12-31 00:00:00.000000000",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -46,6 +46,9 @@ def test_a_footer_is_refused_and_can_be_left_out(cli, write, monkeypatch, chunk_
         ["Razem"],
         ["合计"],
         ["Average"],
+        ["Average amount"],
+        ["Mean per city", "Total"],
+        ["North total", "Grand total"],
         ["Total", "Average"],
         ["Average", "Total"],
         ["Count", "Total", "Std. dev.", "Max"],
@@ -75,6 +78,23 @@ def test_a_row_of_totals_is_known_by_its_number(cli, write, monkeypatch, chunk_b
     write("city,amount\n" + "Bern,1.5\nOslo,\n" * 20 + footer)
     assert f"add --skip-footer {rows} " in cli.error(SUM)
     assert cli.json(f"{SUM} --skip-footer {rows}")["sum"] == (30.5 if "0.5" in footer else 30)
+
+
+def test_a_long_table_of_totals_is_no_footer(cli, write):
+    write("month,amount\n" + "".join(f"Total {month},-1\n" for month in range(101)))
+    assert cli.json(SUM)["sum"] == -101
+
+
+def test_a_label_may_follow_other_words(cli, write):
+    write("year,city,amount\nFY24,Bern,1\nFY24,Oslo,2\nFY24,Total,3\n")
+    assert '"Total" looks like a row of totals' in cli.error(SUM)
+    write("city,scope,amount\nBern,total,1\nOslo,total,2\n")
+    assert cli.json(SUM)["sum"] == 3
+
+
+def test_a_title_above_rows_without_a_header_gets_a_warning(cli, write):
+    write("Sales,,\nBern,1,2\nOslo,3,4\n")
+    assert "add --skip 1 --no-header" in cli.run("sum t.csv --column 2 --no-header")[2]
 
 
 def test_a_total_above_the_rows_left_out_gets_a_warning(cli, write):

@@ -13,6 +13,7 @@ from samebits.cli._reductions import REDUCTIONS
 
 _REDUCE_CHOICES = (*REDUCTIONS, "count")
 MOST_BINS = 1 << 22
+MOST_FOOTER_ROWS = 100
 
 _EXAMPLES = {
     "samebits": """
@@ -204,7 +205,10 @@ def _file_flags(parser: argparse.ArgumentParser, *, plots: bool) -> None:
     add("--thousands", choices=(",", ".", " ", "'"), metavar="CHAR", help="the mark in 1,234,567")
     add("--skip", type=_whole(0, sys.maxsize), metavar="N", help="lines to skip before the header")
     add(
-        "--skip-footer", type=_whole(0, 100), metavar="N", help="rows to leave out at the end, such as totals"
+        "--skip-footer",
+        type=_whole(0, MOST_FOOTER_ROWS),
+        metavar="N",
+        help="rows to leave out at the end, such as totals",
     )
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first line holds names")
     add("--no-quotes", dest="quotes", action="store_false", help='treat " as an ordinary character')

@@ -51,6 +51,11 @@ def to_mask(flags: pa.Array) -> Mask:
     return to_numpy(flags.cast(pa.uint8()), np.bool_)
 
 
+def rows_where(where: Mask, present: Mask | None) -> list[int]:
+    rows: list[int] = np.flatnonzero(where if present is None else where & present).tolist()
+    return rows
+
+
 def nulled(array: pa.Array, where: pa.Array) -> pa.Array:
     return pc.if_else(where, pa.nulls(1, array.type)[0], array)
 

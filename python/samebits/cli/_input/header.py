@@ -136,6 +136,9 @@ class _Top:
                 below = [is_number[position] for is_number in kinds[start:] if position in is_number]
                 if len(below) > 1 and all(below):
                     return rows[start - 1][0]
+            # A lone word above rows of many numbers is a title, wherever it stands.
+            if start == 1 == len(kinds[0]) and self.dialect.header is False and sum(kinds[1].values()) > 1:
+                return rows[0][0]
         return None
 
     def end_of_preface(self, delimiter: str) -> int | None:

@@ -1,7 +1,8 @@
 """The words with which reports label a row that is worked out from the rows above it."""
 
 import re
-from enum import Enum, auto
+from collections.abc import Sequence
+from enum import IntEnum, auto
 
 from samebits.cli._input.amounts import CURRENCY
 from samebits.cli._input.columns import folded
@@ -20,19 +21,21 @@ _STATISTICS_OR_NAMES = "min max count sd media anzahl"
 # These change nothing: "Grand total in EUR" is a total.
 _QUALIFIERS = """
     grand sub sous net gross general général geral generale genel общий all in amount amounts due value
-    standard dev weighted
+    standard dev weighted sales revenue income cost costs expenses balance incl excl vat tax ttc ht
 """
 _BRACKETED = re.compile(r"(?<=\S)\s*[(\[].*[)\]]")
 _WORD = re.compile(r"[^\W\d]+")
 
 
-class Label(Enum):
+class Label(IntEnum):
+    """The surest come first."""
+
     TOTAL = auto()
     STATISTIC = auto()
-    # Max may be a person.
-    STATISTIC_OR_NAME = auto()
     # "North total" is one, but "Total Wine" is a shop.
     TOTAL_OR_NAME = auto()
+    # Max may be a person.
+    STATISTIC_OR_NAME = auto()
     NAME = auto()
 
 
@@ -47,15 +50,17 @@ _MEANINGS = {
 }
 
 
-def read_label(text: str) -> Label:
+def read_label(text: str, column_names: Sequence[str]) -> Label:
     words = [
         word for word in _WORD.findall(_BRACKETED.sub(" ", text)) if not CURRENCY.fullmatch(word.upper())
     ]
-    # What follows "Sum of" or "Total for" only says what was added.
-    subject = re.split(r" (?:of|for) ", folded(" ".join(words)))[0]
-    meanings = {
-        _MEANINGS.get(word, Label.NAME) for word in subject.split() if word not in _QUALIFIERS.split()
-    }
-    if Label.NAME in meanings or not meanings:
-        return Label.TOTAL_OR_NAME if Label.TOTAL in meanings else Label.NAME
-    return min(meanings, key=lambda meaning: meaning.value)
+    # What follows "Sum of" or "Total for" only says what was added, and so does a column's name.
+    subject = re.split(r" (?:of|for) ", folded(" ".join(words)))[0].split()
+    idle = {*_QUALIFIERS.split(), *_WORD.findall(folded(" ".join(column_names)))}
+    meanings = {_MEANINGS.get(word, Label.NAME) for word in subject if word in _MEANINGS or word not in idle}
+    surest = min(meanings, default=Label.NAME)
+    if Label.NAME not in meanings:
+        return surest
+    return {Label.TOTAL: Label.TOTAL_OR_NAME, Label.STATISTIC: Label.STATISTIC_OR_NAME}.get(
+        surest, Label.NAME
+    )

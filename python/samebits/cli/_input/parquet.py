@@ -17,6 +17,7 @@ from samebits.cli._input.sources import Source
 from samebits.cli._key_types import KeyType
 
 _NANOSECONDS_IN_A_SECOND = 10**9
+_SECONDS_IN_A_WRAP = 2**64 // _NANOSECONDS_IN_A_SECOND
 
 
 class ParquetTable(binary.TypedTable):
@@ -64,9 +65,11 @@ class ParquetTable(binary.TypedTable):
         if not any(is_int96):
             yield from self._read(self._file)
             return
+        by_arrow = (self._file.metadata.created_by or "").startswith("parquet-cpp")
         for fine, coarse in zip(self._read(self._file), self._read(self._opened("s")), strict=True):
             yield [
-                _ticks(*both) if flag else both[0] for flag, *both in zip(is_int96, fine, coarse, strict=True)
+                _ticks(*both, by_arrow=by_arrow) if flag else both[0]
+                for flag, *both in zip(is_int96, fine, coarse, strict=True)
             ]
 
     def _read(self, file: pyarrow.parquet.ParquetFile) -> Iterator[list[pa.Array]]:
@@ -96,10 +99,15 @@ def _plain_type(kind: pa.DataType) -> pa.DataType:
     return pa.large_binary() if pa.types.is_string_view(kind) or pa.types.is_binary_view(kind) else kind
 
 
-def _ticks(nanoseconds: pa.Array, seconds: pa.Array) -> pa.Array:
+def _ticks(nanoseconds: pa.Array, seconds: pa.Array, *, by_arrow: bool) -> pa.Array:
     """Spark's INT96 times as decimals. In int64 nanoseconds, those outside 1678 to 2261 have wrapped."""
-    whole = to_numpy(seconds, np.int64)
-    rest = to_numpy(nanoseconds, np.int64) - whole * _NANOSECONDS_IN_A_SECOND
+    wrapped, whole = to_numpy(nanoseconds, np.int64), to_numpy(seconds, np.int64)
+    if by_arrow:
+        # Older Arrow gave times before 1970 a negative time of day, which reads as 2^64 ns too late.
+        unwrapped = wrapped // _NANOSECONDS_IN_A_SECOND
+        is_late = (wrapped < 0) & (np.abs(whole - unwrapped - _SECONDS_IN_A_WRAP) <= 1)
+        whole = np.where(is_late, unwrapped, whole)
+    rest = wrapped - whole * _NANOSECONDS_IN_A_SECOND
     scale = from_numpy(np.array([_NANOSECONDS_IN_A_SECOND])).cast(pa.decimal256(19))[0]
     whole, rest = (from_numpy(part).cast(pa.decimal256(19)) for part in (whole, rest))
     return nulled(pc.add(pc.multiply(whole, scale), rest), seconds.is_null())

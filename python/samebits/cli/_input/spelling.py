@@ -47,7 +47,7 @@ def parse_numbers(cells: pa.Array, dialect: Dialect) -> Parsed:
     except pa.ArrowInvalid:
         row = first_uncastable(texts, pa.float64())
         text = written[row].as_py()
-        advice = _advice(text, bare[row].as_py(), dialect)
+        advice = advice_on_marks(text, dialect) or _other_advice(text)
         raise CellError(row, f"{quoted(text)} is not a number; {advice}") from None
 
 
@@ -105,7 +105,9 @@ def _without_marks(texts: pa.Array, dialect: Dialect) -> pa.Array:
     return texts
 
 
-def _advice(text: str, bare: str, dialect: Dialect) -> str:
+def advice_on_marks(text: str, dialect: Dialect) -> str | None:
+    """The flags that would make a number of the text, if any would."""
+    bare = _without_surrounds(from_texts([text.strip()]).cast(pa.string()))[0][0].as_py()
     readings: dict[str, str] = {}
     for decimal, thousands in [(".", None), (",", None), *((d, t) for d in ".," for t in ",. '" if t != d)]:
         plain = plain_spelling(bare, replace(dialect, decimal=decimal, thousands=thousands))
@@ -113,8 +115,11 @@ def _advice(text: str, bare: str, dialect: Dialect) -> str:
         flags += [f'--thousands "{thousands}"'] if thousands else []
         if plain and flags:
             readings.setdefault(plain, " ".join(flags))
-    if readings:
-        return "add " + ", or ".join(f"{flags} to read it as {plain}" for plain, flags in readings.items())
+    choices = ", or ".join(f"{flags} to read it as {plain}" for plain, flags in readings.items())
+    return f"add {choices}" if choices else None
+
+
+def _other_advice(text: str) -> str:
     # Text with a digit probably holds an amount, which skipping would lose. #DIV/0! does not.
     if re.search(r"\d", text) and not text.startswith("#"):
         if not text.isascii() and looks_like_number(text):

@@ -12,13 +12,14 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from samebits.cli._arrow import from_numpy, from_texts, to_mask
-from samebits.cli._errors import UserError, counted
+from samebits.cli._errors import UserError, counted, quoted
 from samebits.cli._input.chunks import ENCODING_ADVICE, Chunk, TextStream, single_spaced
 from samebits.cli._input.columns import described, label
 from samebits.cli._input.footer import Footer
 from samebits.cli._input.header import read_header
 from samebits.cli._input.request import Column, Dialect, Piece
 from samebits.cli._input.sources import Source
+from samebits.cli._input.spelling import advice_on_marks, looks_like_number
 from samebits.cli._key_types import KeyType
 
 _KEY_TYPE = pa.dictionary(pa.int32(), pa.string())
@@ -59,7 +60,7 @@ class TextTable:
         chunk = single_spaced(chunk, self._syntax)
         last_rows = []
         if chunk.is_last and self._dialect.skip_footer != 0:
-            footer = Footer(self._name, chunk, self._syntax)
+            footer = Footer(self._name, chunk, self._syntax, self._header.names)
             if self._dialect.skip_footer is None:
                 footer.refuse_labelled(reads_numbers=not all(self._is_key))
             else:
@@ -162,8 +163,9 @@ class TextTable:
 
     def _ragged(self, line: int, cells: list[str], rows_to_end: int) -> UserError:
         advice = [self._header.advice] if self._header.advice else []
-        if self._width == 1 and re.fullmatch(r"\s*[-+]?[\d.]*,\d+\s*", self._syntax.delimiter.join(cells)):
-            advice.insert(0, 'if the comma is a decimal mark, add --decimal ","')
+        row = self._syntax.delimiter.join(cells)
+        if self._width == 1 and looks_like_number(row) and (flags := advice_on_marks(row, self._dialect)):
+            advice = [f"if {quoted(row)} is one number, {flags}"]
         if 0 < rows_to_end <= _MOST_NOTES:
             rows = rows_to_end + (self._dialect.skip_footer or 0)
             advice.append(f"the file may be cut short; if the table ends above, add --skip-footer {rows}")

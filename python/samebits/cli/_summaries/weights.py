@@ -22,6 +22,7 @@ class WeightSums:
     def __init__(self, job: Job, value_type: ValueType, histogram: samebits.Histogram) -> None:
         self._job = job
         self._histogram = histogram
+        self._edges = histogram.edges
         self._binary_type = value_type.binary
         self._decimals = None if value_type.places is None else self._empty_decimals(value_type.places)
 
@@ -36,7 +37,7 @@ class WeightSums:
         if not isinstance(weights, Decimals):
             self._histogram.fill(*coordinates, weights=weights)
             return
-        axes = list(zip(self._histogram.edges, coordinates, strict=True))
+        axes = list(zip(self._edges, coordinates, strict=True))
         inside = np.logical_and.reduce([(edges[0] <= along) & (along <= edges[-1]) for edges, along in axes])
         # Without the outer edges, a value on the last one stays in the last bin.
         indices = [np.searchsorted(edges[1:-1], along[inside], "right") for edges, along in axes]
