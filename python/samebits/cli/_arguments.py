@@ -9,9 +9,11 @@ from typing import Any, NoReturn
 
 import samebits
 from samebits.cli._errors import visible
+from samebits.cli._reductions import REDUCTIONS
 
-REDUCTIONS = ("sum", "mean", "count", "min", "max")
+_REDUCE_CHOICES = (*REDUCTIONS, "count")
 MOST_BINS = 1 << 22
+MOST_FOOTER_ROWS = 100
 
 _EXAMPLES = {
     "samebits": """
@@ -49,6 +51,14 @@ class _Parser(argparse.ArgumentParser):
         super().__init__(allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **options)
         # argparse would take -1e3 and -200,0 for flags.
         self._negative_number_matcher = re.compile(r"-([.,]?\d|inf|nan)", re.IGNORECASE)
+
+    def _get_values(self, action: argparse.Action, arg_strings: list[str]) -> Any:
+        # Before Python 3.13, argparse would drop the value of --missing=--.
+        if action.option_strings and arg_strings == ["--"]:
+            value = self._get_value(action, "--")
+            self._check_value(action, value)
+            return value
+        return super()._get_values(action, arg_strings)
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {visible(message)}\nSee {self.prog} --help for flags and examples.\n")
@@ -125,7 +135,7 @@ def _groupby_flags(parser: argparse.ArgumentParser) -> None:
         action="extend",
         type=_reductions,
         metavar="LIST",
-        help=f"any of {','.join(REDUCTIONS)} (default: sum)",
+        help=f"any of {','.join(_REDUCE_CHOICES)} (default: sum)",
     )
     _number_flags(parser)
     _file_flags(parser, plots=True)
@@ -183,18 +193,22 @@ def _file_flags(parser: argparse.ArgumentParser, *, plots: bool) -> None:
         "files",
         nargs="*",
         metavar="FILE",
-        help="CSV, TSV, Parquet or .npy, compressed or not; - or none reads standard input",
+        help="CSV, TSV, Parquet or .npy, compressed or not, or a folder of Parquet files; "
+        "- or none reads standard input",
     )
     parser.add_argument(
         "--device", choices=("auto", "cpu", "cuda"), default="auto", help="auto: a GPU for 1 GiB or more"
     )
     add = parser.add_argument_group("reading").add_argument
     add("--delimiter", type=_delimiter, metavar="CHAR", help='also "tab" or "space" (default: , ; | or tab)')
-    add("--decimal", choices=(".", ","), default=".", metavar="CHAR", help='"." (the default) or ","')
+    add("--decimal", choices=(".", ","), metavar="CHAR", help='"." (the default) or ","')
     add("--thousands", choices=(",", ".", " ", "'"), metavar="CHAR", help="the mark in 1,234,567")
     add("--skip", type=_whole(0, sys.maxsize), metavar="N", help="lines to skip before the header")
     add(
-        "--skip-footer", type=_whole(0, 100), metavar="N", help="rows to leave out at the end, such as totals"
+        "--skip-footer",
+        type=_whole(0, MOST_FOOTER_ROWS),
+        metavar="N",
+        help="rows to leave out at the end, such as totals",
     )
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first line holds names")
     add("--no-quotes", dest="quotes", action="store_false", help='treat " as an ordinary character')
@@ -273,8 +287,8 @@ def _finite(text: str) -> float:
 
 def _reductions(text: str) -> list[str]:
     names = [name.strip().lower() for name in text.split(",")]
-    for name in set(names).difference(REDUCTIONS):
-        raise argparse.ArgumentTypeError(f'"{name}" is not one of {", ".join(REDUCTIONS)}')
+    for name in set(names).difference(_REDUCE_CHOICES):
+        raise argparse.ArgumentTypeError(f'"{name}" is not one of {", ".join(_REDUCE_CHOICES)}')
     return names
 
 

@@ -35,11 +35,25 @@ def to_numpy(array: pa.Array, dtype: DTypeLike) -> Vector:
     return np.frombuffer(array.buffers()[1], dtype, count=array.offset + len(array))[array.offset :]
 
 
+def text_bytes(texts: pa.Array) -> tuple[Vector, Vector]:
+    """The bytes of an array of pa.string(), and where in them each text ends."""
+    if len(texts) == 0:
+        return np.empty(0, np.uint8), np.empty(0, np.int32)
+    _, offsets, data = texts.buffers()
+    bounds = np.frombuffer(offsets, np.int32, texts.offset + len(texts) + 1)[texts.offset :]
+    return np.frombuffer(data, np.uint8)[bounds[0] : bounds[-1]], bounds[1:] - bounds[0]
+
+
 def to_mask(flags: pa.Array) -> Mask:
     """True where the flag is true, and so false where it is null."""
     if flags.null_count:
         flags = pc.and_kleene(flags, flags.is_valid())
     return to_numpy(flags.cast(pa.uint8()), np.bool_)
+
+
+def rows_where(where: Mask, present: Mask | None) -> list[int]:
+    rows: list[int] = np.flatnonzero(where if present is None else where & present).tolist()
+    return rows
 
 
 def nulled(array: pa.Array, where: pa.Array) -> pa.Array:
