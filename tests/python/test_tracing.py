@@ -24,7 +24,7 @@ def test_pytorchs_tracers_are_refused_and_can_record_the_operators(tracer):
     totals = samebits.Accumulator(1, dtype="f4")
     for call in samebits.sum, lambda v: samebits.histogram(v, 2)[0], lambda v: totals.add(v):
         with pytest.raises(RuntimeError, match=r"tracing.*samebits\.torch"):
-            trace(lambda v, call=call: call(v), x)
+            trace(lambda v: call(v), x)  # noqa: B023
     graph = trace(lambda v: samebits.torch.index_add(torch.zeros(1), 0, index, v), x)
     assert graph(torch.tensor([1e8, 3, -1e8])).item() == 3
 

@@ -41,12 +41,6 @@ bool strictly_increase(const std::vector<long double>& edges) {
          std::ranges::adjacent_find(edges, stalls) == edges.end();
 }
 
-// NumPy has no integer type that holds both uint64 and a signed type.
-bool compare_as_integers(dtype a, dtype b) {
-  if (facts_of(a).is_float() || facts_of(b).is_float()) return false;
-  return (a != dtype::uint64 && b != dtype::uint64) || facts_of(a).is_signed == facts_of(b).is_signed;
-}
-
 struct sample_axis {
   std::optional<even_bins> even;
   host_array listed = host_array::blank(dtype::float64, {0});
@@ -57,13 +51,11 @@ struct sample_axis {
 
   // -1 for a coordinate that is left out.
   std::vector<int64_t> bins_of_coordinates() const {
-    const bool exactly = !even && compare_as_integers(coordinates.type, listed.type);
-    const auto compared = [&](long double value) { return exactly ? value : static_cast<double>(value); };
     std::vector<int64_t> found;
     for (const element_bits bits : coordinates.elements()) {
-      const long double x = compared(value_of(bits, coordinates.type));
-      const bool inside = x >= compared(edges.front()) && x <= compared(edges.back());
-      const int64_t passed = inside ? std::ranges::upper_bound(edges, x, {}, compared) - edges.begin() : 0;
+      const long double x = value_of(bits, coordinates.type);
+      const bool inside = x >= edges.front() && x <= edges.back();
+      const int64_t passed = inside ? std::ranges::upper_bound(edges, x) - edges.begin() : 0;
       found.push_back(std::min(passed, bins()) - 1);
     }
     return found;
