@@ -13,6 +13,7 @@ add_library(samebits STATIC
   api/files.cpp
   api/front_end.cpp
   api/group_by.cpp
+  api/grouping.cpp
   api/histogram.cpp
   api/index_keys.cpp
   api/reduce.cpp

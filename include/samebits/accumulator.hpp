@@ -90,6 +90,7 @@ class accumulator : public detail::basic_accumulator<accumulator> {
   // As scatter along the first axis. The values have the accumulator's type, unless it only counts them. Host
   // arrays may feed a GPU; there, a bad index is thrown by the next wait, and its batch adds nothing.
   void add(const array_view& values, const array_view& index, const add_options& options = {});
+  void add(const array_view& values, const grouping& index, const add_options& options = {});
   // For an accumulator of one bin, which takes every element.
   void add(const array_view& values, const add_options& options = {});
 

@@ -6,6 +6,7 @@
 #include "samebits/array.hpp"
 #include "samebits/buffer.hpp"
 #include "samebits/context.hpp"
+#include "samebits/grouping.hpp"
 #include "samebits/reduction.hpp"
 #include "samebits/scalar.hpp"
 
@@ -32,6 +33,10 @@ struct scatter_options {
 void scatter(const context& where, const array_view& values, const array_view& index,
              const mutable_array_view& out, const scatter_options& options = {});
 
+// `out` has as many bins as there are groups.
+void scatter(const context& where, const array_view& values, const grouping& index,
+             const mutable_array_view& out, const scatter_options& options = {});
+
 struct bincount_options {
   std::optional<array_view> weights = std::nullopt;
   bool accumulate = false;
@@ -40,6 +45,8 @@ struct bincount_options {
 
 // Counts each key of the 1-D `x`, or sums its weights. The length of `out` is the number of bins.
 void bincount(const context& where, const array_view& x, const mutable_array_view& out,
+              const bincount_options& options = {});
+void bincount(const context& where, const grouping& x, const mutable_array_view& out,
               const bincount_options& options = {});
 
 // The largest index + 1, and 0 if none is positive or zero. Waits for the context.
@@ -64,5 +71,10 @@ groups group_by(const context& where, const array_view& keys, const array_view& 
 
 // Counts each key.
 groups group_by(const context& where, const array_view& keys);
+
+// These leave out the groups that are empty.
+groups group_by(const context& where, const grouping& keys, const array_view& values,
+                const group_by_options& options = {});
+groups group_by(const context& where, const grouping& keys);
 
 }  // namespace samebits

@@ -10,6 +10,7 @@ nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE
   array_call.cpp
   demo.cpp
   device_array.cpp
+  groups.cpp
   histogram.cpp
   import_array.cpp
   library.cpp

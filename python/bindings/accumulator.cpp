@@ -3,6 +3,7 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/vector.h>
 
+#include "groups.hpp"
 #include "module.hpp"
 #include "options.hpp"
 
@@ -37,13 +38,19 @@ void add_values(guarded_accumulator& held, nb::handle values_array, nb::handle i
                 nb::handle on_bad_index) {
   const add_options options{skip_nan, bad_index_from(on_bad_index)};
   array_call call;
-  const array_view given = call.read(values_array, "values");
+  // A count may be given its index for values.
+  const array_view given = values_array.is(index_array) && nb::isinstance<groups_object>(index_array)
+                               ? call.read_index(index_array, "index")
+                               : call.read(values_array, "values");
   const bool is_empty_list = given.size() == 0 && !nb::hasattr(values_array, "dtype");
-  const std::optional<array_view> index = call.read_if_given(index_array, "index", role::index);
+  std::optional<detail::given_index> index;
+  if (!index_array.is_none()) index = call.read_groups_or_index(index_array, "index");
   const auto add = [&](accumulator& totals) {
     const array_view values = is_empty_list ? array_view(given.data(), totals.type(), given.shape()) : given;
-    if (index) {
-      totals.add(values, *index, options);
+    if (index && index->groups != nullptr) {
+      totals.add(values, *index->groups, options);
+    } else if (index) {
+      totals.add(values, index->array, options);
       if (options.on_bad_index == bad_index::raise) totals._wait_for_inputs();
     } else {
       totals.add(values, options);

@@ -1,6 +1,7 @@
 #include "array_call.hpp"
 
 #include "device_array.hpp"
+#include "groups.hpp"
 
 namespace samebits::python {
 namespace {
@@ -20,9 +21,23 @@ array_view array_call::read(nb::handle array, const char* name, role use) {
 }
 
 array_view array_call::read_index(nb::handle array, const char* name) {
+  return read_groups_or_index(array, name).array;
+}
+
+detail::given_index array_call::read_groups_or_index(nb::handle array, const char* name) {
+  static const nb::handle groups_type = nb::type<groups_object>();
+  if (PyObject_TypeCheck(array.ptr(), reinterpret_cast<PyTypeObject*>(groups_type.ptr())) != 0) {
+    const auto& [groups, made_from] = nb::cast<const groups_object&>(array);
+    const bool is_first = !device_;
+    require_device(groups.device(), name);
+    // They are ready on every stream, so they name one only if nothing else has.
+    if (is_first) follow_library(made_from);
+    owners_.push_back(nb::borrow(array));
+    return groups;
+  }
   const array_view keys = read(array, name, role::index);
   if (keys.size() != 0 || nb::hasattr(array, "dtype")) return keys;
-  return {keys.data(), dtype::int64, keys.shape()};
+  return array_view{keys.data(), dtype::int64, keys.shape()};
 }
 
 std::optional<array_view> array_call::read_if_given(nb::handle array, const char* name, role use) {
@@ -37,22 +52,28 @@ mutable_array_view array_call::write(nb::handle array, const char* name) {
 }
 
 mutable_array_view array_call::admit(imported_array array, const char* name) {
-  if (!device_) {
-    device_ = array.device;
-    first_name_ = name;
-  } else if (array.device != *device_) {
-    throw value_error(std::string(name) + " is on " + device_name(array.device) + ", but " + first_name_ +
-                      " is on " + device_name(*device_) + "; move one of them");
-  }
-  if (array.device >= 0) {
-    follow_stream_of(array.from);
-  } else if (array.from && array.from != library_) {
-    array.from.begin_call(-1);
-    if (!library_) library_ = array.from;
-  }
+  require_device(array.device, name);
+  follow_library(array.from);
   owners_.reserve(4);
   owners_.push_back(std::move(array.owner));
   return array.view;
+}
+
+void array_call::require_device(int device, const char* name) {
+  if (!device_) {
+    device_ = device;
+    first_name_ = name;
+  } else if (device != *device_) {
+    throw value_error(std::string(name) + " is on " + device_name(device) + ", but " + first_name_ +
+                      " is on " + device_name(*device_) + "; move one of them");
+  }
+}
+
+void array_call::follow_library(const library& owner) {
+  if (device() >= 0) return follow_stream_of(owner);
+  if (!owner || owner == library_) return;
+  owner.begin_call(-1);
+  if (!library_) library_ = owner;
 }
 
 void array_call::follow_stream_of(const library& owner) {

@@ -44,8 +44,10 @@ class array_call {
   // Views last as long as the call. All of its arrays must be on one device. On a GPU the first array's
   // library names the stream.
   array_view read(nb::handle array, const char* name, role use = role::values);
-  // As read, but an empty list counts as integers.
+  // As read, but an empty list counts as integers, and Groups as their index.
   array_view read_index(nb::handle array, const char* name);
+  // The same, but Groups stay grouped.
+  detail::given_index read_groups_or_index(nb::handle array, const char* name);
   std::optional<array_view> read_if_given(nb::handle array, const char* name, role use = role::values);
   mutable_array_view write(nb::handle array, const char* name);
   // Takes part in the call, having been imported already.
@@ -54,6 +56,7 @@ class array_call {
   // Fixed by its first use, which must come after the first array.
   const context& where();
   int device() const { return device_.value_or(-1); }
+  const library& callers_library() const { return library_; }
   bool is_on_default_stream() const { return stream_.value_or(0) <= 1; }
   // Gives another context this call's scratch limit and allocator.
   void lend_to(const context& other) const;
@@ -82,6 +85,8 @@ class array_call {
   nb::object finish(const output& result) const;
 
  private:
+  void require_device(int device, const char* name);
+  void follow_library(const library& owner);
   void follow_stream_of(const library& owner);
 
   std::optional<int> device_;

@@ -75,6 +75,7 @@ NB_MODULE(_core, module) {
   bind_accumulators(module);
   bind_demo(module);
   bind_device_array(module);
+  bind_groups(module);
   bind_histogram(module);
   bind_reduce(module);
   bind_scatter(module);

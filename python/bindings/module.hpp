@@ -9,6 +9,7 @@ namespace samebits::python {
 void bind_accumulators(nb::module_& module);
 void bind_demo(nb::module_& module);
 void bind_device_array(nb::module_& module);
+void bind_groups(nb::module_& module);
 void bind_histogram(nb::module_& module);
 void bind_reduce(nb::module_& module);
 void bind_scatter(nb::module_& module);

@@ -23,10 +23,12 @@ nb::object scatter_values(nb::handle values_array, nb::handle index_array, nb::h
 
   array_call call;
   const array_view values = call.read(values_array, "values", role_in(options.reduce));
-  const array_view index = call.read_index(index_array, "index");
+  const detail::given_index index = call.read_groups_or_index(index_array, "index");
   options.gather = call.read_if_given(gather, "gather", role::index);
+  options = index.options_for(options);
   const auto run_into = [&](const mutable_array_view& bins, bool can_fail) {
-    call.run([&](const context& where) { scatter(where, values, index, bins, options); }, can_fail);
+    call.run([&](const context& where) { detail::scatter_by_rules(where, values, index, bins, options, {}); },
+             can_fail);
   };
   if (!out.is_none()) {
     const mutable_array_view bins = call.write(out, "out");
@@ -34,7 +36,8 @@ nb::object scatter_values(nb::handle values_array, nb::handle index_array, nb::h
     run_into(bins, detail::describe_scatter_into(values, bins, size, options, wish).can_fail);
     return nb::borrow(out);
   }
-  if (!size) call.run([&](const context& where) { size = size_for_index(where, index); });
+  if (!size && index.groups != nullptr) size = index.groups->size();
+  if (!size) call.run([&](const context& where) { size = size_for_index(where, index.array); });
   const auto described = detail::describe_scatter(values, *size, options, call.wish(type));
   const output result = call.allocate(described.type, described.shape, values.size());
   run_into(result.view, described.can_fail);
@@ -43,7 +46,7 @@ nb::object scatter_values(nb::handle values_array, nb::handle index_array, nb::h
 
 nb::object count_keys(nb::handle x, nb::handle weights_array, nb::handle minlength, nb::handle type) try {
   array_call call;
-  const array_view keys = call.read_index(x, "x");
+  const detail::given_index keys = call.read_groups_or_index(x, "x");
   const std::optional<array_view> weights = call.read_if_given(weights_array, "weights");
   const std::int64_t least_size = size_from(minlength, "minlength");
   const detail::result_wish wish = call.wish(type);
@@ -52,7 +55,7 @@ nb::object count_keys(nb::handle x, nb::handle weights_array, nb::handle minleng
   call.run(
       [&](const context& where) {
         can_fail =
-            detail::bincount_all(where, keys, weights, least_size, wish, call.maker(made, keys.size()));
+            detail::bincount_all(where, keys, weights, least_size, wish, call.maker(made, keys.array.size()));
       },
       can_fail);
   return call.finish(made.back());

@@ -14,12 +14,14 @@ import typing as _types
 from samebits._accumulator import Accumulator, Histogram
 from samebits._core import version as __version__
 from samebits._devices import get_num_threads, set_num_threads, set_scratch_limit
+from samebits._groups import Groups
 from samebits._histogram import histogram, histogram2d, histogramdd
 from samebits._reduce import add_sum, argmax, argmin, max, mean, min, sum
 from samebits._scatter import bincount, group_by, scatter
 
 __all__ = [
     "Accumulator",
+    "Groups",
     "Histogram",
     "__version__",
     "add_sum",

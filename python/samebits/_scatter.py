@@ -27,8 +27,8 @@ def scatter(
 
     Args:
         values: Elements, or slices along `axis`.
-        index: A bin for each slice (1-D), or for each element (the shape of `values`).
-        size: The number of bins. By default the length of `out`, else the largest index + 1.
+        index: A bin for each slice (1-D), or for each element (the shape of `values`), or `Groups`.
+        size: The number of bins. By default that of `out` or `Groups`, or the largest index + 1.
         reduce: sum, mean, count, min, max, argmin, argmax, and, or, or xor.
         axis: The axis that the bins replace.
         gather: Slice i of the input is then slice `gather[i]` of `values`, which is never materialised.

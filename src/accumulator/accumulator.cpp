@@ -27,6 +27,22 @@ void add_batch(accumulator_contents& contents, call& running, job& work, const a
   running.end();
 }
 
+void add_indexed(accumulator_contents& contents, const array_view& values, const given_index& index,
+                 const add_options& options) {
+  const extents& shape = contents.description.shape;
+  require_rank(values, "values", shape.size());
+  extents expected = shape;
+  expected[0] = values.shape()[0];
+  require_shape(values, "values", expected);
+
+  call running(contents.where);
+  const given_index keys = index.groups != nullptr ? index : on_device(running, index.array, "index");
+  const array_view batch =
+      is_same_array(values, index.array) ? keys.array : on_device(running, values, "values");
+  job work = scatter_job(running, batch, keys, shape[0], {.on_bad_index = options.on_bad_index});
+  add_batch(contents, running, work, batch, options.skip_nan);
+}
+
 void require_distinct_bins(std::span<const int64_t> bins, int64_t size) {
   std::vector<bool> taken(size);
   for (std::size_t at = 0; at < bins.size(); ++at) {
@@ -49,16 +65,11 @@ dtype accumulator::type() const { return contents_->description.type; }
 reduction accumulator::reduce() const { return contents_->description.reduce; }
 
 void accumulator::add(const array_view& values, const array_view& index, const add_options& options) {
-  require_rank(values, "values", shape().size());
-  extents expected = shape();
-  expected[0] = values.shape()[0];
-  require_shape(values, "values", expected);
+  add_indexed(*contents_, values, index, options);
+}
 
-  call running(where());
-  const array_view keys = on_device(running, index, "index");
-  const array_view batch = is_same_array(values, index) ? keys : on_device(running, values, "values");
-  job work = scatter_job(running, batch, keys, shape()[0], {.on_bad_index = options.on_bad_index});
-  add_batch(*contents_, running, work, batch, options.skip_nan);
+void accumulator::add(const array_view& values, const grouping& index, const add_options& options) {
+  add_indexed(*contents_, values, index, options);
 }
 
 void accumulator::add(const array_view& values, const add_options& options) {

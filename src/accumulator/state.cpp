@@ -169,7 +169,7 @@ std::vector<growing_table> tables_from_state(const accumulator_contents& content
   if (state.type() != dtype::int64) throw type_error("state must be int64, not " + text_of(state.type()));
   require_shape(state, "state", {plan.offsets.back()});
   call running(where);
-  const array_view dense = packed(running, on_device(running, state, "state"), "state");
+  const array_view dense = running.admit_packed(on_device(running, state, "state"), "state");
   // The step only reads it, in this direction.
   auto* const numbers = static_cast<int64_t*>(const_cast<void*>(dense.data()));
 

@@ -1,17 +1,8 @@
 #include "accumulator/upload.hpp"
 
-#include "api/columns.hpp"
 #include "api/memory_place.hpp"
 
 namespace samebits::detail {
-
-array_view packed(call& running, const array_view& array, std::string_view name) {
-  running.admit(array, name);
-  if (line_of(array).dense) return array;
-  const mutable_array_view dense = running.scratch_array(array.type(), array.shape());
-  running.copy(array, dense);
-  return dense;
-}
 
 array_view on_device(call& running, const array_view& array, std::string_view name) {
   engine& device = running.device();
@@ -21,7 +12,7 @@ array_view on_device(call& running, const array_view& array, std::string_view na
     return array;
   const context host = context::cpu();
   call packing(host);
-  const array_view dense = packed(packing, array, name);
+  const array_view dense = packing.admit_packed(array, name);
   const mutable_array_view copy = running.scratch_array(array.type(), array.shape());
   device.copy_from_host(copy.data(), dense.data(), array.size() * size_of(array.type()));
   return copy;

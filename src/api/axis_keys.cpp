@@ -7,6 +7,9 @@
 namespace samebits::detail {
 namespace {
 
+// More bins than this do not fit shared memory, and only the kernel that fills bins there reads a tree.
+constexpr int64_t most_tree_bins = 1 << 18;
+
 comparison comparison_for(dtype data, dtype edges) {
   if (is_float(data) || is_float(edges))
     return outgrows_float64(data) || outgrows_float64(edges) ? comparison::as_split_numbers
@@ -26,7 +29,14 @@ listed_axis make_listed_axis(call& running, const array_view& edges, dtype data)
   auto* const rests = static_cast<int64_t*>(
       how == comparison::as_split_numbers ? running.scratch(8 * edges.size()) : nullptr);
   running.for_each(edges.size(), edge_keys_task{line_of(edges), how, keys, rests, running.shared_fault()});
-  return {edges.size() - 1, keys, rests, how};
+  listed_axis axis{edges.size() - 1, keys, rests, how};
+  if (running.device().device() >= 0 && (data == dtype::float32 || data == dtype::float64) &&
+      axis.bins <= most_tree_bins) {
+    const int64_t nodes = int64_t{1} << axis.tree_depth();
+    axis.tree = running.scratch(nodes * size_of(data));
+    running.for_each(nodes - 1, edge_tree_task{line_of(edges), axis, data});
+  }
+  return axis;
 }
 
 }  // namespace

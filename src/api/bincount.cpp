@@ -38,18 +38,27 @@ void bincount(const context& where, const array_view& x, const mutable_array_vie
   scatter(where, options.weights.value_or(x), x, out, as_scatter(x, options));
 }
 
-bool detail::bincount_all(const context& where, const array_view& x, const std::optional<array_view>& weights,
-                          std::int64_t least_size, const result_wish& wish, const array_maker& make) {
-  scatter_options options = as_scatter(x, {.weights = weights});
+void bincount(const context& where, const grouping& x, const mutable_array_view& out,
+              const bincount_options& options) {
+  scatter(where, options.weights.value_or(x.index()), x, out, as_scatter(x.index(), options));
+}
+
+bool detail::bincount_all(const context& where, const given_index& keys,
+                          const std::optional<array_view>& weights, std::int64_t least_size,
+                          const result_wish& wish, const array_maker& make) {
+  const array_view& x = keys.array;
+  scatter_options options = keys.options_for(as_scatter(x, {.weights = weights}));
   const array_view values = weights.value_or(x);
   const dtype usual = result_type(options.reduce, values.type());
   const dtype type = wish.type_for(is_float(usual) ? dtype::float64 : usual);
   const auto count_into = [&](int64_t size) {
     const result_description result = describe_scatter(values, size, options, {type});
-    scatter(where, values, x, make(type, result.shape), options);
+    const bool fits_groups = keys.groups != nullptr && keys.groups->size() == size;
+    scatter_by_rules(where, values, fits_groups ? keys : x, make(type, result.shape), options, {});
     return result.can_fail;
   };
 
+  if (keys.groups != nullptr) return count_into(std::max(keys.groups->size(), least_size));
   const bool is_small_unsigned = x.type() == dtype::uint8 || x.type() == dtype::uint16;
   if (is_small_unsigned && least_size >= int64_t{1} << (8 * size_of(x.type()))) {
     options.on_bad_index = bad_index::drop;

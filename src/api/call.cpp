@@ -54,6 +54,14 @@ void call::admit(const array_view& input, std::string_view name) const {
   if (out_) require_apart(*out_, out_name_, input, name);
 }
 
+array_view call::admit_packed(const array_view& input, std::string_view name) {
+  admit(input, name);
+  if (input.size() == 0 || line_of(input).dense) return input;
+  const mutable_array_view dense = scratch_array(input.type(), input.shape());
+  copy(input, dense);
+  return dense;
+}
+
 void call::count_as_scratch(int64_t bytes) { spend_scratch(request_.scratch_limit, bytes); }
 
 void* call::scratch(int64_t bytes) {
@@ -112,6 +120,14 @@ ranked_keys call::rank_keys(const array_view& keys) {
   ranked_keys ranked = engine_.rank_keys(line_of(keys), keys.size(), request_.scratch_limit);
   count_as_scratch(ranked.count * size_of(keys.type()) + keys.size() * size_of(ranked.rank_type));
   return ranked;
+}
+
+key_groups call::make_groups(job& work) {
+  work.finish.fault = shared_fault();
+  key_groups made = engine_.make_groups(work, request_.scratch_limit);
+  end();
+  engine_.wait();
+  return made;
 }
 
 void call::copy_to_host(void* to, const array_view& dense) const {

@@ -25,6 +25,9 @@ class call {
   // Checks that an input is on this device, within the size limit, and apart from the output.
   void admit(const array_view& input, std::string_view name) const;
 
+  // The same. Unless the input is dense and aligned, gives a copy that is, in the call's scratch.
+  array_view admit_packed(const array_view& input, std::string_view name);
+
   // Memory that lasts as long as the call, and counts against the scratch limit.
   void* scratch(int64_t bytes);
   mutable_array_view scratch_array(dtype type, const extents& shape);
@@ -51,6 +54,7 @@ class call {
   void copy(const array_view& from, const mutable_array_view& to);
   // These wait. The ranks last as long as the call.
   ranked_keys rank_keys(const array_view& keys);
+  key_groups make_groups(job& work);
   void copy_to_host(void* to, const array_view& dense) const;
 
   // Calls write(results) with a dense array that stands for the output. If the output is strided, or a result

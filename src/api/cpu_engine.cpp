@@ -39,6 +39,11 @@ class cpu_engine final : public engine {
     return cpu::rank_keys(keys, length, scratch_limit);
   }
 
+  key_groups make_groups(const job& work, int64_t /*scratch_limit*/) override {
+    const cpu::lending_scope lending(nullptr);
+    return cpu::make_groups(work);
+  }
+
   void wait() override {}
   int device() const override { return -1; }
   std::string description() const override { return cpu::instruction_set(); }

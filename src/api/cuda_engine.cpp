@@ -3,6 +3,7 @@
 #include "api/engine.hpp"
 #include "api/front_end.hpp"
 #include "api/memory_place.hpp"
+#include "core/scratch_limit.hpp"
 #include "cuda/backend.hpp"
 #include "cuda/runtime/driver.hpp"
 #include "plan/gpu/planner.hpp"
@@ -42,6 +43,15 @@ class cuda_engine final : public engine {
 
   ranked_keys rank_keys(const column& keys, int64_t length, int64_t scratch_limit) override {
     return cuda::rank_keys(enter(), keys, length, scratch_limit);
+  }
+
+  key_groups make_groups(const job& work, int64_t scratch_limit) override {
+    if (std::max(work.shape.length, work.keys.size) >= INT32_MAX)
+      throw value_error(
+          "on a GPU, groups and their slices must each number fewer than 2^31 - 1; pass the index itself");
+    const lasting_groups_plan plan = plan_groups(work.shape.length, work.keys.size, facts_, tuning_);
+    spend_scratch(scratch_limit, plan.scratch_bytes);
+    return cuda::make_groups(enter(), work, plan);
   }
 
   void wait() override {

@@ -10,6 +10,21 @@
 
 namespace samebits::detail {
 
+// An index, and its groups if they were made beforehand.
+struct given_index {
+  array_view array;
+  const grouping* groups = nullptr;
+
+  given_index(const array_view& index) : array(index) {}
+  given_index(const grouping& index) : array(index.index()), groups(&index) {}
+
+  // Groups were checked when they were made, so only a gather beside them can be bad.
+  scatter_options options_for(scatter_options options) const {
+    if (groups != nullptr && !options.gather) options.on_bad_index = bad_index::drop;
+    return options;
+  }
+};
+
 struct result_wish {
   // By default the usual one.
   std::optional<dtype> type = std::nullopt;

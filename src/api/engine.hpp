@@ -35,6 +35,8 @@ class engine {
   // These wait. `keys` is a line of at least one integer.
   virtual void copy_to_host(void* to, const void* from, int64_t bytes) = 0;
   virtual ranked_keys rank_keys(const column& keys, int64_t length, int64_t scratch_limit) = 0;
+  // Of a job's aligned index. The job has a fault word, and the groups are useless if that is raised.
+  virtual key_groups make_groups(const job& work, int64_t scratch_limit) = 0;
   // Throws, and clears, the first fault that was published.
   virtual void wait() = 0;
   // The same, but it may return once the job with this receipt has read its inputs and found no fault.

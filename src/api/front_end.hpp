@@ -14,9 +14,10 @@ namespace samebits::detail {
 // Results whose size depends on the data are made by the front end, once that size is known. They are dense.
 using array_maker = std::function<mutable_array_view(dtype, const extents&)>;
 
-// NumPy's bincount: the result reaches the largest key, and has at least `least_size` bins. It may be made
-// more than once, and the last one counts. Returns whether the call has yet to wait for a fault.
-bool bincount_all(const context& where, const array_view& x, const std::optional<array_view>& weights,
+// NumPy's bincount: the result reaches the largest key or the last group, and has at least `least_size` bins.
+// It may be made more than once, and the last one counts. Returns whether the call has yet to wait for a
+// fault.
+bool bincount_all(const context& where, const given_index& x, const std::optional<array_view>& weights,
                   std::int64_t least_size, const result_wish& wish, const array_maker& make);
 
 // Makes the distinct keys, then the results. Waits.
@@ -31,7 +32,7 @@ struct index_rules {
   bool asserts = false;
 };
 
-void scatter_by_rules(const context& where, const array_view& values, const array_view& index,
+void scatter_by_rules(const context& where, const array_view& values, const given_index& index,
                       const mutable_array_view& out, const scatter_options& options,
                       const index_rules& rules);
 

@@ -24,8 +24,8 @@ void detail::group_by_into(const context& where, const array_view& keys, const a
   extents shape = values.shape();
   shape[0] = ranked.count;
   running.set_output(make(options.type.value_or(row.result_type(values.type())), shape));
-  job work =
-      scatter_job(running, values, {ranked.ranks.get(), ranked.rank_type, {keys.size()}}, ranked.count, {});
+  job work = scatter_job(running, values, array_view{ranked.ranks.get(), ranked.rank_type, {keys.size()}},
+                         ranked.count, {});
   reduce_into_output(running, work, options.reduce, {.skip_nan = options.skip_nan});
   running.end();
   where.wait();
@@ -43,5 +43,12 @@ groups group_by(const context& where, const array_view& keys, const array_view& 
 groups group_by(const context& where, const array_view& keys) {
   return group_by(where, keys, keys, {.reduce = reduction::count});
 }
+
+groups group_by(const context& where, const grouping& keys, const array_view& values,
+                const group_by_options& options) {
+  return group_by(where, keys.index(), values, options);
+}
+
+groups group_by(const context& where, const grouping& keys) { return group_by(where, keys.index()); }
 
 }  // namespace samebits

@@ -34,13 +34,31 @@ void set_index(job& work, const array_view& index, const extents& shape, int axi
   }
 }
 
+void set_groups(const call& running, job& work, const grouping& groups) {
+  const auto place = [](int device) { return device < 0 ? "the CPU" : "GPU " + std::to_string(device); };
+  if (const int device = running.device().device(); groups.device() != device)
+    throw value_error("the groups are on " + place(groups.device()) + ", but the call runs on " +
+                      place(device) + "; make them there");
+  if (groups.length() != work.shape.length) {
+    throw value_error("the groups were made for " + std::to_string(groups.length()) + " slices, but " +
+                      (work.terms.gather.slices.present ? "gather" : "values") + " has " +
+                      std::to_string(work.shape.length));
+  }
+  if (groups.size() != work.keys.size) {
+    throw value_error("there are " + std::to_string(groups.size()) + " groups, but " +
+                      std::to_string(work.keys.size) + " bins; make the groups with that size");
+  }
+  work.keys.groups = &groups._groups();
+}
+
 }  // namespace
 
-job scatter_job(const call& running, const array_view& values, const array_view& index, int64_t size,
+job scatter_job(const call& running, const array_view& values, const given_index& given, int64_t size,
                 const scatter_options& options) {
   const int axis = checked_axis(options.axis, values.rank());
+  const array_view& index = given.array;
   require_integers(index, "index");
-  running.admit(index, "index");
+  if (given.groups == nullptr) running.admit(index, "index");
   running.admit(values, "values");
 
   job work;
@@ -59,7 +77,8 @@ job scatter_job(const call& running, const array_view& values, const array_view&
   work.terms.values.dense = work.terms.values.dense && !options.gather;
   work.keys.kind = key_kind::index;
   work.keys.size = size;
-  work.keys.drop_bad = options.on_bad_index == bad_index::drop;
+  work.keys.drop_bad = given.options_for(options).on_bad_index == bad_index::drop;
+  if (given.groups != nullptr) set_groups(running, work, *given.groups);
   set_index(work, index, shape, axis);
   return work;
 }

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "api/call.hpp"
-#include "samebits/scatter.hpp"
+#include "api/describe.hpp"
 
 namespace samebits::detail {
 
 // Checks the arguments, and admits them to the call. Of the options it reads axis, gather and on_bad_index.
-job scatter_job(const call& running, const array_view& values, const array_view& index, int64_t size,
+job scatter_job(const call& running, const array_view& values, const given_index& index, int64_t size,
                 const scatter_options& options);
 
 }  // namespace samebits::detail

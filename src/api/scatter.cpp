@@ -9,7 +9,7 @@ namespace samebits {
 
 using namespace detail;
 
-void detail::scatter_by_rules(const context& where, const array_view& values, const array_view& index,
+void detail::scatter_by_rules(const context& where, const array_view& values, const given_index& index,
                               const mutable_array_view& out, const scatter_options& options,
                               const index_rules& rules) {
   const int axis = checked_axis(options.axis, values.rank());
@@ -22,12 +22,17 @@ void detail::scatter_by_rules(const context& where, const array_view& values, co
   if (rules.asserts) running.assert_on_faults();
   job work = scatter_job(running, values, index, out.shape()[axis], options);
   work.keys.counts_from_end =
-      rules.negatives_count_from_end && is_signed_integer(index.type()) && !work.keys.drop_bad;
+      rules.negatives_count_from_end && is_signed_integer(index.array.type()) && !work.keys.drop_bad;
   reduce_into_output(running, work, options.reduce, {options.accumulate, options.fill, options.skip_nan});
   running.end();
 }
 
 void scatter(const context& where, const array_view& values, const array_view& index,
+             const mutable_array_view& out, const scatter_options& options) {
+  scatter_by_rules(where, values, index, out, options, {});
+}
+
+void scatter(const context& where, const array_view& values, const grouping& index,
              const mutable_array_view& out, const scatter_options& options) {
   scatter_by_rules(where, values, index, out, options, {});
 }

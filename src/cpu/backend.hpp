@@ -18,6 +18,9 @@ void for_each(int64_t count, const task& step);
 
 ranked_keys rank_keys(const column& keys, int64_t length, int64_t scratch_limit);
 
+// Of a job's index. After a fault, which it publishes, they are empty.
+key_groups make_groups(const job& work);
+
 // Aligned to 64 bytes. Throws memory_error.
 std::shared_ptr<void> allocate(int64_t bytes);
 

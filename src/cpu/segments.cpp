@@ -15,7 +15,12 @@ class segments final : public bin_ranges {
  public:
   segments(const job& work, const cpu_plan& plan)
       : work_(work), blocks_(bin_blocks(work, plan)), key_shift_(bit_width(blocks_.full_box().length - 1)) {
-    if (work.keys.kind == key_kind::index) sort_slices(plan);
+    // A gather is checked by the sort.
+    if (work.keys.groups != nullptr && !work.terms.gather.slices.present) {
+      groups_ = blocks_.boxes().length > 1 ? work.keys.groups : nullptr;
+    } else if (work.keys.kind == key_kind::index) {
+      sort_slices(plan);
+    }
   }
 
   int64_t count() const override { return blocks_.count(); }
@@ -53,7 +58,11 @@ class segments final : public bin_ranges {
     const element_box block = box_of(blocks_, range);
     element_box all{{block.corner.outer, 0, block.corner.inner},
                     {block.shape.outer, work_.shape.length, block.shape.inner}};
-    if (slices_) {
+    if (groups_ != nullptr) {
+      const int64_t* const start = groups_->cpu_starts + block.corner.along;
+      all.slices = groups_->cpu_order + start[0];
+      all.shape.length = start[block.shape.length] - start[0];
+    } else if (slices_) {
       const int64_t* const start = &starts_[block.corner.along >> key_shift_];
       all.slices = slices_.get() + start[0];
       all.shape.length = start[1] - start[0];
@@ -115,6 +124,7 @@ class segments final : public bin_ranges {
   box_grid blocks_;
   int key_shift_;
   // Null if one range has all the keys.
+  const key_groups* groups_ = nullptr;
   scratch<int64_t> slices_;
   scratch<int64_t> starts_;
 };

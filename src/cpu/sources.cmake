@@ -4,6 +4,7 @@ target_sources(samebits PRIVATE
   cpu/loaders/batch_reader.cpp
   cpu/loaders/element_box.cpp
   cpu/loaders/value_reader.cpp
+  cpu/make_groups.cpp
   cpu/one_bin.cpp
   cpu/partition.cpp
   cpu/private_bins.cpp

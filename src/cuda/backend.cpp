@@ -13,7 +13,7 @@ void run(const queue& on, job work, const gpu_plan& plan, kept_scratch* kept) {
     run_single_block(on, work, plan.single_block);
     return;
   }
-  const std::shared_ptr<void> memory = on.scratch(plan.scratch_bytes);
+  const std::shared_ptr<void> memory = plan.scratch_bytes > 0 ? on.scratch(plan.scratch_bytes) : nullptr;
   if (work.finish.fault.word == nullptr) work.finish.fault.word = static_cast<uint64_t*>(memory.get());
   for (int64_t first = 0; first < work.bins(); first += plan.bins_per_pass) {
     const pass current{on,    work,
@@ -28,6 +28,9 @@ void run(const queue& on, job work, const gpu_plan& plan, kept_scratch* kept) {
         break;
       case strategy::partition:
         run_partition(current);
+        break;
+      case strategy::direct:
+        run_direct(current);
         break;
       default:
         run_segments(current);

@@ -1,4 +1,4 @@
-// The CUDA back end. Work is ordered on a stream of the current device, and only rank_keys waits for it.
+// The CUDA back end. Work is ordered on a stream of the current device, and only rank_keys and make_groups wait for it.
 #pragma once
 
 #include "core/job.hpp"
@@ -15,6 +15,9 @@ void run(const queue& on, job work, const gpu_plan& plan, kept_scratch* kept);
 bool receipt_comes_soon(const fault_report& report, uint64_t receipt);
 
 void for_each(const queue& on, int64_t count, const task& step);
+
+// Of a job's index, which is aligned. The job has a fault word.
+key_groups make_groups(const queue& on, const job& work, const lasting_groups_plan& plan);
 
 ranked_keys rank_keys(const queue& on, const column& keys, int64_t length, int64_t scratch_limit);
 

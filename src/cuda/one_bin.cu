@@ -17,12 +17,11 @@ struct thread_share {
   __device__ __forceinline__ thread_share(double* /*classes*/) {}
 
   __device__ __forceinline__ void add_four(const job& work, const block_totals<Total>& /*block*/,
-                                           const typename Total::value* values) {
-#pragma unroll
-    for (int i = 0; i < 4; ++i) own.add(work, values[i]);
+                                           const typename Total::value (&values)[4]) {
+    add_terms<Total>(work, own, values);
   }
 
-  __device__ __forceinline__ void hand_over(const block_totals<Total>& block) const {
+  __device__ __forceinline__ void spill(const block_totals<Total>& block) const {
     if constexpr (is_fold<Total>) block.add_uncounted(0, own.total);
     if constexpr (is_sum<Total>) block.sums().template add_inside<1>(0, integer_term(own.total));
   }
@@ -40,14 +39,14 @@ struct thread_share<sum_total<float>> {
 
   __device__ __forceinline__ void add_four(const job& /*work*/,
                                            const block_totals<sum_total<float>>& /*block*/,
-                                           const float* values) {
+                                           const float (&values)[4]) {
 #pragma unroll
     for (int i = 0; i < 4; ++i)
       classes[(__float_as_uint(values[i]) << 1 >> 28) * blockDim.x + threadIdx.x] += values[i];
   }
 
   // A warp takes one class of all the threads. In that class's units they are integers below 2^53.
-  __device__ __forceinline__ void hand_over(const block_totals<sum_total<float>>& block) const {
+  __device__ __forceinline__ void spill(const block_totals<sum_total<float>>& block) const {
     __syncthreads();
 #pragma unroll 1
     for (int number = threadIdx.x / 32; number < exponent_classes; number += blockDim.x / 32) {
@@ -74,7 +73,7 @@ struct thread_share<sum_total<double>> {
   __device__ __forceinline__ thread_share(double* /*classes*/) {}
 
   __device__ __forceinline__ void add_four(const job& /*work*/, const block_totals<sum_total<double>>& block,
-                                           const double* values) {
+                                           const double (&values)[4]) {
     const float_pair before = pair;
     bool all_taken = true;
 #pragma unroll
@@ -86,7 +85,7 @@ struct thread_share<sum_total<double>> {
     block.sums().add_each<4>(bins, values);
   }
 
-  __device__ __forceinline__ void hand_over(const block_totals<sum_total<double>>& block) const {
+  __device__ __forceinline__ void spill(const block_totals<sum_total<double>>& block) const {
     const uint32_t bins[2] = {};
     const double halves[] = {pair.high, pair.low};
     block.sums().add_each<2>(bins, halves);
@@ -122,7 +121,7 @@ __global__ void __launch_bounds__(512, 2)
         share.add_four(work, block, values);
       }
     });
-    share.hand_over(block);
+    share.spill(block);
     block.add_count(0, count);
   } else {
     for_each_pack<Loader>(work, blockIdx.x, gridDim.x, 0, [&](const auto& elements) {

@@ -1,22 +1,27 @@
 # The slowest files come first, so that the others are built beside them.
 target_sources(samebits PRIVATE
+  cuda/partition/split.cu
   cuda/private_bins/private_bins.cu
   cuda/one_bin.cu
-  cuda/segments/segments.cu
-  cuda/partition/split.cu
+  cuda/segments/along.cu
+  cuda/segments/across.cu
+  cuda/direct/direct.cu
+  cuda/segments/single.cu
   cuda/partition/fill.cu
   cuda/ranking/sort.cu
+  cuda/runtime/tasks.cu
   cuda/single_block.cu
   cuda/totals/finish_table.cu
-  cuda/runtime/tasks.cu
+  cuda/segments/grouping.cu
+  cuda/ranking/hash_keys.cu
   cuda/ranking/rank_keys.cu
-  cuda/segments/sort_slices.cu
   cuda/private_bins/kept_scratch.cu
   cuda/runtime/clear_scratch.cu
   cuda/backend.cpp
   cuda/runtime/driver.cpp
   cuda/runtime/memory.cpp
   cuda/runtime/runtime.cpp
+  cuda/segments/segments.cpp
   api/cuda_engine.cpp)
 
 # The static runtime loads the driver only when it is first used, so the library also runs where there is none.

@@ -53,5 +53,6 @@ void run_one_bin(const pass& current);
 void run_private_bins(const pass& current);
 void run_partition(const pass& current);
 void run_segments(const pass& current);
+void run_direct(const pass& current);
 
 }  // namespace samebits::detail::cuda

@@ -4,6 +4,8 @@ target_sources(samebits PRIVATE
   plan/cpu/private_bins.cpp
   plan/cpu/segments.cpp
   plan/cpu/sparse_bins.cpp
+  plan/gpu/direct.cpp
+  plan/gpu/grouping.cpp
   plan/gpu/one_bin.cpp
   plan/gpu/partition.cpp
   plan/gpu/planner.cpp

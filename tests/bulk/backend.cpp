@@ -4,6 +4,7 @@
 
 #include "api/engine.hpp"
 #include "core/plans/gpu_plan.hpp"
+#include "plan/gpu/tuning.hpp"
 
 namespace samebits::test {
 
@@ -15,6 +16,14 @@ context backend::open(CUstream_st* stream) const {
     facts.shared_bytes = std::min(facts.shared_bytes, shared_kib * 1024);
     facts.multiprocessors = std::min(facts.multiprocessors, 40);
     facts.fast_float64 = false;
+    // Then jobs of a test's size take several passes, pieces and runs of keys too.
+    facts.cache_bytes = shared_kib << 12;
+    detail::gpu_tuning& tuning = *where._engine().tuning();
+    tuning.least_piece_slices = shared_kib;
+    tuning.least_strays = shared_kib;
+    tuning.gather_blocks_per_multiprocessor = 1;
+    tuning.waves_before_key_runs = 1;
+    tuning.tile_vectors = shared_kib == 64 ? 32 : 2;
   }
   return where;
 }
@@ -27,7 +36,8 @@ std::ostream& operator<<(std::ostream& stream, const backend& which) {
 std::vector<backend> backends_of(bool cuda) {
   std::vector<backend> found;
   for (const detail::strategy method : detail::all_strategies) {
-    if (method == (cuda ? detail::strategy::sparse_bins : detail::strategy::single_block)) continue;
+    const bool is_gpus = method == detail::strategy::single_block || method == detail::strategy::direct;
+    if (cuda ? method == detail::strategy::sparse_bins : is_gpus) continue;
     found.push_back({cuda, method});
     if (cuda) found.insert(found.end(), {{cuda, method, 64}, {cuda, method, 99}});
   }

@@ -1,4 +1,4 @@
-// Rows into many bins, where a GPU's thread takes several keys and runs its loads on from one into the next.
+// Rows into many bins, where a GPU's thread takes several keys, and rounds their sums in float64 arithmetic.
 #include "api/engine.hpp"
 #include "bulk/backend.hpp"
 #include "core/plans/gpu_plan.hpp"

@@ -68,6 +68,7 @@ CALLS = {
     ),
     "histogram2d": lambda: samebits.histogram2d(TINY, TENTHS[1:4], 3, density=True),
     "histogramdd": lambda: samebits.histogramdd([TENTHS], 10, [(0, 1)], weights=TENTHS)[0],
+    "Groups": lambda: samebits.scatter(TINY, samebits.Groups(KEYS)),
     "Accumulator": lambda: [part for reduce in ("sum", "mean", "max") for part in accumulate(reduce)],
     "Histogram": fill,
 }

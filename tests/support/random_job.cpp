@@ -23,6 +23,7 @@ std::unique_ptr<random_job> random_job::make(const job_recipe& recipe) {
   switch (recipe.kind) {
     case job_kind::whole_array:
     case job_kind::along_axes:
+    case job_kind::float_axes:
       return make_reduce_job(recipe);
     case job_kind::add_sum:
       return make_add_sum_job(recipe);
@@ -37,10 +38,10 @@ std::unique_ptr<random_job> random_job::make(const job_recipe& recipe) {
 }
 
 random_job::random_job(const job_recipe& recipe)
-    : roll(recipe.seed * job_kind_names.size() + static_cast<int>(recipe.kind)),
+    : roll(recipe.seed * 10 + static_cast<int>(recipe.kind)),
       size(random_size(roll, recipe.large)),
       large_(recipe.large),
-      plain_(roll.chance(large_ ? 0.8 : 0.55)),
+      plain_(roll.chance(large_ || recipe.kind == job_kind::float_rows ? 0.8 : 0.55)),
       description_(std::string(job_kind_names[static_cast<int>(recipe.kind)]) + ", seed " +
                    std::to_string(recipe.seed)) {}
 

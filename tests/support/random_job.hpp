@@ -22,11 +22,14 @@ enum class job_kind : std::uint8_t {
   histogram,
   histogram_nd,
   group_by,
+  // These two keep to the types and layouts that a GPU loads in vectors.
+  float_rows,
+  float_axes,
 };
 
-inline constexpr std::array<std::string_view, 10> job_kind_names{
+inline constexpr std::array<std::string_view, 12> job_kind_names{
     "whole_array",      "along_axes", "add_sum",   "scatter_line", "scatter_rows",
-    "scatter_elements", "bincount",   "histogram", "histogram_nd", "group_by"};
+    "scatter_elements", "bincount",   "histogram", "histogram_nd", "group_by", "float_rows", "float_axes"};
 
 struct job_recipe {
   job_kind kind;

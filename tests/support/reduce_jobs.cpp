@@ -12,8 +12,11 @@ class reduce_job final : public random_job {
   explicit reduce_job(const job_recipe& recipe) : random_job(recipe) {
     const bool whole = recipe.kind == job_kind::whole_array;
     const int rank = whole ? roll.one_of({1, 1, 1, 1, 2, 3}) : roll.one_of({2, 2, 2, 3, 3, 4});
-    const dtype type = random_type(roll);
-    x_ = random_input("x", type, random_shape(roll, rank, size));
+    const bool in_vectors = recipe.kind == job_kind::float_axes;
+    const dtype type = in_vectors ? random_float_type(roll) : random_type(roll);
+    dims extents = random_shape(roll, rank, size);
+    if (in_vectors) extents.back() = (extents.back() + 7) / 8 * 8;
+    x_ = random_input("x", type, extents);
     reduced_.assign(rank, whole);
     if (!whole) choose_axes(rank);
 

@@ -34,7 +34,12 @@ class scatter_job final : public random_job {
     shape_ = random_shape(roll, rank, size);
     axis_ = roll.chance(0.5) ? 0 : static_cast<int>(roll.below(rank));
     if (roll.chance(0.7)) std::swap(shape_[axis_], *std::ranges::max_element(shape_));
-    given_axis_ = roll.chance(0.3) ? axis_ - rank : axis_;
+    if (kind_ == job_kind::float_rows) {
+      const int64_t width = 8 * roll.up_to(40);
+      shape_ = {roll.one_of({1, 1, 1, 2}), (size + width - 1) / width, width};
+      axis_ = 1;
+    }
+    given_axis_ = roll.chance(0.3) ? axis_ - static_cast<int>(shape_.size()) : axis_;
     drops_ = roll.chance(0.2);
     note("axis", std::to_string(given_axis_) + (drops_ ? ", dropping bad indices" : ""));
 
@@ -46,6 +51,9 @@ class scatter_job final : public random_job {
                           out_shape[axis_]);
     kind_ == job_kind::bincount ? choose_weights() : choose_values();
     out_ = random_output(values_.type, out_shape);
+    is_grouped_ = kind_ != job_kind::scatter_elements && roll.chance(0.3) &&
+                  checked_index("index", index_, out_shape[axis_]).first_error.empty();
+    if (is_grouped_) note("index", "grouped beforehand");
   }
 
   outcome run(const context& where) const override {
@@ -54,16 +62,19 @@ class scatter_job final : public random_job {
     const placed_array gather(where, gather_.value_or(host_array::blank(dtype::int64, {0})));
     const placed_array out(where, out_);
     const bad_index on_bad_index = drops_ ? bad_index::drop : bad_index::raise;
-    const auto call = [&] {
+    const auto call_with = [&](const auto& keys) {
       if (kind_ == job_kind::bincount) {
         bincount_options options{.accumulate = rule.accumulate, .on_bad_index = on_bad_index};
         if (rule.reduce == reduction::sum) options.weights = values.view();
-        return bincount(where, index, out, options);
+        return bincount(where, keys, out, options);
       }
       scatter_options options{rule.reduce, given_axis_, {}, rule.accumulate, {}, rule.skip_nan, on_bad_index};
       if (gather_) options.gather = gather.view();
       if (rule.fill) options.fill = *rule.fill;
-      scatter(where, values, index, out, options);
+      scatter(where, values, keys, out, options);
+    };
+    const auto call = [&] {
+      is_grouped_ ? call_with(grouping(where, index, out_.shape[axis_])) : call_with(index.view());
     };
     return {error_of(where, call), {out.read()}};
   }
@@ -73,7 +84,7 @@ class scatter_job final : public random_job {
     const checked_index slices("gather", gather_.value_or(host_array::blank(dtype::int64, {0})),
                                values_.shape[axis_]);
     const std::string& error = keys.first_error.empty() ? slices.first_error : keys.first_error;
-    if (!drops_ && !error.empty() && product(shape_) != 0) return {error, {out_}};
+    if (!drops_ && !error.empty()) return {error, {out_}};
 
     const std::vector<element_bits> values = values_.elements();
     const int64_t inner = row_major_steps(shape_)[axis_];
@@ -113,7 +124,8 @@ class scatter_job final : public random_job {
       stored[axis_] = roll.chance(0.03) ? 0 : roll.up_to(2 * shape_[axis_] + 1);
       gather_ = random_index("gather", {shape_[axis_]}, stored[axis_]);
     }
-    values_ = random_input("values", random_type(roll), stored);
+    const dtype type = kind_ == job_kind::float_rows ? random_float_type(roll) : random_type(roll);
+    values_ = random_input("values", type, stored);
     choose_rule(values_.type, true, true);
   }
 
@@ -128,6 +140,7 @@ class scatter_job final : public random_job {
   int axis_ = 0;
   int given_axis_ = 0;
   bool drops_ = false;
+  bool is_grouped_ = false;
   host_array values_;
   host_array index_;
   std::optional<host_array> gather_;

@@ -147,6 +147,11 @@ struct listed_axis {
   const uint64_t* edge_keys = nullptr;
   const int64_t* edge_rests = nullptr;
   comparison how = comparison::as_float64;
+  // For float32 or float64 coordinates on a GPU: the edges in that type, as a tree in which node n has the
+  // children 2n and 2n + 1. Counting the nodes that a coordinate reaches gives its bin + 1.
+  const void* tree = nullptr;
+
+  SAMEBITS_INLINE int tree_depth() const { return bit_width(bins + 1); }
 
   SAMEBITS_INLINE int64_t bin_of(uint64_t bits, dtype type) const {
     const uint64_t key = sort_key(bits, type, how);

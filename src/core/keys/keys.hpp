@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/keys/axis.hpp"
+#include "core/keys/groups.hpp"
 
 namespace samebits::detail {
 
@@ -23,6 +24,8 @@ struct job_keys {
   bool drop_bad = false;
   // `size` is added to an index that is negative. Never set with `drop_bad`.
   bool counts_from_end = false;
+  // If set, `index` is their copy. Only the host may follow this.
+  const key_groups* groups = nullptr;
 
   // The key counts through the axes' slots in row-major order. Such jobs are lines.
   int axis_count = 0;

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "core/bin_table.hpp"
+#include "core/plans/direct_plan.hpp"
+#include "core/plans/segments_plan.hpp"
 #include "core/plans/strategy.hpp"
 
 namespace samebits::detail {
@@ -12,6 +14,7 @@ struct gpu_facts {
   int shared_bytes = 227 * 1024;
   // Most GPUs outside the data centre run float64 32 to 64 times slower than float32.
   bool fast_float64 = true;
+  int64_t cache_bytes = 50 << 20;
 };
 
 inline constexpr int warp_lanes = 32;
@@ -22,12 +25,6 @@ inline constexpr int driver_shared_bytes = 1024;
 inline constexpr int static_shared_bytes = 1024;
 
 inline constexpr int spare_bin_bytes = 128;
-
-struct launch_shape {
-  int64_t blocks = 1;
-  int threads = 1024;
-  int shared_bytes = 0;
-};
 
 inline constexpr int64_t scratch_alignment = 256;
 
@@ -115,24 +112,6 @@ struct partition_plan {
   SAMEBITS_INLINE int tile() const { return split.threads * elements_per_split_thread; }
 };
 
-struct segments_plan {
-  // 2^lane_shift neighbouring lanes share a bin's slices.
-  int lane_shift = 0;
-  // A thread takes up to this many neighbouring keys, and never more than 32.
-  int keys_per_thread = 1;
-  // A segment longer than this is shared out in chunks of this length, which merge in a slot.
-  int64_t chunk_length = 0;
-  int64_t chunks = 0;
-  int64_t slots = 0;
-  int64_t sort_bytes = 0;
-
-  int64_t table = 0;
-  int64_t starts = 0;
-  int64_t keys[2] = {};
-  int64_t order[2] = {};
-  int64_t sort_space = 0;
-};
-
 // Only the part that `method` names is set. Its places in scratch are byte offsets.
 struct gpu_plan {
   strategy method = strategy::single_block;
@@ -148,6 +127,7 @@ struct gpu_plan {
   private_plan private_bins;
   partition_plan partition;
   segments_plan segments;
+  direct_plan direct;
 };
 
 }  // namespace samebits::detail

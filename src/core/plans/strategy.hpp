@@ -1,4 +1,4 @@
-// The ways to run a job. Only the GPU has single_block, and only the CPU sparse_bins.
+// The ways to run a job. Only the GPU has single_block and direct, and only the CPU sparse_bins.
 #pragma once
 
 #include <cstdint>
@@ -19,19 +19,21 @@ enum class strategy : std::uint8_t {
   private_bins,
   // Elements are grouped by key range, and each range is filled in fast memory.
   partition,
-  // Slices are sorted by key, and each bin gathers its own.
+  // Slices are grouped by key, and each bin gathers its own.
   segments,
   // Only the bins that an element names are kept.
   sparse_bins,
+  // Elements are added straight into words in global memory.
+  direct,
 };
 
 inline constexpr strategy all_strategies[] = {
     strategy::automatic, strategy::one_bin,  strategy::single_block, strategy::private_bins,
-    strategy::partition, strategy::segments, strategy::sparse_bins};
+    strategy::partition, strategy::segments, strategy::sparse_bins, strategy::direct};
 
 constexpr std::string_view name_of(strategy method) {
   constexpr std::string_view names[] = {"automatic", "one_bin",  "single_block", "private_bins",
-                                        "partition", "segments", "sparse_bins"};
+                                        "partition", "segments", "sparse_bins", "direct"};
   return names[static_cast<int>(method)];
 }
 

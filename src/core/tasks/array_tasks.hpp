@@ -39,4 +39,19 @@ struct add_task {
   }
 };
 
+// The index that offsets stand for.
+struct keys_of_offsets_task {
+  const int64_t* offsets;
+  int64_t size;
+  column keys;
+
+  SAMEBITS_INLINE void operator()(int64_t slice) const {
+    int64_t key = 0;
+    SAMEBITS_NO_UNROLL
+    for (int64_t span = size; span > 1; span -= span / 2)
+      key += offsets[key + span / 2] <= slice ? span / 2 : 0;
+    store_at(keys, slice, key);
+  }
+};
+
 }  // namespace samebits::detail

@@ -26,6 +26,35 @@ struct edge_keys_task {
   }
 };
 
+// Writes a listed axis's tree. Each node is the least coordinate that reaches its edge, or for the last edge,
+// that passes it. Nothing reaches a NaN.
+struct edge_tree_task {
+  column edges;
+  listed_axis axis;
+  dtype type;
+
+  SAMEBITS_INLINE void operator()(int64_t number) const {
+    const int height = lowest_set_bit(number + 1);
+    const int64_t node = ((int64_t{1} << axis.tree_depth()) + number + 1) >> (height + 1);
+    if (type == dtype::float32) {
+      static_cast<float*>(const_cast<void*>(axis.tree))[node] = least_reaching<float>(number);
+    } else {
+      static_cast<double*>(const_cast<void*>(axis.tree))[node] = least_reaching<double>(number);
+    }
+  }
+
+ private:
+  template <class Real>
+  SAMEBITS_INLINE Real least_reaching(int64_t number) const {
+    if (number > axis.bins) return NAN;
+    const auto [nearest, rest] = split_at_float64(load_at(edges, {0, number, 0}), edges.type);
+    const auto rounded = static_cast<Real>(nearest);
+    if (rounded > nearest || (rounded == nearest && (number == axis.bins ? rest < 0 : rest <= 0)))
+      return rounded;
+    return rounded == INFINITY ? NAN : std::nextafter(rounded, Real{INFINITY});
+  }
+};
+
 // Writes the edges of even bins, so that they need not come from the host.
 struct even_edges_task {
   even_axis axis;

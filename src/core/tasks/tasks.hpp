@@ -11,8 +11,9 @@
 
 namespace samebits::detail {
 
-using task = std::variant<copy_task, add_task, edge_keys_task, even_edges_task, empty_bins_task,
-                          check_indices_task, publish_fault_task, density_task, merge_tables_task,
-                          survey_table_task, finish_tables_task, table_state_task>;
+using task =
+    std::variant<copy_task, add_task, keys_of_offsets_task, edge_keys_task, edge_tree_task, even_edges_task,
+                 empty_bins_task, check_indices_task, publish_fault_task, density_task, merge_tables_task,
+                 survey_table_task, finish_tables_task, table_state_task>;
 
 }  // namespace samebits::detail

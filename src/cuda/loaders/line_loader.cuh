@@ -153,6 +153,51 @@ struct even_keys {
   }
 };
 
+// One axis of listed edges. All of a pack's coordinates go down the tree together, and its upper levels each
+// lie in one line of the cache.
+template <class Real>
+struct listed_keys {
+  using stored = Real;
+  static constexpr int columns = 1;
+  static __device__ __forceinline__ const column& column_of(const job& work, int /*number*/) {
+    return work.keys.axes[0].coordinates;
+  }
+
+  static bool suits(const job_axis& axis) {
+    return !axis.is_even && axis.coordinates.type == dtype_of<Real> && axis.listed.tree != nullptr;
+  }
+
+  template <int Width, class Raw>
+  static __device__ __forceinline__ void decode(const job& work, const Raw& raw, const pack_place& /*place*/,
+                                                uint32_t (&keys)[Width]) {
+    const job_axis& axis = work.keys.axes[0];
+    const auto* const tree = static_cast<const Real*>(axis.listed.tree);
+    const int depth = axis.listed.tree_depth();
+    const Real root = tree[1];
+    const auto children = *reinterpret_cast<const vector<Real, 2>*>(tree + 2);
+#pragma unroll
+    for (int i = 0; i < Width; ++i) {
+      const bool is_right = raw(i) >= root;
+      keys[i] = (is_right ? 6 : 4) + (raw(i) >= (is_right ? children.at[1] : children.at[0]) ? 1 : 0);
+    }
+#pragma unroll 2
+    for (int level = 2; level < depth; ++level) {
+#pragma unroll
+      for (int i = 0; i < Width; ++i) keys[i] = 2 * keys[i] + (raw(i) >= tree[keys[i]] ? 1 : 0);
+    }
+    const auto bins = static_cast<uint32_t>(axis.listed.bins);
+#pragma unroll
+    for (int i = 0; i < Width; ++i) {
+      keys[i] -= (1U << depth) + 1;
+      if (keys[i] >= bins)
+        keys[i] = !axis.keeps_outside ? left_out
+                  : isnan(raw(i))     ? bins + 2
+                  : keys[i] == bins   ? bins + 1
+                                      : bins;
+    }
+  }
+};
+
 struct no_values : no_columns {
   template <class Total, int Width, class Raw>
   static __device__ __forceinline__ void decode(const job& /*work*/, const Raw& /*raw*/,

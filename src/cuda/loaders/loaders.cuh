@@ -62,16 +62,15 @@ bool with_index_loader(const job& work, Visit&& visit) {
   return with_keyed_values<Total>(work, with_index) || with_narrow_values<Total>(work, with_index);
 }
 
-template <class Total, class Real, int Axes, class Visit>
-bool with_even_loader(const job& work, Visit&& visit) {
-  using keys = even_keys<Real, Axes>;
-  if (work.keys.kind != key_kind::axes || work.keys.axis_count != Axes) return false;
-  for (int number = 0; number < Axes; ++number) {
+template <class Total, class Keys, class Visit>
+bool with_axes_loader(const job& work, Visit&& visit) {
+  if (work.keys.kind != key_kind::axes || work.keys.axis_count != Keys::columns) return false;
+  for (int number = 0; number < Keys::columns; ++number) {
     const job_axis& axis = work.keys.axes[number];
-    if (!keys::suits(axis) || !is_plain_line(axis.coordinates)) return false;
+    if (!Keys::suits(axis) || !is_plain_line(axis.coordinates)) return false;
   }
   return with_keyed_values<Total>(work, [&]<class Values>(Values) {
-    visit(line_loader<Total, keys, Values>{});
+    visit(line_loader<Total, Keys, Values>{});
     return true;
   });
 }

@@ -12,10 +12,24 @@ inline constexpr bool has_bulk_prefetch =
     false;
 #endif
 
-template <class T, int Width>
-struct alignas(smaller<int>(16, sizeof(T) * Width)) vector {
+template <class T, int Width, int Alignment = smaller<int>(16, sizeof(T) * Width)>
+struct alignas(Alignment) vector {
   T at[Width];
 };
+
+__device__ __forceinline__ void prefetch_to_l1(const void* address) {
+  asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
+}
+
+// Marked as streaming, like the loads, so that results do not push anything useful out of L2.
+template <class T>
+__device__ __forceinline__ void store_streaming(T* target, const T& value) {
+  if constexpr (sizeof(T) == sizeof(uint4)) {
+    __stcs(reinterpret_cast<uint4*>(target), bit_cast<uint4>(value));
+  } else {
+    *target = value;
+  }
+}
 
 // Where a pack lies. One that crosses the end of the input repeats the last element, and fewer are `valid`.
 struct pack_place {

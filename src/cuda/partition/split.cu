@@ -251,7 +251,7 @@ void split_into_parts(const pass& current, const partition_arrays& arrays) {
     };
     if (with_index_loader<Total>(current.work, split)) return;
     if constexpr (is_count<Total>) {
-      if (with_even_loader<Total, float, 2>(current.work, split)) return;
+      if (with_axes_loader<Total, even_keys<float, 2>>(current.work, split)) return;
     }
     split(general_loader<Total>{});
   });

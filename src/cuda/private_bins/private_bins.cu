@@ -170,14 +170,16 @@ void with_loader(const job& work, Visit&& visit) {
       return;
     }
   }
-  if constexpr (is_count<Total> || std::is_same_v<Total, sum_total<float>>) {
-    if (with_even_loader<Total, float, 1>(work, visit) || with_even_loader<Total, float, 2>(work, visit))
-      return;
-  }
-  if constexpr (is_count<Total> || std::is_same_v<Total, sum_total<double>>) {
-    if (with_even_loader<Total, double, 1>(work, visit) || with_even_loader<Total, double, 2>(work, visit))
-      return;
-  }
+  const auto with_coordinates = [&]<class Real>(Real) {
+    if constexpr (is_count<Total> || std::is_same_v<Total, sum_total<Real>>) {
+      return with_axes_loader<Total, even_keys<Real, 1>>(work, visit) ||
+             with_axes_loader<Total, even_keys<Real, 2>>(work, visit) ||
+             with_axes_loader<Total, listed_keys<Real>>(work, visit);
+    } else {
+      return false;
+    }
+  };
+  if (with_coordinates(float{}) || with_coordinates(double{})) return;
   visit(general_loader<Total>{});
 }
 

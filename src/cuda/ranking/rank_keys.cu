@@ -1,6 +1,7 @@
-// Sparse keys become dense: sort them, and number the places where they change.
+// Many distinct keys: sort them, and number the places where they change.
 #include "core/scratch_limit.hpp"
 #include "cuda/backend.hpp"
+#include "cuda/ranking/ranking.hpp"
 #include "cuda/ranking/sort.hpp"
 #include "cuda/runtime/launch.cuh"
 #include "samebits/detail/shared_bins.hpp"
@@ -12,10 +13,7 @@ namespace {
 // Also finds the bits in which any keys differ, since the sort may ignore those above them.
 __global__ void encode_keys(const __grid_constant__ column keys, int64_t length, uint64_t* words,
                             uint32_t* order, uint64_t* differing) {
-  const auto word_at = [&](int64_t at) {
-    return (static_cast<uint64_t>(widen_integer(load_at(keys, {0, at, 0}), keys.type)) & mask_of(keys.type)) ^
-           sign_bit_of(keys.type);
-  };
+  const auto word_at = [&](int64_t at) { return key_word(load_at(keys, {0, at, 0}), keys.type); };
   const uint64_t first = word_at(0);
   uint64_t differences = 0;
   for_each_item(length, [&](int64_t at) {
@@ -47,10 +45,14 @@ ranked_keys rank_keys(const queue& on, const column& keys, int64_t length, int64
     throw value_error("group_by on a GPU takes at most 2^31 - 1 keys, not " + std::to_string(length) +
                       "; use the CPU");
   }
+  if (keys.aligned) {
+    if (std::optional<ranked_keys> few = rank_by_hashing(on, keys, length, scratch_limit)) return *few;
+  }
+  // Two words and two places for each key, and CUB's own space.
   spend_scratch(scratch_limit, 25 * length + 65536);
   const std::shared_ptr<void> words[] = {on.scratch(8 * length), on.scratch(8 * length)};
   const std::shared_ptr<void> order[] = {on.scratch(4 * length), on.scratch(4 * length)};
-  const sort_buffers<uint64_t> buffers{
+  const sort_buffers buffers{
       {static_cast<uint64_t*>(words[0].get()), static_cast<uint64_t*>(words[1].get())},
       {static_cast<uint32_t*>(order[0].get()), static_cast<uint32_t*>(order[1].get())}};
   const launch_shape shape = over_items(divide_up<int64_t>(length, 8));

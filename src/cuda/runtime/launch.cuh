@@ -30,6 +30,13 @@ __device__ __forceinline__ void follow_earlier_kernels() {
 #endif
 }
 
+// For a kernel that follows none.
+__device__ __forceinline__ void let_next_kernel_start() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
 // For a kernel that loops over `count` items with for_each_item.
 inline launch_shape over_items(int64_t count, int threads = 256) {
   return {larger<int64_t>(1, smaller<int64_t>(divide_up<int64_t>(count, threads), 1 << 24)), threads, 0};

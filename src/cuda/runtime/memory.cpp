@@ -49,7 +49,7 @@ void* try_pool(const queue& on, int64_t bytes) {
   return nullptr;
 }
 
-std::shared_ptr<void> from_pool(const queue& on, int64_t bytes) {
+std::shared_ptr<void> from_pool(const queue& on, int64_t bytes, cudaStream_t last_user) {
   void* memory = try_pool(on, bytes);
   if (memory == nullptr && !on.is_capturing()) {
     free_retired(on, false);
@@ -60,7 +60,7 @@ std::shared_ptr<void> from_pool(const queue& on, int64_t bytes) {
     throw memory_error("the GPU is out of memory: " + std::to_string(bytes) +
                        " bytes were needed; free some, or set a scratch limit");
   }
-  return {memory, [device = on.device, stream = on.stream](void* used) {
+  return {memory, [device = on.device, stream = last_user](void* used) {
             // This fails only while the process ends, when there is nothing left to free.
             const device_scope scope(*device, std::nothrow);
             cudaFreeAsync(used, stream);
@@ -71,13 +71,20 @@ std::shared_ptr<void> from_pool(const queue& on, int64_t bytes) {
 
 std::shared_ptr<void> queue::allocate(int64_t bytes) const {
   free_retired(*this, true);
-  return from_pool(*this, larger<int64_t>(bytes, 1));
+  return from_pool(*this, larger<int64_t>(bytes, 1), stream);
+}
+
+std::shared_ptr<void> queue::allocate_for_any_stream(int64_t bytes) const {
+  free_retired(*this, true);
+  const std::shared_ptr<void> memory = from_pool(*this, bytes, nullptr);
+  return {memory.get(),
+          [memory, bytes, number = device->number](void* /*same*/) { retire(number, memory, bytes); }};
 }
 
 std::shared_ptr<void> queue::scratch(int64_t bytes) const {
   bytes = larger<int64_t>(bytes, 1);
   void* const lent = lender != nullptr ? lender->allocate(bytes, device->number, stream) : nullptr;
-  if (lent == nullptr) return from_pool(*this, bytes);
+  if (lent == nullptr) return from_pool(*this, bytes, stream);
   std::shared_ptr<void> memory(
       lent, [*this, bytes](void* used) { lender->deallocate(used, bytes, device->number, stream); });
   if (reinterpret_cast<std::uintptr_t>(lent) % 16 != 0)

@@ -65,7 +65,7 @@ device_state describe_device(int number) {
   device_state device{number,
                       properties.name,
                       {properties.multiProcessorCount, static_cast<int>(properties.sharedMemPerBlockOptin),
-                       attribute(cudaDevAttrSingleToDoublePrecisionPerfRatio, number) <= 4}};
+                       attribute(cudaDevAttrSingleToDoublePrecisionPerfRatio, number) <= 4, properties.l2CacheSize}};
 
   if (driver().device_of_number(&device.handle, number) != CUDA_SUCCESS ||
       driver().retain_primary_context(&device.context, device.handle) != CUDA_SUCCESS) {
@@ -188,6 +188,16 @@ void queue::launch(const void* kernel, const launch_shape& shape, const void** a
                                   &overlap,
                                   may_overlap && device->overlaps_kernels ? 1U : 0U};
   check(cudaLaunchKernelExC(&config, kernel, const_cast<void**>(arguments)), "starting a kernel");
+}
+
+void queue::launch_together(const void* kernel, launch_shape shape, const void** arguments) const {
+  // A process may have only some of the multiprocessors.
+  for (;; shape.blocks /= 2) {
+    const cudaError_t status = cudaLaunchCooperativeKernel(kernel, dim3(static_cast<unsigned>(shape.blocks)), dim3(shape.threads),
+                                                           const_cast<void**>(arguments), shape.shared_bytes, stream);
+    if (status != cudaErrorCooperativeLaunchTooLarge || shape.blocks == 1) return check(status, "starting a kernel");
+    cudaGetLastError();
+  }
 }
 
 report_lease::report_lease(const device_state& device) {

@@ -60,6 +60,8 @@ struct queue {
 
   // From the library's pool.
   std::shared_ptr<void> allocate(int64_t bytes) const;
+  // The same for memory that any stream may use, and that may outlive this one. It is retired, not freed.
+  std::shared_ptr<void> allocate_for_any_stream(int64_t bytes) const;
   // From the lender, if it gives any.
   std::shared_ptr<void> scratch(int64_t bytes) const;
   bool is_capturing() const;
@@ -68,6 +70,7 @@ struct queue {
   void copy_to_host(void* to, const void* from, int64_t bytes) const;
   void wait() const;
   void launch(const void* kernel, const launch_shape& shape, const void** arguments, bool may_overlap) const;
+  void launch_together(const void* kernel, launch_shape shape, const void** arguments) const;
 };
 
 // Frees memory only after all work that is queued so far on the device, on whichever stream.

@@ -1,163 +1,215 @@
-// How a thread loads its columns of one slice after another.
+// How a thread loads one entry after another and adds their terms. Each loader has
+//   width       the neighbouring bins that it fills,
+//   in_flight   the entries of one round, and
+//   add_round   which takes that many, any of them no_entry, and returns how many elements each bin took.
 #pragma once
 
-#include "cuda/segments/segment_list.cuh"
+#include "core/terms/take.hpp"
+#include "cuda/loaders/pack.cuh"
+#include "cuda/segments/segments.hpp"
+#include "cuda/totals/thread_total.cuh"
 
 namespace samebits::detail::cuda {
 
-__device__ __noinline__ inline uint64_t load_anyhow(const job& work, element_place place, bool must_gather) {
-  if (must_gather) place.along = value_slice(work, place.along, work.finish.fault);
-  return load_at(work.terms.values, place);
+// The term of an element whose type is known here, or for a fold or an integer sum, its size.
+template <class Total, class Stored>
+__device__ __forceinline__ typename Total::value term_of(const job& work, Stored element, uint32_t position) {
+  using value = typename Total::value;
+  if constexpr (is_float_sum<Total>) {
+    return static_cast<value>(element);
+  } else if constexpr (is_fold<Total> && sizeof(Stored) < sizeof(value)) {
+    return uint64_t{work.total().code.encode(uint32_t{element})} << 32 | ~position;
+  } else if constexpr (is_fold<Total> && sizeof(value) == 4) {
+    return work.total().code.encode(uint32_t{element});
+  } else {
+    return take_single<Total>(work, element, {});
+  }
 }
 
-// `Width` neighbouring columns of a type known here, with no NaN to skip and no position to keep.
+// Neighbouring columns in one load.
 template <class Total, class Stored, int Width>
-struct typed_rows {
+struct across_loader {
+  using stored = Stored;
   static constexpr int width = Width;
-  static constexpr int in_flight = sizeof(Stored) * Width <= 8 ? 8 : 4;
-  static constexpr bool counts_all = true;
-  static constexpr bool adds_rounds = std::is_same_v<Total, sum_total<float>>;
+  static constexpr int in_flight = 4;
   using loader = column_loader<Stored, Width>;
-  using raw = typename loader::raw;
-
-  static bool suits(const job& work) {
-    const column& values = work.terms.values;
-    if (size_of(values.type) != sizeof(Stored) || !values.simple || !values.aligned) return false;
-    if (work.terms.skip_nan || work.total().term != term_kind::value) return false;
-    const int64_t offsets = static_cast<int64_t>(reinterpret_cast<std::intptr_t>(values.data)) |
-                            values.steps[0] | values.steps[1];
-    return Width == 1 ||
-           (values.steps[2] == sizeof(Stored) && work.shape.inner % Width == 0 && offsets % sizeof(raw) == 0);
-  }
 
   const std::byte* origin;
 
-  __device__ __forceinline__ typed_rows(const job& work, const element_place& first)
-      : origin(work.terms.values.simple_address(first)) {}
-
-  __device__ __forceinline__ raw load(const job& work, const segment_list& /*list*/, uint32_t entry) const {
-    const std::byte* const address = origin + entry * work.terms.values.steps[1];
-    // Single columns share their sectors with later loads.
-    return Width > 1 ? loader::load(address) : *reinterpret_cast<const raw*>(address);
-  }
-
-  template <class Own>
-  __device__ __forceinline__ bool add(const job& work, const raw& loaded, uint32_t /*entry*/, int64_t /*bin*/,
-                                      Own (&totals)[Width]) const {
-#pragma unroll
-    for (int column = 0; column < Width; ++column) {
-      if constexpr (is_fold<Total>) {
-        totals[column].add(work, work.total().code.encode(loader::element(loaded, column)));
-      } else {
-        totals[column].add(work, static_cast<typename Total::value>(loader::element(loaded, column)));
-      }
-    }
-    return true;
-  }
-
-  // Adds a whole round with few additions, or nothing if it might lose a bit. Totals that have needed their
-  // low halves are likely to again.
-  __device__ __forceinline__ bool try_add_round(const raw (&loaded)[in_flight],
+  __device__ __forceinline__ uint32_t add_round(const job& work, const segment_list& list, int64_t /*bin*/,
+                                                const uint32_t (&entries)[in_flight], uint32_t /*at*/, uint32_t /*step*/,
                                                 thread_total<Total> (&totals)[Width]) const {
-    bool exact = true;
+    typename loader::raw loaded[in_flight] = {};
+    uint32_t taken = 0;
 #pragma unroll
-    for (const thread_total<Total>& total : totals) exact &= total.pair.low == 0;
-    if (!exact) return false;
-    double sums[Width];
+    for (int i = 0; i < in_flight; ++i) {
+      if (entries[i] == no_entry) continue;
+      loaded[i] = loader::load(origin + list.plan.steps.offset(entries[i]));
+      ++taken;
+    }
 #pragma unroll
     for (int column = 0; column < Width; ++column) {
-      sum_bounds sum{totals[column].pair.high, totals[column].pair.high};
+      typename Total::value terms[in_flight];
 #pragma unroll
-      for (const raw& slice : loaded) {
-        const auto number = static_cast<float>(loader::element(slice, column));
-        sum.add({number, number});
+      for (int i = 0; i < in_flight; ++i) {
+        terms[i] = term_of<Total>(work, loader::element(loaded[i], column), entries[i]);
+        if (is_fold<Total> && entries[i] == no_entry) terms[i] = 0;
       }
-      exact &= sum.is_exact();
-      sums[column] = sum.upper;
+      add_terms<Total>(work, totals[column], terms);
     }
-    if (!exact) return false;
-#pragma unroll
-    for (int column = 0; column < Width; ++column) totals[column].pair.high = sums[column];
-    return true;
+    return taken;
   }
 };
 
-template <class Total, int InFlight = 4>
-struct general_rows {
+// One bin's own elements, which lie in runs. Entries are the aligned vectors that cover each run.
+template <class Total, class Stored>
+struct along_loader {
+  using stored = Stored;
   static constexpr int width = 1;
-  static constexpr int in_flight = InFlight;
-  static constexpr bool counts_all = false;
-  static constexpr bool adds_rounds = false;
-  using raw = uint64_t;
+  static constexpr int in_flight = 4;
+  static constexpr int per_vector = vector_bytes / sizeof(Stored);
+  static constexpr uint32_t all_elements = (1U << per_vector) - 1;
+  using loader = column_loader<Stored, per_vector>;
 
-  element_place origin;
+  const std::byte* origin;
 
-  __device__ __forceinline__ general_rows(const job& /*work*/, const element_place& first) : origin(first) {}
-
-  __device__ __forceinline__ raw load(const job& work, const segment_list& list, uint32_t entry) const {
-    const column& values = work.terms.values;
-    const bool must_gather = work.terms.gather.slices.present && !list.is_gathered;
-    if (!values.present) return 0;
-    const element_place place{origin.outer, origin.along + entry, origin.inner};
-    if (must_gather || !values.simple || !values.aligned) return load_anyhow(work, place, must_gather);
-    return load_bits(values.simple_address(place), values.type);
+  __device__ __forceinline__ uint32_t add_round(const job& work, const segment_list& list, int64_t bin,
+                                                const uint32_t (&entries)[in_flight], uint32_t /*at*/, uint32_t /*step*/,
+                                                thread_total<Total> (&totals)[1]) const {
+    typename loader::raw loaded[in_flight];
+    uint32_t inside[in_flight];
+    uint32_t positions[in_flight];
+#pragma unroll
+    for (int i = 0; i < in_flight; ++i) inside[i] = entries[i] != no_entry ? load(list.plan, entries[i], loaded[i], positions[i]) : 0;
+    uint32_t taken = 0;
+#pragma unroll
+    for (int i = 0; i < in_flight; ++i) {
+      if (inside[i] != 0) taken += add_vector(work, bin, loaded[i], inside[i], positions[i], totals[0]);
+    }
+    return taken;
   }
 
-  template <class Own>
-  __device__ __forceinline__ bool add(const job& work, raw bits, uint32_t entry, int64_t bin,
-                                      Own (&totals)[1]) const {
-    if (work.terms.skip_nan && is_nan(bits, work.terms.values.type)) return false;
-    totals[0].add(work, take_single<Total>(work, bits, {{0, origin.along + entry, 0}, bin}));
-    return true;
+ private:
+  // Returns a bit for each element that belongs to the run.
+  __device__ __forceinline__ uint32_t load(const gather_plan& plan, uint32_t entry, typename loader::raw& loaded,
+                                           uint32_t& position) const {
+    const uint32_t in_run = plan.runs.vectors.split(entry);
+    const std::byte* const run = origin + plan.steps.offset(entry);
+    const auto skew = static_cast<int>(reinterpret_cast<std::uintptr_t>(run) % vector_bytes / sizeof(Stored));
+    const int first = static_cast<int>(in_run) * per_vector - skew;
+    const std::byte* const address = run + int64_t{first} * int64_t{sizeof(Stored)};
+    position = entry * plan.runs.length + first;
+    const int left = static_cast<int>(plan.runs.length) - first;
+    if (first >= 0 && left >= per_vector) {
+      loaded = loader::load(address);
+      return all_elements;
+    }
+    if (left <= 0) return 0;
+    const uint32_t inside = (1U << smaller(left, per_vector)) - (1U << larger(0, -first));
+    // The neighbours of a run may be read, but nothing beyond the array's two ends.
+    const bool is_within = address >= plan.runs.lowest && address + vector_bytes <= plan.runs.end;
+    loaded = is_within ? loader::load(address) : load_singly(address, inside);
+    return inside;
+  }
+
+  static __device__ __noinline__ typename loader::raw load_singly(const std::byte* address, uint32_t inside) {
+    vector<Stored, per_vector> elements{};
+#pragma unroll
+    for (int at = 0; at < per_vector; ++at) {
+      if ((inside >> at & 1) != 0) elements.at[at] = reinterpret_cast<const Stored*>(address)[at];
+    }
+    return bit_cast<typename loader::raw>(elements);
+  }
+
+  static __device__ __forceinline__ uint32_t add_vector(const job& work, int64_t bin, const typename loader::raw& loaded,
+                                                        uint32_t inside, uint32_t position, thread_total<Total>& total) {
+    typename Total::value terms[per_vector];
+#pragma unroll
+    for (int at = 0; at < per_vector; ++at) {
+      const Stored element = loader::element(loaded, at);
+      if constexpr (is_fold<Total> && sizeof(Stored) == 8) {
+        terms[at] = take_single<Total>(work, element, {{0, position + at, 0}, bin});
+      } else {
+        terms[at] = term_of<Total>(work, element, position + at);
+      }
+    }
+    if (__builtin_expect(inside != all_elements || work.terms.skip_nan, false)) {
+#pragma unroll
+      for (int at = 0; at < per_vector; ++at) {
+        if (work.terms.skip_nan && is_nan_element(work, loader::element(loaded, at))) inside &= ~(1U << at);
+        if ((inside >> at & 1) == 0) terms[at] = 0;
+      }
+    }
+    add_terms<Total>(work, total, terms);
+    return __popc(inside);
+  }
+
+  static __device__ __forceinline__ bool is_nan_element(const job& work, Stored element) {
+    if constexpr (is_float_sum<Total>) {
+      return isnan(static_cast<typename Total::value>(element));
+    } else {
+      return work.total().code.is_nan(element);
+    }
   }
 };
 
-// One round of a lane's loads, from place `at` in the sorted order on. Past the end, the last slice is loaded
-// again.
-template <class Rows>
-struct slices_in_flight {
-  uint32_t entries[Rows::in_flight];
-  typename Rows::raw loaded[Rows::in_flight];
+// One column of any type, with every option.
+template <class Total>
+struct single_loader {
+  using stored = typename Total::value;
+  static constexpr int width = 1;
+  static constexpr int in_flight = 8;
 
-  slices_in_flight() = default;
+  const std::byte* origin;
 
-  __device__ __forceinline__ slices_in_flight(const job& work, const segment_list& list, const Rows& rows,
-                                              uint32_t at, uint32_t end) {
+  __device__ __forceinline__ uint32_t add_round(const job& work, const segment_list& list, int64_t bin,
+                                                const uint32_t (&entries)[in_flight], uint32_t at, uint32_t step,
+                                                thread_total<Total> (&totals)[1]) const {
+    const column& values = work.terms.values;
+    // A float32 sum's values and a narrow fold's take half the registers.
+    using bits = std::conditional_t<sizeof(stored) == 4, uint32_t, uint64_t>;
+    bits loaded[in_flight] = {};
+    uint32_t inside = 0;
+    if (values.present) {
+      with_word_of_size(size_of(values.type), [&]<class Word>(Word) {
+        if constexpr (sizeof(Word) <= sizeof(bits)) {
 #pragma unroll
-    for (int i = 0; i < Rows::in_flight; ++i) entries[i] = smaller(at + (i << list.plan.lane_shift), end - 1);
-    if (list.order != nullptr) {
-#pragma unroll
-      for (uint32_t& entry : entries) entry = list.order[entry];
+          for (int i = 0; i < in_flight; ++i) {
+            if (entries[i] != no_entry) loaded[i] = *reinterpret_cast<const Word*>(origin + list.plan.steps.offset(entries[i]));
+          }
+        }
+      });
     }
 #pragma unroll
-    for (int i = 0; i < Rows::in_flight; ++i) loaded[i] = rows.load(work, list, entries[i]);
+    for (int i = 0; i < in_flight; ++i) inside |= entries[i] != no_entry ? 1U << i : 0;
+    if (work.terms.skip_nan) {
+      const float_format format = format_of(values.type);
+#pragma unroll
+      for (int i = 0; i < in_flight; ++i) inside &= format.is_nan(loaded[i]) ? ~(1U << i) : ~0U;
+    }
+    if constexpr (!is_count<Total>) {
+      stored terms[in_flight];
+      if (is_float_sum<Total> && size_of(values.type) == sizeof(stored) && work.total().term == term_kind::value) {
+#pragma unroll
+        for (int i = 0; i < in_flight; ++i) terms[i] = bit_cast<stored>(loaded[i]);
+      } else {
+#pragma unroll
+        for (int i = 0; i < in_flight; ++i)
+          terms[i] = take_single<Total>(work, loaded[i], {{0, position_of(list, entries[i], at + i * step), 0}, bin});
+      }
+#pragma unroll
+      for (int i = 0; i < in_flight; ++i) terms[i] = (inside >> i & 1) != 0 ? terms[i] : 0;
+      add_terms<Total>(work, totals[0], terms);
+    }
+    return __popc(inside);
+  }
+
+ private:
+  static __device__ __forceinline__ uint32_t position_of(const segment_list& list, uint32_t entry, uint32_t at) {
+    if (!std::is_same_v<Total, fold_total<uint64_t>> || list.gathered == nullptr || entry == no_entry) return entry;
+    const uint32_t* const positions = list.positions();
+    return positions != nullptr ? positions[at] : at;
   }
 };
-
-template <class Total, class Visit>
-void with_rows(const job& work, bool use_float64, Visit&& visit) {
-  const auto tried = [&]<class Rows>(std::type_identity<Rows> rows) {
-    return Rows::suits(work) && (visit(rows), true);
-  };
-  const dtype type = work.terms.values.type;
-  if constexpr (std::is_same_v<Total, sum_total<float>>) {
-    if (use_float64 && (tried(std::type_identity<typed_rows<Total, float, 4>>{}) ||
-                        tried(std::type_identity<typed_rows<Total, float, 1>>{})))
-      return;
-    if (use_float64 && type == dtype::bfloat16 && tried(std::type_identity<typed_rows<Total, bfloat16, 4>>{}))
-      return;
-    if (use_float64 && type == dtype::float16 && tried(std::type_identity<typed_rows<Total, float16, 4>>{}))
-      return;
-  } else if constexpr (std::is_same_v<Total, sum_total<double>>) {
-    if (use_float64 && (tried(std::type_identity<typed_rows<Total, double, 2>>{}) ||
-                        tried(std::type_identity<typed_rows<Total, double, 1>>{})))
-      return;
-  } else if constexpr (std::is_same_v<Total, fold_total<uint32_t>>) {
-    if (tried(std::type_identity<typed_rows<Total, uint32_t, 4>>{}) ||
-        tried(std::type_identity<typed_rows<Total, uint32_t, 1>>{}))
-      return;
-  }
-  visit(std::type_identity<general_rows<Total>>{});
-}
 
 }  // namespace samebits::detail::cuda

@@ -1,3 +1,4 @@
+#include "cuda/loaders/pack.cuh"
 #include "cuda/strategies.hpp"
 #include "cuda/totals/block_totals.cuh"
 
@@ -7,9 +8,8 @@ namespace {
 // Finishing reads a bin's words one after another, so it helps to ask for them all at once.
 __device__ __forceinline__ void prefetch_bin(const bin_table& table, int64_t bin) {
   if (bin >= table.bins || table.limbs == nullptr) return;
-  const auto prefetch = [](const void* word) { asm volatile("prefetch.global.L1 [%0];" ::"l"(word)); };
-  prefetch(table.flags + bin);
-  for (int limb = table.window.first; limb < table.window.end(); ++limb) prefetch(&table.row(bin)[limb]);
+  prefetch_to_l1(table.flags + bin);
+  for (int limb = table.window.first; limb < table.window.end(); ++limb) prefetch_to_l1(&table.row(bin)[limb]);
 }
 
 template <class Total>

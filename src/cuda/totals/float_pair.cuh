@@ -1,4 +1,4 @@
-// A sum held exactly in two float64 registers, for as long as error-free additions prove that it is.
+// Sums in float64 registers, for as long as error-free additions prove what they hold.
 #pragma once
 
 #include "samebits/detail/limbs.hpp"
@@ -19,32 +19,84 @@ struct float_pair {
   double low = 0;
 
   // Returns what the pair could not take, which is almost always zero.
-  __device__ __forceinline__ double add(double term) {
-    return add_with_error(low, add_with_error(high, term));
-  }
+  __device__ __forceinline__ double add(double term) { return add_with_error(low, add_with_error(high, term)); }
 };
 
-// A sum rounded down at every step, and rounded up at every step. That takes a third of the additions that a
-// pair does, and for float32 terms the two are almost always equal. An exact zero is +0 in `upper`.
-struct sum_bounds {
-  double lower = 0;
-  double upper = 0;
+// The true sum lies within `slack` of the pair's. If `high` is not finite, that is the sum, and the rest means
+// nothing: no finite terms can make it so. Real is the terms' type.
+template <class Real>
+struct enclosed_sum {
+  float_pair pair;
+  Real slack = 0;
 
-  __device__ __forceinline__ void add(const sum_bounds& terms) {
-    lower = __dadd_rd(lower, terms.lower);
-    upper = __dadd_ru(upper, terms.upper);
+  __device__ __forceinline__ void add(double term) {
+    // From 2^961 up, 2^40 finite terms might overflow.
+    constexpr uint32_t huge = 0x7c000000;
+    constexpr uint32_t infinite = 0x7ff00000;
+    if (sizeof(Real) == 8 && (__double2hiint(term) & INT32_MAX) - huge < infinite - huge) {
+      slack = INFINITY;
+    } else {
+      take(term);
+    }
   }
 
-  // False if anything was not finite.
-  __device__ __forceinline__ bool is_exact() const { return __dsub_rn(upper, lower) == 0; }
-};
+  // Adding rounded down and rounded up takes a sixth of the additions, and for float32 terms the two almost
+  // always agree. Infinities and NaN take care of themselves.
+  template <int Count>
+  __device__ __forceinline__ void add(const Real (&terms)[Count]) {
+    if constexpr (sizeof(Real) == 4) {
+      double lower = pair.high;
+      double upper = pair.high;
+#pragma unroll
+      for (const double term : terms) {
+        lower = __dadd_rd(lower, term);
+        upper = __dadd_ru(upper, term);
+      }
+      if (__builtin_expect(!(lower < upper), true)) {
+        pair.high = upper;
+        return;
+      }
+    }
+#pragma unroll
+    for (const double term : terms) add(term);
+  }
 
-// A finite float64 that is a whole number of the units 2^unit_exponent. Its limb may be negative, but then
-// only digits that are zero lie below limb 0.
-__device__ __forceinline__ term<int64_t> term_on_scale(double number, int unit_exponent) {
-  float_parts parts = take_apart(bit_cast<uint64_t>(number), float64_format());
-  parts.position += float64_format().unit_exponent() - unit_exponent;
-  return make_term<int64_t>(parts);
-}
+  __device__ __forceinline__ void merge(const enclosed_sum& other) {
+    const double upper = __dadd_ru(pair.high, other.pair.high);
+    if (!(__dadd_rd(pair.high, other.pair.high) < upper) && other.is_one_number()) {
+      pair.high = upper;
+      return;
+    }
+    take(other.pair.high);
+    if (!isfinite(other.pair.high)) return;
+    take(other.pair.low);
+    widen(other.slack);
+  }
+
+  __device__ __forceinline__ bool is_one_number() const { return pair.low == 0 && slack == 0; }
+
+  // Adds the pair to limbs of units 2^unit_exponent, which is exact without slack.
+  template <class FetchAdd>
+  __device__ __forceinline__ void spill(int unit_exponent, FetchAdd fetch_add) const {
+#pragma unroll 1
+    for (int half = 0; half < 2; ++half) {
+      float_parts parts = take_apart(bit_cast<uint64_t>(half == 0 ? pair.high : pair.low), float64_format());
+      // The limb may be negative, but then only digits that are zero lie below limb 0.
+      parts.position += float64_format().unit_exponent() - unit_exponent;
+      deposit(make_term<int64_t>(parts), fetch_add);
+    }
+  }
+
+ private:
+  __device__ __forceinline__ void take(double term) { widen(fabs(pair.add(term))); }
+
+  __device__ __forceinline__ void widen(double more) {
+    if constexpr (sizeof(Real) == 4) {
+      slack = __fadd_ru(slack, __double2float_ru(more));
+    } else {
+      slack = __dadd_ru(slack, more);
+    }
+  }
+};
 
 }  // namespace samebits::detail::cuda

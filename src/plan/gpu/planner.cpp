@@ -8,23 +8,6 @@
 namespace samebits::detail {
 namespace {
 
-// The bound in docs/contract.md, for a caller who sets no limit.
-int64_t promised_scratch(const gpu_planning& given) {
-  constexpr int64_t allowance = 64 << 20;
-  constexpr int64_t bytes_per_index = 24;
-  const job& work = given.work;
-  const job_shape& shape = work.shape;
-  const int64_t keys = work.keys.kind == key_kind::none ? 0
-                       : work.keys.index_per_slice      ? shape.length
-                                                        : given.elements;
-  const int64_t slices = work.terms.gather.slices.present ? work.terms.gather.limit : shape.length;
-  const int64_t value_bytes = work.terms.values.present ? size_of(work.terms.values.type) : 0;
-  const int64_t index_bytes = work.keys.kind == key_kind::index ? size_of(work.keys.index.type) : 0;
-  const int64_t inputs = slices * shape.outer * shape.inner * value_bytes + keys * index_bytes;
-  const int64_t output = given.bins * size_of(work.finish.keeps() ? dtype::float64 : work.finish.out.type);
-  return allowance + 2 * output + std::max(inputs + inputs / 2, bytes_per_index * keys);
-}
-
 bool plan_strategy(const gpu_planning& given, gpu_plan& plan, scratch_layout& scratch) {
   if (plan.method == strategy::single_block) return plan_single_block(given, plan, scratch);
   if (plan.method == strategy::one_bin) return plan_one_bin(given, plan, scratch);
@@ -32,10 +15,12 @@ bool plan_strategy(const gpu_planning& given, gpu_plan& plan, scratch_layout& sc
   if (given.work.pair_sums() != nullptr) return false;
   if (plan.method == strategy::private_bins) return plan_private_bins(given, plan, scratch);
   if (plan.method == strategy::partition) return plan_partition(given, plan, scratch);
+  if (plan.method == strategy::direct) return plan_direct(given, plan, scratch);
   return plan.method == strategy::segments && plan_segments(given, plan, scratch);
 }
 
-strategy best_for_scalars(const gpu_planning& given, int64_t slices) {
+// The best of the two strategies that fill bins in shared memory.
+strategy best_in_shared_memory(const gpu_planning& given, int64_t slices) {
   const gpu_tuning& tuning = given.tuning;
   const int64_t words = given.bins * given.shared_bin_bytes(given.sampled_limbs()) / word_bytes;
   if (words > tuning.cheap_merge_words && given.elements / tuning.short_input_per_word < words)
@@ -44,26 +29,60 @@ strategy best_for_scalars(const gpu_planning& given, int64_t slices) {
                                                                                   : strategy::partition;
 }
 
-// The strategies to try, best first. Private bins come last: they make do with little scratch, by passing
-// over the input again and again.
-std::array<strategy, 6> preferences(const gpu_planning& given) {
+strategy best_with_keys(const gpu_planning& given, strategy in_shared_memory, int64_t slices) {
   const job& work = given.work;
   const gpu_tuning& tuning = given.tuning;
-  const int64_t slices = divide_up<int64_t>(given.bins, given.private_capacity());
   const int64_t row = work.shape.outer * work.shape.inner;
-  const auto only_if = [](bool suits, strategy method) { return suits ? method : strategy::automatic; };
-  const bool has_keys = work.keys.kind != key_kind::none;
-  const bool is_wide = row >= (slices == 1 ? tuning.private_row_elements : tuning.gathered_row_elements);
-  return {only_if(given.elements <= tuning.single_block_elements, strategy::single_block),
-          !has_keys && work.shape.is_line() ? strategy::one_bin
-                                            : only_if(!has_keys || is_wide, strategy::segments),
-          best_for_scalars(given, slices),
-          strategy::partition,
-          strategy::segments,
+  const bool is_indexed = work.keys.kind == key_kind::index;
+  const bool has_rows = is_indexed && work.keys.index_per_slice;
+  if (!is_indexed) return in_shared_memory;
+  const int64_t requests = given.elements / std::min(has_rows ? work.shape.inner : 1, tuning.words_per_request);
+  const bool is_small = given.elements <= tuning.small_direct_elements;
+
+  if (work.keys.groups != nullptr && (row > 1 || work.shape.length <= tuning.grouped_scalars)) return strategy::segments;
+  if (work.finish.adds_to_old() && work.keys.size / tuning.hashed_bins_per_element >= work.shape.length * work.shape.inner)
+    return strategy::direct;
+  if (has_rows && row >= (slices == 1 ? tuning.private_row_elements : tuning.gathered_row_elements))
+    return is_small ? strategy::direct : strategy::segments;
+  // Updates of a few cache lines would queue, and shared memory does not care.
+  if (in_shared_memory == strategy::private_bins && requests > tuning.direct_requests_per_bin * given.bins) return in_shared_memory;
+  if (in_shared_memory == strategy::private_bins && requests > tuning.direct_over_private_requests) return in_shared_memory;
+  // A partition moves single elements, and is fast only for lines.
+  return !work.shape.is_line() || given.elements <= tuning.direct_scalars ? strategy::direct : in_shared_memory;
+}
+
+// The strategies to try, best first. Private bins come last: they make do with little scratch, by passing over
+// the input again and again.
+std::array<strategy, 6> preferences(const gpu_planning& given) {
+  const job& work = given.work;
+  const int64_t slices = divide_up<int64_t>(given.bins, given.private_capacity());
+  const strategy in_shared_memory = best_in_shared_memory(given, slices);
+  const column& values = work.terms.values;
+  const bool is_plain_line = work.shape.is_line() && (values.simple || work.adds_pairs());
+  const strategy best = work.keys.kind != key_kind::none ? best_with_keys(given, in_shared_memory, slices)
+                        : is_plain_line                  ? strategy::one_bin
+                                                         : strategy::segments;
+  const bool is_tiny = given.elements <= given.tuning.single_block_elements && given.bins <= given.tuning.single_block_bins;
+  return {is_tiny ? strategy::single_block : strategy::automatic, best, strategy::one_bin, in_shared_memory, strategy::segments,
           strategy::private_bins};
 }
 
 }  // namespace
+
+int64_t gpu_planning::promised_scratch() const {
+  constexpr int64_t allowance = 64 << 20;
+  constexpr int64_t bytes_per_index = 24;
+  const job_shape& shape = work.shape;
+  const int64_t keys = work.keys.kind == key_kind::none ? 0
+                       : work.keys.index_per_slice      ? shape.length
+                                                        : elements;
+  const int64_t slices = work.terms.gather.slices.present ? work.terms.gather.limit : shape.length;
+  const int64_t value_bytes = work.terms.values.present ? size_of(work.terms.values.type) : 0;
+  const int64_t index_bytes = work.keys.kind == key_kind::index ? size_of(work.keys.index.type) : 0;
+  const int64_t inputs = slices * shape.outer * shape.inner * value_bytes + keys * index_bytes;
+  const int64_t output = bins * size_of(work.finish.keeps() ? dtype::float64 : work.finish.out.type);
+  return allowance + 2 * output + std::max(inputs + inputs / 2, bytes_per_index * keys);
+}
 
 gpu_plan plan_for_gpu(const job& work, const gpu_facts& facts, const gpu_tuning& tuning,
                       const plan_request& request) {
@@ -82,7 +101,7 @@ gpu_plan plan_for_gpu(const job& work, const gpu_facts& facts, const gpu_tuning&
     return scratch.bytes <= limit;
   };
   if (fits(request.forced, request.scratch_limit)) return plan;
-  const int64_t limit = std::min(request.scratch_limit, promised_scratch(given));
+  const int64_t limit = std::min(request.scratch_limit, given.promised_scratch());
   for (const strategy method : preferences(given)) {
     if (fits(method, limit)) return plan;
   }

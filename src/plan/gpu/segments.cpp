@@ -1,51 +1,211 @@
+#include <cstdlib>
+
 #include "plan/gpu/strategies.hpp"
 
 namespace samebits::detail {
+namespace {
+
+// The length's axes in a column are first to end - 1.
+bool find_steps(const column& values, int end, entry_steps& steps) {
+  const int axes = end - values.ends[0];
+  if (axes > 1 + entry_steps::most_outer_axes) return false;
+  steps.step = axes > 0 ? values.strides[end - 1] : 0;
+  steps.outer_axes = std::max(0, axes - 1);
+  for (int number = 0; number < steps.outer_axes; ++number) {
+    const int inside = end - 1 - number;
+    steps.extents[number] = fast_divisor(values.extents[inside]);
+    steps.jumps[number] = values.strides[inside - 1] - values.extents[inside] * values.strides[inside];
+  }
+  return true;
+}
+
+// Whether the data and all strides but one are multiples of `bytes`.
+bool steps_by(const column& values, int64_t bytes, int but_axis) {
+  auto offsets = static_cast<int64_t>(reinterpret_cast<std::intptr_t>(values.data));
+  for (int axis = 0; axis < values.ends[2]; ++axis) offsets |= axis != but_axis ? values.strides[axis] : 0;
+  return offsets % bytes == 0;
+}
+
+// The terms that the vector loaders are compiled for. Only `along` has folds of 64-bit values.
+bool has_vector_loader(const job& work, bool is_along) {
+  const job_total& total = work.total();
+  const int bytes = size_of(work.terms.values.type);
+  if (sums_floats(total.kind)) return total.term == term_kind::value;
+  if (total.kind == total_kind::fold32) return bytes > 1;
+  if (total.kind != total_kind::fold64 || total.term == term_kind::limb_bit) return false;
+  if (total.term != term_kind::value_and_position) return is_along && bytes == 8;
+  return !work.terms.gather.slices.present && (bytes == 4 || (is_along && bytes == 2));
+}
+
+bool try_across(const job& work, gather_plan& plan) {
+  const column& values = work.terms.values;
+  const int bytes = size_of(values.type);
+  const int last = values.ends[2] - 1;
+  const int width = columns_across(folds(work.total().kind), bytes);
+  if (!has_vector_loader(work, false) || work.terms.skip_nan || last < values.ends[1] || values.strides[last] != bytes ||
+      values.extents[last] % width != 0 || !steps_by(values, width * bytes, last))
+    return false;
+  plan.loader = row_loader::across;
+  plan.width = width;
+  return true;
+}
+
+bool try_along(const job& work, gather_plan& plan) {
+  const column& values = work.terms.values;
+  const int bytes = size_of(values.type);
+  const int last = values.ends[1] - 1;
+  if (!has_vector_loader(work, true) || work.keys.kind != key_kind::none || last < values.ends[0] ||
+      values.strides[last] != bytes)
+    return false;
+  const int64_t run_bytes = values.extents[last] * bytes;
+  const int64_t most_skew = steps_by(values, vector_bytes, last) ? 0 : vector_bytes - bytes;
+  const int64_t vectors = divide_up<int64_t>(run_bytes + most_skew, vector_bytes);
+  // Single loads are better than vectors that are mostly wasted.
+  if (vectors * vector_bytes > 2 * run_bytes || !find_steps(values, last, plan.steps)) return false;
+  plan.loader = row_loader::along;
+  plan.entries = static_cast<uint32_t>(work.shape.length / values.extents[last] * vectors);
+  plan.runs = {fast_divisor(vectors), static_cast<uint32_t>(values.extents[last]), values.data, values.data + bytes};
+  for (int axis = 0; axis < values.ends[2]; ++axis)
+    (values.strides[axis] < 0 ? plan.runs.lowest : plan.runs.end) += values.strides[axis] * (values.extents[axis] - 1);
+  return true;
+}
+
+bool choose_loader(const job& work, gather_plan& plan) {
+  const column& values = work.terms.values;
+  plan.entries = static_cast<uint32_t>(work.shape.length);
+  if (!values.present) return true;
+  if (try_along(work, plan)) return true;
+  if (!values.aligned || !find_steps(values, values.ends[1], plan.steps)) return false;
+  try_across(work, plan);
+  return true;
+}
+
+// Whether results are of the type that the loader stores at once, and aligned for that.
+bool stores_vectors(const job& work, const gather_plan& plan) {
+  if (work.finish.keeps() || !sums_floats(work.total().kind)) return false;
+  const result_array& out = work.finish.out;
+  const dtype widened = work.total().kind == total_kind::float32_sum ? dtype::float32 : dtype::float64;
+  return out.type == (plan.loader == row_loader::single ? widened : work.terms.values.type) &&
+         reinterpret_cast<std::uintptr_t>(out.data) % (plan.width * size_of(out.type)) == 0;
+}
+
+class gather_sizes {
+ public:
+  gather_sizes(const gpu_planning& given, gather_plan& plan)
+      : work_(given.work), tuning_(given.tuning), plan_(plan),
+        resident_blocks_(int64_t{given.facts.multiprocessors} * tuning_.gather_blocks_per_multiprocessor) {
+    // Threads should lie along whichever steps through memory faster.
+    const column& values = work_.terms.values;
+    const bool length_is_nearer = work_.keys.kind == key_kind::none && std::abs(values.steps[1]) < std::abs(values.steps[2]);
+    neighbours_ = length_is_nearer ? 1 : columns_;
+    const int64_t widest = plan.width == 1 ? warp_lanes : tuning_.tile_vectors;
+    plan.tile_shift = std::min(ceil_log2(neighbours_), floor_log2(widest));
+    plan.columns = fast_divisor(columns_);
+    plan.outers = fast_divisor(work_.shape.outer);
+  }
+
+  // Short segments get lanes where a row is too narrow to fill a warp's loads, or threads are too few.
+  int lane_shift(int64_t entries) const {
+    const int64_t threads = work_.shape.outer * work_.keys.size * columns_;
+    const int64_t vector_of_row = neighbours_ * plan_.width * size_of(work_.terms.values.type);
+    const int64_t entry_bytes = plan_.loader == row_loader::along ? vector_bytes : vector_of_row;
+    const int for_memory = work_.keys.kind == key_kind::none ? ceil_log2(divide_up(tuning_.coalesced_bytes, entry_bytes))
+                                                             : ceil_log2(divide_up(tuning_.keyed_lanes, neighbours_));
+    const int for_threads = ceil_log2(divide_up(resident_threads() * tuning_.gather_waves, threads));
+    const int for_length = floor_log2(entries / tuning_.most_entries_per_lane);
+    return std::min({std::max({for_memory, for_threads, for_length}), floor_log2(entries / tuning_.least_entries_per_lane), floor_log2(warp_lanes)});
+  }
+
+  bool plan_short_segments(int64_t entries) const {
+    plan_.lane_shift = lane_shift(entries);
+    const int64_t threads = work_.shape.outer * work_.keys.size * columns_ << plan_.lane_shift;
+    const int64_t for_spare_threads = threads / (resident_threads() * tuning_.waves_before_key_runs);
+    // Neighbouring keys go to neighbouring threads, unless a row has a warp to itself.
+    const int64_t most = columns_ >= tuning_.key_run_columns ? tuning_.entries_per_thread / std::max<int64_t>(entries, 1) : 1;
+    plan_.keys_per_thread = static_cast<uint32_t>(std::max<int64_t>(1, std::min({most, for_spare_threads, work_.keys.size})));
+    plan_.key_runs = fast_divisor(divide_up<int64_t>(work_.keys.size, plan_.keys_per_thread));
+    const int64_t items = work_.shape.outer * plan_.key_runs.value() * columns_;
+    plan_.items = static_cast<uint32_t>(items);
+    plan_.launch.blocks += divide_up<int64_t>(items << plan_.lane_shift, plan_.launch.threads);
+    return items < INT32_MAX;
+  }
+
+  bool plan_pieces(int64_t pieces, int64_t most_blocks) const {
+    plan_.tiles = fast_divisor(tiles());
+    const int64_t items = pieces * work_.shape.outer * tiles();
+    plan_.piece_blocks = static_cast<uint32_t>(std::min(items, most_blocks));
+    plan_.launch.blocks += plan_.piece_blocks;
+    const int64_t tile_columns = int64_t{plan_.width} << plan_.tile_shift;
+    const int64_t totals = std::max<int64_t>(plan_.launch.threads / warp_lanes * tile_columns, plan_.slots > 1 ? plan_.launch.threads : 0);
+    plan_.launch.shared_bytes = items > 0 ? static_cast<int>(totals * partial_total_bytes) : 0;
+    return items < INT32_MAX;
+  }
+
+  bool plan_with_keys(int64_t pieces) const {
+    return plan_pieces(pieces, resident_blocks_ * tuning_.piece_waves) && plan_short_segments(work_.shape.length / work_.keys.size);
+  }
+
+  // All segments are alike, so they are all short or all long, and cut only to occupy the GPU.
+  bool plan_without_keys() const {
+    const int shift = lane_shift(plan_.entries);
+    const int64_t threads = work_.shape.outer * columns_ << shift;
+    const int64_t per_lane = plan_.entries >> shift;
+    const bool fills_gpu = threads >= resident_threads() * tuning_.gather_waves;
+    if (per_lane <= (fills_gpu ? tuning_.longest_lane : tuning_.least_piece_entries_per_lane)) return plan_short_segments(plan_.entries);
+
+    const int64_t least_piece = (plan_.launch.threads >> plan_.tile_shift) * tuning_.least_piece_entries_per_lane;
+    const int64_t wanted = resident_blocks_ * tuning_.keyless_piece_waves / (work_.shape.outer * tiles());
+    const int64_t pieces = std::max<int64_t>(1, std::min(wanted, plan_.entries / least_piece));
+    plan_.piece_entries = static_cast<uint32_t>(divide_up<int64_t>(plan_.entries, pieces));
+    plan_.slots = divide_up(plan_.entries, plan_.piece_entries);
+    return plan_pieces(plan_.slots, INT32_MAX);
+  }
+
+  int64_t slot_tiles() const { return plan_.slots > 1 ? plan_.slots * work_.shape.outer * tiles() : 0; }
+
+ private:
+  int64_t tiles() const { return divide_up(columns_, int64_t{1} << plan_.tile_shift); }
+  int64_t resident_threads() const { return resident_blocks_ * gather_threads; }
+
+  const job& work_;
+  const gpu_tuning& tuning_;
+  gather_plan& plan_;
+  int64_t resident_blocks_;
+  int64_t columns_ = work_.shape.inner / plan_.width;
+  int64_t neighbours_ = 1;
+};
+
+}  // namespace
 
 bool plan_segments(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch) {
   const job& work = given.work;
-  if (work.adds_pairs() || work.keys.kind == key_kind::axes || !work.keys.index_per_slice) return false;
-  if (work.keys.kind == key_kind::index &&
-      std::max({work.shape.length, work.keys.size, work.terms.gather.limit}) >= INT32_MAX)
+  const job_shape& shape = work.shape;
+  const bool has_keys = work.keys.kind == key_kind::index;
+  if (work.adds_pairs() || work.keys.kind == key_kind::axes || !work.keys.index_per_slice || (has_keys && !work.keys.index.aligned))
     return false;
+  if (std::max({shape.outer, shape.length, shape.inner, work.keys.size, work.terms.gather.limit}) >= INT32_MAX) return false;
   segments_plan& plan = whole.segments;
-  const job_shape& shape = given.work.shape;
-  const bool sorted = given.work.keys.kind == key_kind::index;
-  const int64_t row = shape.outer * shape.inner;
-  const int64_t busy_threads = int64_t{given.facts.multiprocessors} * 2048;
-  // Lanes go along a segment only where the row is too narrow for them, and the segment long enough.
-  const int64_t per_lane =
-      std::clamp<int64_t>(given.elements / (4 * busy_threads), 4, given.tuning.slices_per_lane);
-  plan.lane_shift = std::clamp(
-      std::min(5 - floor_log2(shape.inner), floor_log2(shape.length / given.work.keys.size / per_lane)), 0,
-      5);
+  gather_plan& gather = plan.gather;
+  if (!choose_loader(work, gather)) return false;
+  gather.stores_vectors = stores_vectors(work, gather);
+  gather.reads_results = gather.stores_vectors && work.finish.out.accumulate;
+  gather.launch = {0, static_cast<int>(given.tuning.gather_block_threads)};
 
-  const int64_t slot_bytes = row * given.table.bytes_per_bin();
-  const int64_t input_bytes = given.work.terms.gather.slices.present || !given.work.terms.values.present
-                                  ? 0
-                                  : given.elements * size_of(given.work.terms.values.type);
-  const int64_t affordable = (given.tuning.free_scratch_bytes + input_bytes / 2) / slot_bytes;
-  // Without keys all segments are alike, so chunks are needed only to occupy the device.
-  const int64_t most_chunks = sorted            ? affordable
-                              : affordable == 0 ? 0
-                                                : divide_up(16 * busy_threads, row << plan.lane_shift);
-  const int64_t long_segment = int64_t{given.tuning.long_segment}
-                               << (given.elements / busy_threads >= 512 ? 1 : 0);
-  plan.chunk_length = std::max(long_segment << plan.lane_shift >> (plan.lane_shift > 0 ? 2 : 0),
-                               divide_up(shape.length, std::max<int64_t>(most_chunks, 1)));
-  plan.chunks = shape.length > plan.chunk_length ? divide_up(shape.length, plan.chunk_length) : 0;
-  plan.slots = sorted ? plan.chunks : std::min<int64_t>(plan.chunks, 1);
-  plan.table = scratch.take(plan.slots * slot_bytes);
-  if (!sorted) return true;
-  // Keys are grouped only while that leaves plenty of threads.
-  const int64_t spare_keys = given.work.keys.size * row / (16 * busy_threads);
-  plan.keys_per_thread = static_cast<int>(std::clamp<int64_t>(
-      std::min(given.tuning.slices_per_thread * given.work.keys.size / shape.length, spare_keys), 1, 32));
-  plan.starts = scratch.take(4 * (given.work.keys.size + 1));
-  for (int64_t* array : {&plan.keys[0], &plan.keys[1], &plan.order[0], &plan.order[1]})
-    *array = scratch.take(4 * shape.length);
-  plan.sort_bytes = 65536 + shape.length;
-  plan.sort_space = scratch.take(plan.sort_bytes);
+  const gather_sizes sizes(given, gather);
+  const key_groups* const ready = work.keys.groups;
+  if (has_keys) {
+    plan.grouping = size_groups(shape.length, work.keys.size, given.facts, given.tuning);
+    gather.slots = ready != nullptr ? ready->summary.slots : plan.grouping.most_slots;
+  }
+  if (!(has_keys ? sizes.plan_with_keys(ready != nullptr ? ready->summary.pieces : plan.grouping.most_pieces) : sizes.plan_without_keys()))
+    return false;
+
+  plan.arrivals = scratch.take(word_bytes * sizes.slot_tiles());
+  plan.partial_totals = scratch.take(partial_total_bytes * sizes.slot_tiles() * gather.width << gather.tile_shift);
+  if (has_keys && ready == nullptr) lay_out_groups(shape.length, work.keys.size, plan.grouping, scratch, scratch);
+  plan.gathered = scratch.take(work.terms.gather.slices.present ? word_bytes * shape.length : 0);
+  // Then nothing can fail either, so it needs no fault word.
+  if (scratch.bytes == scratch_layout{}.bytes) scratch.bytes = 0;
   return true;
 }
 

@@ -48,6 +48,12 @@ struct gpu_planning {
            static_shared_bytes;
   }
 
+  // The bound in docs/contract.md, for a caller who sets no limit.
+  int64_t promised_scratch() const;
+
+  // So few bins are named that a cost for each bin would outweigh the rest.
+  bool hashes_bins() const { return bins / tuning.hashed_bins_per_element >= elements; }
+
   // The most bins that one block of private_bins holds.
   int private_capacity() const {
     return (shared_room() - spare_bin_bytes) / shared_bin_bytes(sampled_limbs());
@@ -60,5 +66,9 @@ bool plan_one_bin(const gpu_planning& given, gpu_plan& whole, scratch_layout& sc
 bool plan_private_bins(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch);
 bool plan_partition(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch);
 bool plan_segments(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch);
+bool plan_direct(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch);
+
+grouping_plan size_groups(int64_t length, int64_t size, const gpu_facts& facts, const gpu_tuning& tuning);
+void lay_out_groups(int64_t length, int64_t size, grouping_plan& plan, scratch_layout& lasting, scratch_layout& scratch);
 
 }  // namespace samebits::detail

@@ -13,6 +13,8 @@ struct gpu_tuning {
 
   // One block ends so few elements sooner than several launches begin.
   number single_block_elements = 8192;
+  // It rounds one bin with each thread.
+  number single_block_bins = 1024;
 
   // Enough loads in flight to fill the memory bus, with registers to spare.
   number one_bin_threads = 256;
@@ -59,12 +61,75 @@ struct gpu_tuning {
   // What the slots of hot parts may take beside the free scratch.
   number slot_bytes_per_element = 8;
 
-  // Narrower rows waste a warp when they are gathered.
-  number gathered_row_elements = 4;
+  // Narrower rows are added directly: grouping a slice costs about as much as four requests to memory.
+  number gathered_row_elements = 17;
+  // Narrower rows go to private bins, if all fit one block.
   number private_row_elements = 16;
-  number long_segment = 256;
-  number slices_per_lane = 32;
-  number slices_per_thread = 64;
+  // Rows of any width are added directly up to here, which saves a launch and the grouping.
+  number small_direct_elements = 1 << 20;
+  // Beyond this, a partition's reading the input twice costs less than an atomic for each element.
+  number direct_scalars = 12 << 20;
+  // Private bins win if each bin takes this many requests, or if there are this many in all.
+  number direct_requests_per_bin = 32;
+  number direct_over_private_requests = 1 << 20;
+  // A sector of memory holds this many words.
+  number words_per_request = 4;
+  // Past this, scalars that are gathered at random no longer stay in the cache.
+  number grouped_scalars = 6 << 20;
+
+  // The share of the L2 cache that a pass's words may take, beside the input that streams through.
+  number cached_words_percent = 50;
+  // Digits beyond the usual that there is room for, in case the sample asks for them.
+  number spare_digits = 4;
+  // Wider digits would seldom add up to a word that one float64 holds.
+  number most_digit_bits = 48;
+  // A sample leaves at most about one value in a thousand outside its digits.
+  number elements_per_stray = 256;
+  number least_strays = 1024;
+  // Fewer slices cannot queue for long, even on one word.
+  number hot_row_slices = 4096;
+  // With this many bins for each element, only those that are named get words.
+  number hashed_bins_per_element = 16;
+  // Fewer blocks wait for each other faster, so a small job takes only as many as it can keep busy.
+  number direct_blocks_per_multiprocessor = 2;
+  number direct_items_per_block = 256;
+  number direct_bins_per_thread = 4;
+  number grouping_slices_per_block = 1024;
+  number grouping_keys_per_thread = 4;
+
+  // A segment is short up to one slice for this many in the job, which its thread ends well before the job does,
+  number slices_per_short_slice = 8192;
+  number least_short_limit = 32;
+  number hidden_short_limit = 256;
+  // or up to this many times the mean, while that is within the limit.
+  number short_limit_in_means = 3;
+  number most_short_limit = 1024;
+  // A piece must pay for merging its block's threads, and the last piece merges all the others.
+  number least_piece_slices = 1024;
+  number most_pieces_of_a_segment = 1024;
+
+  number gather_block_threads = 256;
+  number gather_blocks_per_multiprocessor = 4;
+  // The vectors across a piece's tile. Its block's other threads lie along the piece.
+  number tile_vectors = 8;
+  // Blocks for pieces that may not exist cost time, so there are at most this many GPUs' worth.
+  number piece_waves = 4;
+  number keyless_piece_waves = 2;
+  number least_piece_entries_per_lane = 8;
+  // Lanes are added until this many bytes are read together, or with keys until a row has this many threads,
+  number coalesced_bytes = 128;
+  number keyed_lanes = 2;
+  // or until there are this many GPUs' worth of threads, or until none has more entries than the most.
+  number gather_waves = 1;
+  number most_entries_per_lane = 64;
+  // But a lane must pay for being merged.
+  number least_entries_per_lane = 4;
+  // Without keys, a segment that would give a lane more is shared by a block.
+  number longest_lane = 128;
+  // A thread takes several keys while they have few entries between them, and threads are plenty.
+  number entries_per_thread = 32;
+  number waves_before_key_runs = 4;
+  number key_run_columns = 8;
 };
 
 }  // namespace samebits::detail

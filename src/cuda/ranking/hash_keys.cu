@@ -1,0 +1,166 @@
+// Few distinct keys, in one reading. Each takes a slot of a hash set in global memory, of which every block
+// keeps a copy in shared memory. Only the distinct keys are then put in order.
+#include "core/scratch_limit.hpp"
+#include "cuda/loaders/load_each.cuh"
+#include "cuda/loaders/pack.cuh"
+#include "cuda/ranking/ranking.hpp"
+#include "cuda/runtime/launch.cuh"
+
+namespace samebits::detail::cuda {
+namespace {
+
+// More would leave the L1 cache no room for loads in flight.
+constexpr int most_slots = 24 << 10;
+constexpr int keys_in_flight = 8;
+using slot_number = std::uint16_t;
+
+struct key_set {
+  // Zero marks a free slot, so the word that is zero has one more slot to itself, which then holds 1.
+  uint64_t* slots;
+  uint32_t slot_count;
+  uint32_t capacity;
+  // Past the capacity, the set has given up.
+  uint32_t* count;
+  uint64_t* words;
+  slot_number* slots_of_words;
+
+  __device__ __forceinline__ bool has_given_up() const {
+    return *static_cast<volatile uint32_t*>(count) > capacity;
+  }
+};
+
+// Returns what the slot holds in the end.
+__device__ __noinline__ uint64_t claim(const key_set& set, uint32_t slot, uint64_t word) {
+  const uint64_t mark = word != 0 ? word : 1;
+  uint64_t found = *static_cast<volatile uint64_t*>(set.slots + slot);
+  if (found == 0) found = atomicCAS(reinterpret_cast<unsigned long long*>(set.slots + slot), 0, mark);
+  if (found != 0) return found;
+  if (const uint32_t number = atomicAdd(set.count, 1); number < set.capacity) {
+    set.words[number] = word;
+    set.slots_of_words[number] = static_cast<slot_number>(slot);
+  }
+  return mark;
+}
+
+// Past the last slot if the set has given up.
+__device__ __forceinline__ uint32_t slot_of(const key_set& set, volatile uint64_t* copy, uint64_t word) {
+  const uint64_t mark = word != 0 ? word : 1;
+  const auto mixed = static_cast<uint32_t>((word ^ word >> 29) * 0x9e3779b97f4a7c15ULL >> 32);
+  uint32_t slot = word != 0 ? __umulhi(mixed, set.slot_count) : set.slot_count;
+#pragma unroll 1
+  for (uint32_t probe = 1;; ++probe) {
+    uint64_t found = copy[slot];
+    if (found == 0) copy[slot] = found = claim(set, slot, word);
+    if (found == mark) return slot;
+    if (probe % 32 == 0 && set.has_given_up()) return UINT32_MAX;
+    slot = slot + 1 < set.slot_count ? slot + 1 : 0;
+  }
+}
+
+__global__ void __launch_bounds__(max_block_threads)
+    find_slots(const __grid_constant__ column keys, uint32_t length, const __grid_constant__ key_set set,
+               slot_number* slots_of_keys) {
+  auto* const copy = reinterpret_cast<uint64_t*>(dynamic_shared_memory());
+  for (uint32_t slot = threadIdx.x; slot <= set.slot_count; slot += blockDim.x) copy[slot] = 0;
+  __syncthreads();
+  const uint32_t tile = keys_in_flight * blockDim.x;
+#pragma unroll 1
+  for (uint32_t first = blockIdx.x * tile + threadIdx.x; first < length; first += gridDim.x * tile) {
+    uint32_t places[keys_in_flight];
+#pragma unroll
+    for (int i = 0; i < keys_in_flight; ++i) places[i] = smaller(first + i * blockDim.x, length - 1);
+    uint64_t bits[keys_in_flight];
+    load_each(keys.data, keys, places, bits);
+#pragma unroll
+    for (int i = 0; i < keys_in_flight; ++i) {
+      const uint32_t slot = slot_of(set, copy, key_word(bits[i], keys.type));
+      if (slot == UINT32_MAX) return;
+      if (first + i * blockDim.x < length) slots_of_keys[places[i]] = static_cast<slot_number>(slot);
+    }
+  }
+}
+
+// A warp counts the words below one of them.
+__global__ void rank_words(const __grid_constant__ key_set set, dtype type, std::byte* distinct,
+                           slot_number* ranks_of_slots) {
+  follow_earlier_kernels();
+  const uint32_t count = *set.count;
+  const uint32_t number = (blockIdx.x * blockDim.x + threadIdx.x) / 32;
+  if (count > set.capacity || number >= count) return;
+  const uint64_t word = set.words[number];
+  uint32_t rank = 0;
+#pragma unroll 8
+  for (uint32_t other = threadIdx.x % 32; other < count; other += 32) rank += set.words[other] < word ? 1 : 0;
+  for (int distance = 16; distance > 0; distance /= 2) rank += __shfl_xor_sync(whole_warp, rank, distance);
+  if (threadIdx.x % 32 != 0) return;
+  ranks_of_slots[set.slots_of_words[number]] = static_cast<slot_number>(rank);
+  store_bits(distinct + int64_t{rank} * size_of(type), type, word ^ sign_bit_of(type));
+}
+
+// Both arrays have room for a whole last four.
+__global__ void __launch_bounds__(max_block_threads)
+    write_ranks(const __grid_constant__ key_set set, const slot_number* slots_of_keys,
+                const slot_number* ranks_of_slots, uint32_t length, uint32_t* ranks) {
+  follow_earlier_kernels();
+  if (*set.count > set.capacity) return;
+  auto* const copy = reinterpret_cast<slot_number*>(dynamic_shared_memory());
+  for (uint32_t slot = threadIdx.x; slot <= set.slot_count; slot += blockDim.x)
+    copy[slot] = ranks_of_slots[slot];
+  __syncthreads();
+#pragma unroll 4
+  for (uint32_t four = blockIdx.x * blockDim.x + threadIdx.x; four < divide_up(length, 4U);
+       four += gridDim.x * blockDim.x) {
+    const auto slots = reinterpret_cast<const vector<slot_number, 4>*>(slots_of_keys)[four];
+    vector<uint32_t, 4> found;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) found.at[i] = copy[smaller<uint32_t>(slots.at[i], set.slot_count)];
+    reinterpret_cast<vector<uint32_t, 4>*>(ranks)[four] = found;
+  }
+}
+
+}  // namespace
+
+std::optional<ranked_keys> rank_by_hashing(const queue& on, const column& keys, int64_t length,
+                                           int64_t scratch_limit) {
+  const gpu_facts& facts = on.device->facts;
+  const int64_t fitting = (facts.shared_bytes - static_shared_bytes) / int64_t{sizeof(uint64_t)} - 1;
+  const int64_t slots = std::min<int64_t>({most_slots, fitting, 2 * length});
+  // Fuller than this, the longest search in a warp costs more than sorting would.
+  const int64_t capacity = divide_up<int64_t>(2 * slots, 3);
+  const int64_t padded = round_up<int64_t>(length, 4);
+  scratch_layout layout;
+  const int64_t slots_at = layout.take((slots + 1) * int64_t{sizeof(uint64_t)});
+  const int64_t ranks_of_slots_at = layout.take((slots + 1) * int64_t{sizeof(slot_number)});
+  const int64_t words_at = layout.take(capacity * int64_t{sizeof(uint64_t)});
+  const int64_t slots_of_words_at = layout.take(capacity * int64_t{sizeof(slot_number)});
+  const int64_t slots_of_keys_at = layout.take(padded * int64_t{sizeof(slot_number)});
+  const int64_t distinct_bytes = capacity * size_of(keys.type);
+  const int64_t ranks_bytes = padded * int64_t{sizeof(uint32_t)};
+  spend_scratch(scratch_limit, layout.bytes + distinct_bytes + ranks_bytes);
+
+  const std::shared_ptr<void> memory = on.scratch(layout.bytes);
+  const auto at = [&]<class T>(T, int64_t offset) {
+    return reinterpret_cast<T*>(static_cast<std::byte*>(memory.get()) + offset);
+  };
+  const key_set set{at(uint64_t{}, slots_at),        static_cast<uint32_t>(slots),
+                    static_cast<uint32_t>(capacity), at(uint32_t{}, 0),
+                    at(uint64_t{}, words_at),        at(slot_number{}, slots_of_words_at)};
+  ranked_keys ranked{0, on.scratch(distinct_bytes), on.scratch(ranks_bytes), dtype::int32};
+  const int64_t blocks = std::min<int64_t>(divide_up<int64_t>(length, keys_in_flight * max_block_threads),
+                                           facts.multiprocessors);
+  on.zero(memory.get(), words_at);
+  launch(on, find_slots, {blocks, max_block_threads, static_cast<int>((slots + 1) * sizeof(uint64_t))}, keys,
+         static_cast<uint32_t>(length), set, at(slot_number{}, slots_of_keys_at));
+  launch_next(on, rank_words, over_items(warp_lanes * capacity), set, keys.type,
+              static_cast<std::byte*>(ranked.distinct.get()), at(slot_number{}, ranks_of_slots_at));
+  launch_next(on, write_ranks,
+              {2 * blocks, max_block_threads, static_cast<int>((slots + 1) * sizeof(slot_number))}, set,
+              at(slot_number{}, slots_of_keys_at), at(slot_number{}, ranks_of_slots_at),
+              static_cast<uint32_t>(length), static_cast<uint32_t*>(ranked.ranks.get()));
+  uint32_t count = 0;
+  on.copy_to_host(&count, set.count, sizeof(count));
+  ranked.count = count;
+  return count <= capacity ? std::optional(ranked) : std::nullopt;
+}
+
+}  // namespace samebits::detail::cuda
