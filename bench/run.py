@@ -42,7 +42,8 @@ def numbered(letter: str, *numbers: int) -> tuple[str, ...]:
 PROGRAMS = (
     Program("samebits_bench_gpu", "gpu", numbered("G", *range(1, 11), 13, 14)),
     Program("frameworks.py", "gpu", ("G11", "G12", "libraries")),
-    Program("atomics/samebits_bench_atomics", "gpu", ("G15", "G16", "G17", "built-in")),
+    Program("atomics/samebits_bench_atomics", "gpu", ("G15", "G16", "G17", "K1", "built-in")),
+    Program("cells.py", "gpu", ("K1", "K2")),
     Program("other_jobs.py", "gpu", ("others",)),
     Program("small_calls.py", "gpu", ("calls",)),
     Program("batches.py", "gpu", ("batches-cuda",)),

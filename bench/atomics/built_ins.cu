@@ -16,7 +16,12 @@ constexpr int shared_rounds = 16;
 // unsigned and divided by powers of two, or the divisions would take longer than the atomics.
 template <class T>
 __device__ T operand_for(unsigned key) {
-  return static_cast<T>(1 + key % 8);
+  if constexpr (std::is_constructible_v<T, unsigned>) {
+    return static_cast<T>(1 + key % 8);
+  } else {
+    const auto part = static_cast<decltype(T::x)>(1 + key % 8);
+    return {part, part};
+  }
 }
 
 // Keeps an old value alive without adding memory traffic: no variable ever holds these bits.
@@ -109,6 +114,8 @@ void built_ins() {
   COMPARE(atomic_add, atomicAdd, double);
   COMPARE(atomic_add, atomicAdd, __half);
   COMPARE(atomic_add, atomicAdd, __nv_bfloat16);
+  COMPARE(atomic_add, atomicAdd, __half2);
+  COMPARE(atomic_add, atomicAdd, __nv_bfloat162);
   COMPARE(atomic_sub, atomicSub, int);
   COMPARE(atomic_exch, atomicExch, float);
   COMPARE(atomic_min, atomicMin, int);

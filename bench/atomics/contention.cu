@@ -1,15 +1,17 @@
-// Exact cells, float maxima and private bins, each beside what a CUDA programmer would otherwise write.
+// Cells, float maxima and private bins, each beside what a CUDA programmer would otherwise write.
 #include <cmath>
 #include <cuda/atomic>
 
 #include "harness.cuh"
 #include "samebits/block_bins.hpp"
+#include "samebits/fixed.hpp"
 
 namespace bench {
 namespace {
 
 using samebits::exact;
 using samebits::reduction;
+using fixed_cell = samebits::fixed<float, -32>;
 
 constexpr int elements = 1 << 26;
 constexpr int many_targets = 1 << 20;
@@ -44,19 +46,22 @@ struct cuda_max {
     cuda::atomic_ref<float, cuda::thread_scope_device>(*target).fetch_max(value, cuda::memory_order_relaxed);
   }
 };
-struct exact_add {
-  __device__ void operator()(exact<float>* target, float value) const { samebits::atomic_add(target, value); }
+struct cell_add {
+  template <class Cell>
+  __device__ void operator()(Cell* target, float value) const {
+    samebits::atomic_add(target, value);
+  }
 };
 struct store_max {
   __device__ void operator()(float* target, float value) const { samebits::atomic_store_max(target, value); }
 };
 
 // The check on exact sums: fixed point in units of 2^-80, which holds every normal deviate drawn here.
-struct fixed_point {
+struct wide_total {
   unsigned long long digits[3];
 };
-struct fixed_point_add {
-  __device__ void operator()(fixed_point* target, float value) const {
+struct wide_total_add {
+  __device__ void operator()(wide_total* target, float value) const {
     double rest = value * 0x1p26;
     for (unsigned long long& digit : target->digits) {
       atomicAdd(&digit, static_cast<unsigned long long>(static_cast<long long>(rest)));
@@ -65,10 +70,10 @@ struct fixed_point_add {
   }
 };
 
-bool sums_are_exact(const device_array<exact<float>>& cells, const input& data) {
-  const device_array<fixed_point> reference(data.bins);
-  per_element(reference, 0, data, fixed_point_add{})();
-  const auto matches = [](const exact<float>& cell, const fixed_point& expected) {
+bool sums_are_right(const device_array<exact<float>>& cells, const input& data) {
+  const device_array<wide_total> reference(data.bins);
+  per_element(reference, 0, data, wide_total_add{})();
+  const auto matches = [](const exact<float>& cell, const wide_total& expected) {
     __int128 total = 0;
     for (const unsigned long long digit : expected.digits)
       total = (total << 27) + static_cast<long long>(digit);
@@ -78,12 +83,28 @@ bool sums_are_exact(const device_array<exact<float>>& cells, const input& data) 
   return std::ranges::equal(cells.to_host(), reference.to_host(), matches);
 }
 
-void time_exact_cells(const char* name, const input& data, double allowed) {
-  const device_array<exact<float>> ours(data.bins);
+struct whole_units_add {
+  __device__ void operator()(long long* total, float value) const {
+    atomicAdd(reinterpret_cast<unsigned long long*>(total), __double2ll_rn(value * 0x1p32));
+  }
+};
+
+bool sums_are_right(const device_array<fixed_cell>& cells, const input& data) {
+  const device_array<long long> reference(data.bins);
+  per_element(reference, 0, data, whole_units_add{})();
+  const auto matches = [](const fixed_cell& cell, long long units) {
+    return cell.value<double>() == std::ldexp(static_cast<double>(units), -32);
+  };
+  return std::ranges::equal(cells.to_host(), reference.to_host(), matches);
+}
+
+template <class Cell>
+void time_cells(const char* row, const char* name, const input& data, double allowed) {
+  const device_array<Cell> ours(data.bins);
   const device_array<float> peer(data.bins);
   const timings times =
-      time_both(per_element(ours, 0, data, exact_add{}), per_element(peer, 0, data, cuda_add{}));
-  report(data, {"G15", name, "atomicAdd", times, allowed, sums_are_exact(ours, data)});
+      time_both(per_element(ours, 0, data, cell_add{}), per_element(peer, 0, data, cuda_add{}));
+  report(data, {row, name, "atomicAdd", times, allowed, sums_are_right(ours, data)});
 }
 
 void time_maxima(const char* name, const input& data, double allowed) {
@@ -136,14 +157,19 @@ void time_weights(const input& data) {
     sum_weights<<<blocks, block_size>>>(ours.data(), data.keys.data(), data.values.data(), data.elements);
   };
   const timings times = time_both(run, per_element(peer, 0, data, cuda_add{}));
-  report(data, {"G17", "exact weights", "atomicAdd", times, 1.0 / 30, sums_are_exact(ours, data)});
+  report(data, {"G17", "exact weights", "atomicAdd", times, 1.0 / 30, sums_are_right(ours, data)});
 }
 
 }  // namespace
 
 void exact_cells() {
-  time_exact_cells("one cell", {elements, 1, key_shape::equal}, 1.0 / 25);
-  time_exact_cells("2^20 cells", {elements, many_targets, key_shape::uniform}, 2.5);
+  time_cells<exact<float>>("G15", "one cell", {elements, 1, key_shape::equal}, 1.0 / 25);
+  time_cells<exact<float>>("G15", "2^20 cells", {elements, many_targets, key_shape::uniform}, 2.5);
+}
+
+void fixed_cells() {
+  time_cells<fixed_cell>("K1", "one cell", {elements, 1, key_shape::equal}, 1.0 / 25);
+  time_cells<fixed_cell>("K1", "2^20 cells", {elements, many_targets, key_shape::uniform}, 1.25);
 }
 
 void float_maxima() {

@@ -79,6 +79,7 @@ void report(const input& data, const outcome& result);
 bool all_were_correct();
 
 void exact_cells();
+void fixed_cells();
 void float_maxima();
 void private_bins();
 void built_ins();

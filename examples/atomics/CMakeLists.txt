@@ -1,5 +1,5 @@
 # Without CUDA the same files are plain C++, and run on host threads.
-foreach(name vector_sum histogram tour charge_deposit)
+foreach(name lost_update vector_sum histogram tour charge_deposit)
   if(NOT SAMEBITS_WITH_CUDA)
     set_source_files_properties(${name}.cu PROPERTIES LANGUAGE CXX)
   endif()
@@ -19,6 +19,9 @@ function(samebits_check_example test name on_host on_gpu)
   set_tests_properties(example.${test}/Gpu PROPERTIES
                        PASS_REGULAR_EXPRESSION "${on_gpu}" SKIP_REGULAR_EXPRESSION "No GPU")
 endfunction()
+
+set(counted "  plain[^\n]*\n  atomic_add counted 1000000 of 1000000\n")
+samebits_check_example(LostUpdate lost_update "${counted}" "GPU\n${counted}")
 
 set(small "  [a-zA-Z]+ +total 1488 [^\n]*\n  exact<float> +total 1488 ")
 samebits_check_example(VectorSum vector_sum "${small}" "GPU\n${small}")

@@ -1,16 +1,19 @@
 // Particles deposit their charge on a periodic grid, each sharing it between its two nearest nodes. With
-// atomicAdd the grid changes with the launch shape; with exact cells, direct or through block_bins, it never
-// does.
+// atomicAdd the grid changes with the launch shape; with exact cells, direct or through block_bins, and with
+// fixed cells, it never does.
 #include <cstring>
 #include <random>
 
 #include <samebits/block_bins.hpp>
+#include <samebits/fixed.hpp>
 
 #include "support.hpp"
 
 #ifdef __CUDACC__
 
 using samebits::exact;
+// Whole multiples of 2^-32, up to about two million.
+using fixed_charge = samebits::fixed<float, -32>;
 
 constexpr int node_count = 256;
 constexpr int particle_count = 1 << 20;
@@ -35,7 +38,8 @@ __global__ void deposit_rounding(const particle* particles, float* grid) {
   for_each_share(particles, [&](int node, float share) { atomicAdd(grid + node, share); });
 }
 
-__global__ void deposit_exactly(const particle* particles, exact<float>* grid) {
+template <class Cell>
+__global__ void deposit_in_cells(const particle* particles, Cell* grid) {
   for_each_share(particles, [&](int node, float share) { samebits::atomic_add(grid + node, share); });
 }
 
@@ -49,7 +53,10 @@ __global__ void deposit_through_bins(const particle* particles, exact<float>* gr
 }
 
 float value_of(float node) { return node; }
-float value_of(const exact<float>& node) { return node.value(); }
+template <class Cell>
+float value_of(const Cell& node) {
+  return node.value();
+}
 
 template <class Node>
 std::vector<float> deposit(void (*kernel)(const particle*, Node*), const particle* particles, int blocks,
@@ -75,18 +82,22 @@ bool compare_launch_shapes() {
   for (int i = 0; i < particle_count; ++i) particles[i] = {position(random), i % 2 == 0 ? 1.0F : -1.0F};
 
   const auto first_rounded = deposit(deposit_rounding, particles.get(), 1, 32);
-  const auto first_exact = deposit(deposit_exactly, particles.get(), 1, 32);
+  const auto first_exact = deposit(deposit_in_cells<exact<float>>, particles.get(), 1, 32);
+  const auto first_fixed = deposit(deposit_in_cells<fixed_charge>, particles.get(), 1, 32);
   std::printf("Nodes, of %d, whose bits differ from those of a 1 x 32 launch\n", node_count);
-  std::puts("blocks x threads   atomicAdd   exact<float>   block_bins");
+  std::puts("blocks x threads   atomicAdd   exact<float>   block_bins   fixed");
   bool same = true;
   for (const auto [blocks, threads] : {int2{7, 96}, int2{128, 256}, int2{1024, 1024}}) {
     const int rounded =
         differences(first_rounded, deposit(deposit_rounding, particles.get(), blocks, threads));
-    const int direct = differences(first_exact, deposit(deposit_exactly, particles.get(), blocks, threads));
+    const int direct =
+        differences(first_exact, deposit(deposit_in_cells<exact<float>>, particles.get(), blocks, threads));
     const int binned =
         differences(first_exact, deposit(deposit_through_bins, particles.get(), blocks, threads));
-    std::printf("%6d x %-7d %11d %14d %12d\n", blocks, threads, rounded, direct, binned);
-    same = same && direct == 0 && binned == 0;
+    const int small =
+        differences(first_fixed, deposit(deposit_in_cells<fixed_charge>, particles.get(), blocks, threads));
+    std::printf("%6d x %-7d %11d %14d %12d %7d\n", blocks, threads, rounded, direct, binned, small);
+    same = same && direct == 0 && binned == 0 && small == 0;
   }
   return same;
 }
@@ -97,6 +108,6 @@ int main() {
   if (!example::find_gpu()) return 0;
 #ifdef __CUDACC__
   if (!compare_launch_shapes()) return 1;
-  std::puts("The exact grid has the same bits for every launch shape.");
+  std::puts("A grid of cells has the same bits for every launch shape.");
 #endif
 }

@@ -44,7 +44,9 @@ SAMEBITS_INLINE T atomic_update(T* target, Function function, atomic_options opt
   return detail::atomics::checked_update(target, function, options);
 }
 
-// Integers wrap. Floats round every time, so their total depends on the order: see exact.hpp.
+// Integers wrap. Floats round every time, so their total depends on the order: see exact.hpp and fixed.hpp.
+// The add and sub forms also take float2, float4, __half2 and the like, and complex numbers. Each part of
+// those is atomic by itself.
 template <class T>
 SAMEBITS_INLINE T atomic_add(T* target, detail::operand_of<T> value, atomic_options options = {}) {
   return detail::atomics::checked_fetch<detail::atomics::op::add>(target, value, options);

@@ -8,8 +8,6 @@
 //   bins.flush();
 #pragma once
 
-#include <cstddef>
-
 #include "samebits/exact.hpp"
 #include "samebits/reduction.hpp"
 
@@ -20,7 +18,7 @@
 namespace samebits {
 
 // `Reduce` is count, sum, min or max. `T` is the values' type or, for count, the totals'.
-template <reduction Reduce, class T = std::int64_t>
+template <reduction Reduce, class T = detail::int64_t>
 class block_bins {
   static_assert(Reduce == reduction::count || Reduce == reduction::sum || Reduce == reduction::min ||
                     Reduce == reduction::max,
@@ -33,23 +31,24 @@ class block_bins {
 
   // A good amount of shared memory for `size` bins, at most 48 KiB. Any amount gives the same results: bins
   // that do not fit go straight to their totals, and spare room becomes copies that lessen contention.
-  static SAMEBITS_INLINE constexpr std::size_t shared_bytes(std::size_t size) {
+  static SAMEBITS_INLINE constexpr detail::size_t shared_bytes(detail::size_t size) {
     return detail::atomics::usual_bytes(size, kind::width());
   }
 
-  template <std::size_t Size, std::size_t Bytes = shared_bytes(Size)>
+  template <detail::size_t Size, detail::size_t Bytes = shared_bytes(Size)>
   struct storage {
-    std::uint64_t words[detail::divide_up(Bytes, sizeof(std::uint64_t))];
+    detail::uint64_t words[detail::divide_up(Bytes, sizeof(detail::uint64_t))];
   };
 
   // Every thread of the block constructs its own object, with the same arguments. `totals` are added to.
-  template <std::size_t Size, std::size_t Bytes>
+  template <detail::size_t Size, detail::size_t Bytes>
   __device__ __forceinline__ block_bins(storage<Size, Bytes>& shared, total_type* totals)
       : block_bins(shared.words, Bytes, totals, Size) {}
 
   // For a size known only at run time. `shared` is aligned to 8 bytes.
-  __device__ __forceinline__ block_bins(void* shared, std::size_t bytes, total_type* totals, std::size_t size)
-      : words_(static_cast<std::uint32_t*>(shared)),
+  __device__ __forceinline__ block_bins(void* shared, detail::size_t bytes, total_type* totals,
+                                        detail::size_t size)
+      : words_(static_cast<detail::uint32_t*>(shared)),
         size_(size),
         shape_(detail::atomics::shape_within(bytes, size, kind::width())),
         bins_(words_, shape_, totals) {
@@ -64,13 +63,16 @@ class block_bins {
 
   // Any thread may add at any time. A bin outside 0..size-1 changes nothing and gives false.
   template <class Index>
-  __device__ __forceinline__ bool add(Index bin) requires(Reduce == reduction::count) {
+  __device__ __forceinline__ bool add(Index bin) {
+    static_assert(sizeof(Index) != 0 && Reduce == reduction::count,
+                  "samebits: a sum, min or max takes add(bin, value)");
     return route(bin);
   }
 
   template <class Index>
-  __device__ __forceinline__ bool add(Index bin,
-                                      detail::operand_of<T> value) requires(Reduce != reduction::count) {
+  __device__ __forceinline__ bool add(Index bin, detail::operand_of<T> value) {
+    static_assert(sizeof(Index) != 0 && Reduce != reduction::count,
+                  "samebits: a count takes add(bin), with no value");
     return route<Index, T>(bin, value);
   }
 
@@ -92,20 +94,21 @@ class block_bins {
 
   template <class Index, class... Value>
   __device__ __forceinline__ bool route(Index index, Value... value) {
-    static_assert(std::is_integral_v<Index>, "samebits: the bin of block_bins::add must be an integer");
+    static_assert(detail::atomics::is_index<Index>,
+                  "samebits: the bin of block_bins::add must be an integer");
     // Widened with its sign, a negative index is larger than any bin.
     if (static_cast<detail::atomics::word_type<Index>>(index) < static_cast<unsigned>(shape_.layout.bins)) {
-      bins_.add(static_cast<std::uint32_t>(index), value...);
+      bins_.add(static_cast<detail::uint32_t>(index), value...);
       return true;
     }
-    const auto bin = static_cast<std::size_t>(index);
-    if (size_ == static_cast<std::size_t>(shape_.layout.bins) || bin >= size_) return false;
+    const auto bin = static_cast<detail::size_t>(index);
+    if (size_ == static_cast<detail::size_t>(shape_.layout.bins) || bin >= size_) return false;
     bins_.add_direct(bin, value...);
     return true;
   }
 
-  std::uint32_t* words_;
-  std::size_t size_;
+  detail::uint32_t* words_;
+  detail::size_t size_;
   detail::atomics::bins_shape shape_;
   kind bins_;
 };

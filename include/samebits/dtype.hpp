@@ -1,6 +1,10 @@
 // Element types, as a value that can be chosen at run time.
 #pragma once
 
+#if __cplusplus < 202002L
+#error "samebits' calls on whole arrays need C++20: compile with -std=c++20"
+#endif
+
 #include <string_view>
 
 #include "samebits/half.hpp"

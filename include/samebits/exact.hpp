@@ -7,10 +7,6 @@
 
 namespace samebits {
 
-namespace detail::atomics {
-struct exact_access;
-}
-
 // Zeroed bytes are an empty cell: use `exact<T> cell{}`, memset or cudaMemset. Like a float, one declared
 // without an initialiser holds anything, which is what lets it be __shared__.
 template <class T>
@@ -24,8 +20,7 @@ class exact {
   template <class Result = T>
   SAMEBITS_INLINE Result value() const {
     using namespace detail::atomics;
-    static_assert(is_float<Result>, "samebits: value<Result>() needs float16, bfloat16, float or double");
-    return detail::atomics::from_bits<Result>(rounded_total(words_, format_of<T>(), format_of<Result>()));
+    return from_bits<Result>(rounded_total<word_count>(words_, format_of<T>(), result_format<Result>()));
   }
 
   // True if the total outgrew the cell, which takes over 2^40 terms. value() is then NaN.
@@ -35,7 +30,7 @@ class exact {
 
   // Not atomic: these are for a cell that one thread owns.
   SAMEBITS_INLINE exact& operator+=(detail::operand_of<T> term) {
-    detail::atomics::add_value<T>(detail::atomics::owned_words<word_count>{words_}, term);
+    detail::atomics::add_value(detail::atomics::owned_words{words_}, detail::atomics::own_value<T>(term));
     return *this;
   }
 
@@ -44,42 +39,32 @@ class exact {
   }
 
   SAMEBITS_INLINE exact& operator+=(const exact& other) {
-    detail::atomics::add_total(detail::atomics::owned_words<word_count>{words_}, other.words_);
+    detail::atomics::add_total(detail::atomics::owned_words{words_}, other.words_);
     return *this;
   }
 
  private:
-  friend detail::atomics::exact_access;
+  friend detail::atomics::cell_access;
   static constexpr int word_count = detail::atomics::words_for(detail::atomics::format_of<T>());
 
-  std::uint64_t words_[word_count];
+  detail::uint64_t words_[word_count];
 };
 
 namespace detail::atomics {
-
-struct exact_access {
-  template <class T>
-  static SAMEBITS_INLINE auto contended(exact<T>* cell, atomic_options options) {
-    return contended_words<exact<T>::word_count>{cell->words_, options};
-  }
-
-  template <class T>
-  static SAMEBITS_INLINE const auto& words(const exact<T>& cell) {
-    return cell.words_;
-  }
-};
-
-}  // namespace detail::atomics
+template <class T>
+inline constexpr bool is_cell<exact<T>> = true;
+}
 
 template <class T>
 SAMEBITS_INLINE void atomic_add(exact<T>* cell, detail::operand_of<T> term, atomic_options options = {}) {
-  detail::atomics::add_value<T>(detail::atomics::exact_access::contended(cell, options), term);
+  detail::atomics::add_value(detail::atomics::cell_access::contended(cell, options),
+                             detail::atomics::own_value<T>(term));
 }
 
 // Merges a cell whose own writers have finished.
 template <class T>
 SAMEBITS_INLINE void atomic_add(exact<T>* cell, const exact<T>& other, atomic_options options = {}) {
-  using access = detail::atomics::exact_access;
+  using access = detail::atomics::cell_access;
   detail::atomics::add_total(access::contended(cell, options), access::words(other));
 }
 

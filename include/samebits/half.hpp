@@ -3,10 +3,14 @@
 
 #include "samebits/detail/rounding.hpp"
 
-#ifdef __CUDACC__
+#if defined(__CUDACC__) && !defined(__CUDACC_RTC__)
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #endif
+
+// Only their bits are used, so NVRTC needs no path to the headers that define them.
+struct __half;
+struct __nv_bfloat16;
 
 namespace samebits {
 namespace detail {
@@ -15,7 +19,9 @@ SAMEBITS_INLINE float widen_bfloat16(std::uint16_t bits) { return bit_cast<float
 
 SAMEBITS_INLINE float widen_float16(std::uint16_t bits) {
 #ifdef __CUDA_ARCH__
-  return __half2float(__ushort_as_half(bits));
+  float wide;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(bits));
+  return wide;
 #else
   const uint32_t sign = (uint32_t{bits} & 0x8000U) << 16;
   const uint32_t magnitude = bits & 0x7fffU;
@@ -34,9 +40,8 @@ struct half_float {
 
   half_float() = default;
   // Rounds once, to nearest and ties to even.
-  template <class Number>
-  requires std::is_arithmetic_v<Number> SAMEBITS_HOST_DEVICE explicit half_float(Number value)
-      : bits(static_cast<std::uint16_t>(nearest(value))) {}
+  template <class Number, class = std::enable_if_t<std::is_arithmetic_v<Number>>>
+  SAMEBITS_HOST_DEVICE explicit half_float(Number value) : bits(static_cast<std::uint16_t>(nearest(value))) {}
 
   static SAMEBITS_INLINE constexpr float_format format() { return {FractionBits, 15 - FractionBits}; }
   static SAMEBITS_INLINE half_float from_bits(std::uint16_t pattern) { return bit_cast<half_float>(pattern); }
@@ -65,16 +70,9 @@ using bfloat16 = detail::half_float<7>;
 namespace detail {
 
 template <class T>
-inline constexpr bool is_float16 = std::is_same_v<T, float16>;
+inline constexpr bool is_float16 = std::is_same_v<T, float16> || std::is_same_v<T, __half>;
 template <class T>
-inline constexpr bool is_bfloat16 = std::is_same_v<T, bfloat16>;
-
-#ifdef __CUDACC__
-template <>
-inline constexpr bool is_float16<__half> = true;
-template <>
-inline constexpr bool is_bfloat16<__nv_bfloat16> = true;
-#endif
+inline constexpr bool is_bfloat16 = std::is_same_v<T, bfloat16> || std::is_same_v<T, __nv_bfloat16>;
 
 }  // namespace detail
 }  // namespace samebits

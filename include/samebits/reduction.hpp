@@ -1,13 +1,20 @@
 // The operations that combine the elements of a bin.
 #pragma once
 
+namespace samebits {
+
+enum class reduction : unsigned char { sum, mean, count, min, max, argmin, argmax, bit_and, bit_or, bit_xor };
+
+}  // namespace samebits
+
+// block_bins.hpp needs the names alone, also as C++17 and under NVRTC.
+#if __cplusplus >= 202002L && !defined(__CUDACC_RTC__)
+
 #include <string_view>
 
 #include "samebits/detail/reductions.hpp"
 
 namespace samebits {
-
-enum class reduction : std::uint8_t { sum, mean, count, min, max, argmin, argmax, bit_and, bit_or, bit_xor };
 
 // Python's name for the operation.
 constexpr std::string_view name_of(reduction reduce) {
@@ -20,3 +27,5 @@ constexpr dtype result_type(reduction reduce, dtype values) {
 }
 
 }  // namespace samebits
+
+#endif

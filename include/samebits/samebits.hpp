@@ -1,5 +1,5 @@
-// Every call on whole arrays. Kernels and threads of your own need only atomic.hpp, exact.hpp or
-// block_bins.hpp.
+// Every call on whole arrays. Kernels and threads of your own need only atomic.hpp, exact.hpp,
+// fixed.hpp or block_bins.hpp.
 #pragma once
 
 #include "samebits/accumulator.hpp"
@@ -7,4 +7,5 @@
 #include "samebits/context.hpp"
 #include "samebits/histogram.hpp"
 #include "samebits/reduce.hpp"
+#include "samebits/round.hpp"
 #include "samebits/scatter.hpp"

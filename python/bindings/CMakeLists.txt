@@ -8,6 +8,7 @@ find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE
   accumulator.cpp
   array_call.cpp
+  cells.cpp
   demo.cpp
   device_array.cpp
   groups.cpp
@@ -33,6 +34,7 @@ endif()
 
 if(SKBUILD)
   install(TARGETS _core LIBRARY DESTINATION samebits COMPONENT python)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/include DESTINATION samebits COMPONENT python)
   return()
 endif()
 
@@ -42,7 +44,7 @@ set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 file(MAKE_DIRECTORY ${package})
 file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/python/samebits/*)
 list(FILTER sources EXCLUDE REGEX "__pycache__$")
-foreach(source IN LISTS sources)
+foreach(source IN LISTS sources ITEMS ${PROJECT_SOURCE_DIR}/include)
   cmake_path(GET source FILENAME name)
   file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
 endforeach()

@@ -73,6 +73,7 @@ NB_MODULE(_core, module) {
       .def("__exit__", [](default_float_mode& mode, const nb::args&) { mode.held.reset(); });
 
   bind_accumulators(module);
+  bind_cells(module);
   bind_demo(module);
   bind_device_array(module);
   bind_groups(module);

@@ -7,6 +7,7 @@
 namespace samebits::python {
 
 void bind_accumulators(nb::module_& module);
+void bind_cells(nb::module_& module);
 void bind_demo(nb::module_& module);
 void bind_device_array(nb::module_& module);
 void bind_groups(nb::module_& module);

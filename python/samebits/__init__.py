@@ -12,6 +12,7 @@ import importlib as _importlib
 import typing as _types
 
 from samebits._accumulator import Accumulator, Histogram
+from samebits._cells import Cells, get_include
 from samebits._core import version as __version__
 from samebits._devices import get_num_threads, set_num_threads, set_scratch_limit
 from samebits._groups import Groups
@@ -21,6 +22,7 @@ from samebits._scatter import bincount, group_by, scatter
 
 __all__ = [
     "Accumulator",
+    "Cells",
     "Groups",
     "Histogram",
     "__version__",
@@ -28,6 +30,7 @@ __all__ = [
     "argmax",
     "argmin",
     "bincount",
+    "get_include",
     "get_num_threads",
     "group_by",
     "histogram",
@@ -46,6 +49,6 @@ __all__ = [
 if not _types.TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name == "torch":
-            return _importlib.import_module("samebits.torch")
+        if name in ("numba", "torch", "triton"):
+            return _importlib.import_module(f"samebits.{name}")
         raise AttributeError(f"module 'samebits' has no attribute {name!r}")

@@ -67,6 +67,11 @@ class cuda_engine final : public engine {
       wait();
   }
 
+  void wait_for_every_stream() override {
+    const cuda::device_scope scope(state_);
+    cuda::check(cudaDeviceSynchronize(), "waiting for the GPU");
+  }
+
   fault_channel faults() const override { return lease_.channel(); }
   int device() const override { return state_.number; }
   std::string description() const override { return state_.name; }

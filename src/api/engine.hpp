@@ -41,6 +41,7 @@ class engine {
   virtual void wait() = 0;
   // The same, but it may return once the job with this receipt has read its inputs and found no fault.
   virtual void wait_for_inputs(uint64_t /*receipt*/) { wait(); }
+  virtual void wait_for_every_stream() {}
 
   // Where a GPU's calls publish faults. The CPU has none: its calls throw their own.
   virtual fault_channel faults() const { return {}; }

@@ -9,6 +9,8 @@ void copy_array(const context& where, const array_view& from, const mutable_arra
   call(where).copy(from, to);
 }
 
+void wait_for_every_stream(const context& where) { where._engine().wait_for_every_stream(); }
+
 void note_zeroed_output(const context& where, const void* data) {
   where._engine().request.zeroed_output = data;
 }

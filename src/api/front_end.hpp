@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "api/describe.hpp"
+#include "samebits/round.hpp"
 
 namespace samebits::detail {
 
@@ -65,6 +66,11 @@ void find_limits(const context& where, const array_view& x, const mutable_array_
 
 // Between any layouts in the context's memory, and to any type that `max` can give.
 void copy_array(const context& where, const array_view& from, const mutable_array_view& to);
+
+void clear_cells(const context& where, const cells_view& cells);
+
+// Waits for all the work on the context's GPU, whoever queued it.
+void wait_for_every_stream(const context& where);
 
 // Says that the output of the context's next calls holds only zero bytes, in pages best left untouched.
 void note_zeroed_output(const context& where, const void* data);

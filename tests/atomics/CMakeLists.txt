@@ -8,8 +8,9 @@ target_compile_definitions(samebits_atomics_model PUBLIC SAMEBITS_TEST_CUDA=$<BO
 target_compile_options(samebits_atomics_model PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-O1>)
 samebits_enable_warnings(samebits_atomics_model)
 
-foreach(subject exact operations)
-  add_library(samebits_${subject}_checks OBJECT ${subject}_test.cpp)
+add_library(samebits_cells_checks OBJECT exact_test.cpp fixed_test.cpp)
+add_library(samebits_operations_checks OBJECT operations_test.cpp)
+foreach(subject cells operations)
   target_link_libraries(samebits_${subject}_checks PUBLIC samebits_atomics_model)
   samebits_enable_warnings(samebits_${subject}_checks)
 endforeach()
@@ -33,33 +34,37 @@ function(samebits_atomics_test name)
 endfunction()
 
 samebits_atomics_test(atomics FILTER *
-  CHECKS samebits_exact_checks samebits_operations_checks
-  SOURCES exact_host.cpp operations_host.cpp interface_test.cpp foreign_types_test.cpp
-  CUDA_SOURCES exact_gpu.cu operations_gpu.cu block_bins_gpu.cu block_bins_test.cpp foreign_types_gpu.cu)
-set_source_files_properties(foreign_types_gpu.cu PROPERTIES COMPILE_OPTIONS -Werror=all-warnings)
+  CHECKS samebits_cells_checks samebits_operations_checks
+  SOURCES cells_host.cpp operations_host.cpp interface_test.cpp foreign_types_test.cpp vectors_test.cpp
+          wide_integer_test.cpp
+  CUDA_SOURCES cells_gpu.cu operations_gpu.cu block_bins_gpu.cu block_bins_test.cpp foreign_types_gpu.cu vectors_gpu.cu)
+set_source_files_properties(foreign_types_gpu.cu vectors_gpu.cu PROPERTIES COMPILE_OPTIONS -Werror=all-warnings)
 
 # Linking with -ffast-math also turns flush-to-zero on.
-samebits_atomics_test(exact_fast_math FILTER * FLAGS -ffast-math
-  CHECKS samebits_exact_checks
-  SOURCES exact_host.cpp
-  CUDA_SOURCES exact_gpu.cu)
-target_compile_options(samebits_exact_fast_math_tests PRIVATE
+samebits_atomics_test(cells_fast_math FILTER * FLAGS -ffast-math
+  CHECKS samebits_cells_checks
+  SOURCES cells_host.cpp
+  CUDA_SOURCES cells_gpu.cu)
+target_compile_options(samebits_cells_fast_math_tests PRIVATE
   $<$<COMPILE_LANGUAGE:CXX>:-O3> $<$<COMPILE_LANGUAGE:CUDA>:--use_fast_math>)
 
 # ThreadSanitizer cannot join a build that already has a sanitizer.
 if(NOT "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_RELEASE}" MATCHES "-fsanitize")
   samebits_atomics_test(atomics_tsan FILTER */Host FLAGS -fsanitize=thread
-    CHECKS samebits_exact_checks samebits_operations_checks
-    SOURCES exact_host.cpp operations_host.cpp)
+    CHECKS samebits_cells_checks samebits_operations_checks
+    SOURCES cells_host.cpp operations_host.cpp)
 endif()
 
-set(check_syntax ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -I${PROJECT_SOURCE_DIR}/include
-                 ${CMAKE_CURRENT_SOURCE_DIR}/misuse.cpp)
-add_test(NAME atomics.HeadersGiveNoWarning
-         COMMAND ${check_syntax} -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror)
+set(check_syntax -std=c++17 -fsyntax-only -I${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR}/misuse.cpp)
+set(every_warning -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror)
+add_test(NAME atomics.HeadersGiveNoWarning COMMAND ${CMAKE_CXX_COMPILER} ${check_syntax} ${every_warning})
+find_program(SAMEBITS_CLANG NAMES clang++ clang++-14)
+if(SAMEBITS_CLANG)
+  add_test(NAME atomics.HeadersGiveNoWarningInClang COMMAND ${SAMEBITS_CLANG} ${check_syntax} ${every_warning})
+endif()
 
 function(samebits_expect_refusal macro message)
-  add_test(NAME atomics.Refuses.${macro} COMMAND ${check_syntax} -D${macro})
+  add_test(NAME atomics.Refuses.${macro} COMMAND ${CMAKE_CXX_COMPILER} ${check_syntax} -D${macro})
   set_tests_properties(atomics.Refuses.${macro} PROPERTIES
                        PASS_REGULAR_EXPRESSION "error: static[ _]assert[^\n]*samebits: [^\n]*${message}")
 endfunction()
@@ -69,6 +74,8 @@ samebits_expect_refusal(COUNTER_ON_FLOAT "atomic_dec need an integer")
 samebits_expect_refusal(CONST_TARGET "may not be const")
 samebits_expect_refusal(TOO_WIDE "1, 2, 4 or 8 bytes")
 samebits_expect_refusal(MAX_OF_EXACT "can only be added to")
+samebits_expect_refusal(MAX_OF_VECTOR "can only be added to")
+samebits_expect_refusal(FIXED_UNIT_TOO_SMALL "-178 to 127")
 samebits_expect_refusal(EXACT_INTEGER "needs float16, bfloat16, float or double")
 
 # Writes manual.LANGUAGE: docs/atomics.md with all but that language's snippets turned into comments.
@@ -98,6 +105,17 @@ if(SAMEBITS_WITH_CUDA)
   set_target_properties(samebits_atomics_architectures PROPERTIES
                         CUDA_ARCHITECTURES "75-real;80-real;90-real;120-real")
 
+  if(TARGET CUDA::nvrtc)
+    add_executable(samebits_nvrtc_tests nvrtc_test.cpp)
+    list(GET CUDAToolkit_INCLUDE_DIRS 0 cuda_include_dir)
+    target_compile_definitions(samebits_nvrtc_tests PRIVATE
+      SAMEBITS_SOURCE_DIR="${PROJECT_SOURCE_DIR}" SAMEBITS_CUDA_INCLUDE_DIR="${cuda_include_dir}")
+    target_compile_options(samebits_nvrtc_tests PRIVATE -O0)
+    target_link_libraries(samebits_nvrtc_tests PRIVATE samebits::headers CUDA::nvrtc GTest::gtest_main)
+    samebits_enable_warnings(samebits_nvrtc_tests)
+    gtest_discover_tests(samebits_nvrtc_tests TEST_PREFIX atomics. DISCOVERY_MODE PRE_TEST)
+  endif()
+
   # Writes rivals.inc, which names every function that the kernel headers define outside a class.
   file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/*.hpp)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
@@ -112,9 +130,9 @@ if(SAMEBITS_WITH_CUDA)
   list(JOIN rivals "" rivals)
   file(CONFIGURE OUTPUT rivals.inc CONTENT "${rivals}")
 
-  set(nvcc ${CMAKE_CUDA_COMPILER} -std=c++20 -arch=sm_75 -I${PROJECT_SOURCE_DIR}/include)
+  set(nvcc ${CMAKE_CUDA_COMPILER} -std=c++17 -arch=sm_80 -I${PROJECT_SOURCE_DIR}/include)
   add_test(NAME atomics.CallsNoFunctionOfTheUsersNamespace
-           COMMAND ${nvcc} -c -I${CMAKE_CURRENT_BINARY_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/lookup.cu)
+           COMMAND ${nvcc} -c -Werror=all-warnings -I${CMAKE_CURRENT_BINARY_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/lookup.cu)
 
   function(samebits_expect_of_host_function name macro output)
     add_test(NAME atomics.${name}.${macro}

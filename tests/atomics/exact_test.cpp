@@ -1,9 +1,7 @@
-#include <cfenv>
 #include <cfloat>
 #include <cmath>
 
-#include "model.hpp"
-#include "places.hpp"
+#include "cell_sums.hpp"
 #include "support/dice.hpp"
 
 namespace samebits::test {
@@ -11,7 +9,6 @@ namespace {
 
 using enum dtype;
 constexpr dtype float_types[] = {float16, bfloat16, float32, float64};
-constexpr route routes[] = {route::add, route::subtract_negated, route::merge_private_cells};
 
 bit_list oracle_sums(const keyed_trial& trial) {
   std::vector<exact_total> totals(trial.size);
@@ -40,35 +37,12 @@ std::vector<element> random_elements(dtype type, int size, dice& roll) {
   return elements;
 }
 
-class Exact : public InEachPlace {
+class Exact : public CellSums {
  protected:
-  // The library runs in the program's floating-point mode, which may flush subnormals. The oracle may not.
-  Exact() {
-    std::fegetenv(&program_mode_);
-    std::fesetenv(FE_DFL_ENV);
-  }
-  ~Exact() override { std::fesetenv(&program_mode_); }
-
-  bit_list sums(const keyed_trial& trial) const {
-    std::fesetenv(&program_mode_);
-    bit_list totals = on_host() ? exact_sums_on_host(trial) : exact_sums_on_gpu(trial, GetParam());
-    std::fesetenv(FE_DFL_ENV);
-    return totals;
-  }
-
-  // The terms go to the middle one of three cells, and the others must stay empty.
   void expect_sum(dtype type, const std::vector<long double>& terms, long double total,
                   int blocks = 8) const {
-    keyed_trial trial{.type = type, .size = 3, .elements = {}, .blocks = blocks};
-    for (const long double term : terms) trial.elements.push_back({1, encode(term, type)});
-    for (const route how : routes) {
-      trial.how = how;
-      EXPECT_EQ(sums(trial), (bit_list{0, encode(total, type), 0})) << name_of(type) << " sum " << total;
-    }
+    expect_total({.type = type, .size = 0, .elements = {}, .blocks = blocks}, terms, total);
   }
-
- private:
-  std::fenv_t program_mode_{};
 };
 
 TEST_P(Exact, DoesNotDependOnOrder) {

@@ -8,6 +8,7 @@
 #include "host_threads.hpp"
 #include "literals.hpp"
 #include "samebits/block_bins.hpp"
+#include "samebits/fixed.hpp"
 
 namespace samebits::test {
 namespace {
@@ -15,6 +16,8 @@ namespace {
 static_assert(std::is_trivial_v<exact<float>> && std::is_standard_layout_v<exact<float>>);
 static_assert(sizeof(exact<float16>) == 16 && sizeof(exact<bfloat16>) == 40);
 static_assert(sizeof(exact<float>) == 40 && sizeof(exact<double>) == 272);
+static_assert(std::is_trivial_v<fixed<float, -32>> && sizeof(fixed<float, -32>) == 8 &&
+              sizeof(fixed<double, 0>) == 8);
 
 template <class T>
 exact<T> doubled(T term, int times) {
@@ -58,6 +61,21 @@ TEST(ExactCell, RoundsOnceToAnotherType) {
   for (const double term : {1.0, 0x1p-24, 0x1p-80}) cell += term;
   EXPECT_EQ(cell.value<float>(), 1 + 0x1p-23F);
   EXPECT_EQ(doubled(float16(65504), 1).value<float>(), 131008);
+}
+
+TEST(FixedCell, SaysWhenItHasNoValueUntilItIsEmptied) {
+  fixed<float, -2> cell{};
+  atomic_store_add(&cell, 5.3);
+  atomic_store_sub(&cell, 2);
+  EXPECT_EQ(cell.value(), 3.25);
+  cell += 0x1p50;
+  EXPECT_EQ(cell.value<double>(), 0x1p50 + 3.25);
+  EXPECT_FALSE(cell.overflowed());
+  EXPECT_TRUE((cell += 0x1p50).overflowed());
+  EXPECT_FALSE((cell -= 0x1p50).overflowed());
+  EXPECT_TRUE((cell += NAN).overflowed());
+  std::memset(&cell, 0, sizeof cell);
+  EXPECT_EQ(cell.value(), 0);
 }
 
 template <class T>

@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "samebits/exact.hpp"
+#include "samebits/fixed.hpp"
 #include "trials.hpp"
 
 namespace samebits::test {
@@ -52,6 +53,25 @@ auto with_one_of(dtype type, Visit&& visit) {
 template <class Visit>
 auto with_float_type(dtype type, Visit&& visit) {
   return with_one_of<float16, bfloat16, float, double>(type, visit);
+}
+
+template <class Cell, class... Others, class Visit>
+auto with_fixed_cell(const keyed_trial& trial, Visit&& visit) {
+  if (trial.type == dtype_of<typename Cell::value_type> && trial.exponent == Cell::exponent)
+    return visit(Cell{});
+  if constexpr (sizeof...(Others) != 0) {
+    return with_fixed_cell<Others...>(trial, visit);
+  } else {
+    throw std::invalid_argument("this trial is not compiled for that unit");
+  }
+}
+
+// Calls visit(Cell{}) for the trial's kind of cell.
+template <class Visit>
+auto with_cell_type(const keyed_trial& trial, Visit&& visit) {
+  if (!trial.exponent) return with_float_type(trial.type, [&]<class T>(T) { return visit(exact<T>{}); });
+  return with_fixed_cell<fixed<float16, -20>, fixed<bfloat16, 3>, fixed<float, -32>, fixed<float, -148>,
+                         fixed<double, -32>, fixed<double, -1074>>(trial, visit);
 }
 
 template <class Visit>
@@ -105,8 +125,9 @@ SAMEBITS_HOST_DEVICE std::uint64_t perform(T* variables, const step& next, bool 
 #undef SAMEBITS_EITHER_FORM
 
 // Elements with a negative key are left out, so that warps also arrive in parts.
-template <class T>
-SAMEBITS_INLINE void add_exactly(exact<T>* cells, const element& next, route how) {
+template <class Cell>
+SAMEBITS_INLINE void add_to_cell(Cell* cells, const element& next, route how) {
+  using T = typename Cell::value_type;
   if (next.key < 0) return;
   if (how == route::add) {
     atomic_add(cells + next.key, unpack<T>(next.value));
@@ -114,7 +135,7 @@ SAMEBITS_INLINE void add_exactly(exact<T>* cells, const element& next, route how
     const T negated = unpack<T>(next.value ^ std::uint64_t{1} << (8 * sizeof(T) - 1));
     atomic_sub(cells + next.key, negated, {.order = std::memory_order_release});
   } else {
-    exact<T> own{};
+    Cell own{};
     own += unpack<T>(next.value);
     atomic_add(cells + next.key, own);
   }

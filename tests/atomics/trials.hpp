@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "samebits/atomic_options.hpp"
@@ -70,6 +71,8 @@ struct keyed_trial {
   int threads = 256;
   // For block_bins. Negative asks for the usual amount.
   int shared_bytes = -1;
+  // Makes the cells fixed instead of exact.
+  std::optional<int> exponent = std::nullopt;
 };
 
 struct binned_outcome {
@@ -78,12 +81,12 @@ struct binned_outcome {
 };
 
 operation_outcome run_on_host(const operation_trial& trial);
-bit_list exact_sums_on_host(const keyed_trial& trial);
+bit_list cell_sums_on_host(const keyed_trial& trial);
 // Threads take a lock `turns` times in all to raise a plain counter, and return the counter.
 int count_under_lock_on_host(int turns);
 
 operation_outcome run_on_gpu(const operation_trial& trial, place where);
-bit_list exact_sums_on_gpu(const keyed_trial& trial, place where);
+bit_list cell_sums_on_gpu(const keyed_trial& trial, place where);
 int count_under_lock_on_gpu(int turns, place where);
 // Integer sums, counts and extremes. The totals start as `initial`.
 binned_outcome run_block_bins(const keyed_trial& trial, reduction reduce, std::uint64_t initial);

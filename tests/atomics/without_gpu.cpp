@@ -11,7 +11,7 @@ namespace {
 }  // namespace
 
 operation_outcome run_on_gpu(const operation_trial& /*trial*/, place /*where*/) { refuse(); }
-bit_list exact_sums_on_gpu(const keyed_trial& /*trial*/, place /*where*/) { refuse(); }
+bit_list cell_sums_on_gpu(const keyed_trial& /*trial*/, place /*where*/) { refuse(); }
 int count_under_lock_on_gpu(int /*turns*/, place /*where*/) { refuse(); }
 
 }  // namespace samebits::test

@@ -6,7 +6,8 @@ set(sources
   hard_cases_test.cpp
   histogram_test.cpp
   long_input_test.cpp
-  real_data_test.cpp)
+  real_data_test.cpp
+  round_test.cpp)
 if(SAMEBITS_WITH_CUDA)
   list(APPEND sources cuda_runtime_test.cpp cuda_streams_test.cpp short_segments_test.cpp soak_test.cpp)
 endif()

@@ -147,6 +147,12 @@ const std::map<std::string, std::function<bytes(const inputs&)>> calls{
          histogram_density(in.where, {in.tiny.data(), f32, {4}}, std::array<array_view, 1>{in.edges}, o);
        });
      }},
+    {"round",
+     [](const inputs& in) {
+       return in.into(f32, {length}, [&](out o) {
+         round(in.where, {in.keys.data(), f32, -160, {length}}, o);
+       });
+     }},
     {"accumulator",
      [](const inputs& in) {
        accumulator totals(in.where, bins, f64, reduction::mean);

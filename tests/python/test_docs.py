@@ -23,8 +23,8 @@ def run(examples):
 
 @pytest.mark.parametrize("name", ["samebits", *(f"samebits.{module}" for module in MODULES)])
 def test_docstring_examples(name, tmp_path, monkeypatch):
-    if name == "samebits.torch":
-        pytest.importorskip("torch")
+    if name in ("samebits.numba", "samebits.torch", "samebits.triton"):
+        pytest.importorskip(name.removeprefix("samebits."))
     monkeypatch.chdir(tmp_path)
     names = {"np": np, "samebits": samebits}
     run(doctest.DocTestFinder().find(importlib.import_module(name), extraglobs=names))

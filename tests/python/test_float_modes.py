@@ -48,6 +48,12 @@ def fill():
     return totals.result(dtype=np.float32), totals.squared_weights(), *totals.edges, totals.to_bytes()
 
 
+def round_cells():
+    cells = samebits.Cells(3, dtype=np.float64, unit=5e-324)
+    np.asarray(cells.raw)[:, 0] = [2, -6, 2**53]
+    return cells.result(), cells.result(dtype=np.float32)
+
+
 CALLS = {
     "sum": lambda: (samebits.sum(TINY), samebits.sum(TENTHS, dtype="f4"), samebits.sum(WIDE)),
     "mean": lambda: (samebits.mean(TINY), samebits.mean(TENTHS[:10])),
@@ -71,6 +77,7 @@ CALLS = {
     "Groups": lambda: samebits.scatter(TINY, samebits.Groups(KEYS)),
     "Accumulator": lambda: [part for reduce in ("sum", "mean", "max") for part in accumulate(reduce)],
     "Histogram": fill,
+    "Cells": round_cells,
 }
 
 
@@ -79,7 +86,7 @@ def bits_of(result):
 
 
 def test_the_table_has_every_public_call():
-    settings = {"__version__", "get_num_threads", "set_num_threads", "set_scratch_limit"}
+    settings = {"__version__", "get_include", "get_num_threads", "set_num_threads", "set_scratch_limit"}
     assert set(samebits.__all__) - settings <= set(CALLS)
 
 

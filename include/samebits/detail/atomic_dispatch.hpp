@@ -3,40 +3,52 @@
 
 #ifdef __CUDA_ARCH__
 #include "samebits/detail/atomic_device.hpp"
-#include "samebits/detail/warp_combine.hpp"
 #else
 #include "samebits/detail/atomic_host.hpp"
 #endif
 #include "samebits/detail/user_function.hpp"
+#include "samebits/detail/warp_combine.hpp"
 
 namespace samebits::detail::atomics {
 
 // These return what they assert, so that a caller can stop before it causes further, obscurer errors.
 template <class T>
-SAMEBITS_INLINE constexpr bool check_word() {
-  constexpr bool plain = std::is_same_v<T, std::remove_cv_t<T>>;
+SAMEBITS_INLINE constexpr bool check_plain() {
+  constexpr bool plain = !std::is_const_v<T> && !std::is_volatile_v<T>;
   static_assert(plain, "samebits: the target of an atomic operation may not be const or volatile");
-  static_assert(!plain || fits_word<T>,
+  return plain;
+}
+
+template <class T>
+SAMEBITS_INLINE constexpr bool check_word() {
+  static_assert(!check_plain<T>() || fits_word<T>,
                 "samebits: this operation needs a trivially copyable type of 1, 2, 4 or 8 bytes, aligned to "
                 "its size");
-  return plain && fits_word<T>;
+  return check_plain<T>() && fits_word<T>;
 }
 
 template <op Op, class T>
 SAMEBITS_INLINE constexpr bool check_operation() {
-  using plain = std::remove_cv_t<T>;
-  constexpr bool bitwise = !is_bitwise<Op> || std::is_integral_v<T>;
-  constexpr bool counter = !is_counter<Op> || is_integer<plain>;
-  constexpr bool arithmetic = is_bitwise<Op> || is_counter<Op> || Op == op::exch || is_number<plain>;
-  static_assert(bitwise, "samebits: atomic_and, atomic_or and atomic_xor need an integer or a bool");
-  static_assert(counter, "samebits: atomic_inc and atomic_dec need an integer");
-  static_assert(arithmetic,
-                "samebits: atomic arithmetic, min and max need an integer of 8 to 64 bits, float16, "
-                "bfloat16, float or double; an exact<T> can only be added to and subtracted from");
-  if constexpr (bitwise && counter && arithmetic) {
-    return check_word<T>();
-  } else {
+  if constexpr (!check_plain<T>()) {
     return false;
+  } else if constexpr (Op == op::add && has_float_parts<T>) {
+    return true;
+  } else {
+    constexpr bool bitwise = !is_bitwise<Op> || std::is_integral_v<T>;
+    constexpr bool counter = !is_counter<Op> || is_integer<T>;
+    constexpr bool arithmetic = is_bitwise<Op> || is_counter<Op> || Op == op::exch || is_number<T>;
+    static_assert(bitwise, "samebits: atomic_and, atomic_or and atomic_xor need an integer or a bool");
+    static_assert(counter, "samebits: atomic_inc and atomic_dec need an integer");
+    static_assert(
+        arithmetic,
+        "samebits: atomic arithmetic, min and max need an integer of 8 to 64 bits, float16, "
+        "bfloat16, float or double; a cell, a vector of floats or a complex number can only be added "
+        "to and subtracted from");
+    if constexpr (bitwise && counter && arithmetic) {
+      return check_word<T>();
+    } else {
+      return false;
+    }
   }
 }
 
@@ -50,12 +62,12 @@ SAMEBITS_INLINE T checked_load(const T* target, atomic_options options) {
 }
 
 template <class T>
-SAMEBITS_INLINE void checked_store(T* target, std::type_identity_t<T> value, atomic_options options) {
+SAMEBITS_INLINE void checked_store(T* target, undeduced<T> value, atomic_options options) {
   if constexpr (check_word<T>()) store(atomics::own_place(target), atomics::own_value(value), options);
 }
 
 template <class T>
-SAMEBITS_INLINE T checked_swap(T* target, std::type_identity_t<T> expected, std::type_identity_t<T> desired,
+SAMEBITS_INLINE T checked_swap(T* target, undeduced<T> expected, undeduced<T> desired,
                                atomic_options options) {
   if constexpr (check_word<T>()) {
     return bit_cast<T>(compare_and_swap(atomics::own_place(target), atomics::own_value(expected),
@@ -76,7 +88,7 @@ SAMEBITS_INLINE T checked_update(T* target, Function& function, atomic_options o
 }
 
 template <op Op, class T>
-SAMEBITS_INLINE T checked_fetch(T* target, std::type_identity_t<T> operand, atomic_options options) {
+SAMEBITS_INLINE T checked_fetch(T* target, undeduced<T> operand, atomic_options options) {
   if constexpr (check_operation<Op, T>()) {
     return bit_cast<T>(fetch<Op>(atomics::own_place(target), atomics::own_value(operand), options));
   } else {
@@ -99,24 +111,24 @@ SAMEBITS_INLINE void send_relaxed(T* target, T operand, thread_scope scope) {
     const T seen = load(target, {scope});
     if (bits_of(applied<Op>(seen, operand)) == bits_of(seen)) return;
   }
-#ifdef __CUDA_ARCH__
   const auto merge = [](T a, T b) { return applied<Op>(a, b); };
   const auto send = [&](T value) {
+#ifdef __CUDA_ARCH__
     if constexpr (is_wide_float_extreme<Op, T>) {
       extreme_after_look<Op>(target, value, scope);
     } else {
       relaxed_fetch<Op>(target, value, scope);
     }
-  };
-  send_combined(target, target, operand, merge, send);
 #else
-  fetch<Op>(target, operand, {scope});
+    fetch<Op>(target, value, {scope});
 #endif
+  };
+  send_combined(true, target, target, operand, merge, send);
 }
 
 // An update whose old value nobody wants. One that orders other accesses has to happen, in its own thread.
 template <op Op, class T>
-SAMEBITS_INLINE void checked_send(T* target, std::type_identity_t<T> operand, atomic_options options) {
+SAMEBITS_INLINE void checked_send(T* target, undeduced<T> operand, atomic_options options) {
   if constexpr (check_operation<Op, T>()) {
     if (is_relaxed(options.order)) {
       send_relaxed<Op>(atomics::own_place(target), atomics::own_value(operand), options.scope);
@@ -128,7 +140,7 @@ SAMEBITS_INLINE void checked_send(T* target, std::type_identity_t<T> operand, at
 
 template <class T>
 SAMEBITS_INLINE T checked_negation(T value) {
-  if constexpr (is_number<T>) {
+  if constexpr (is_number<T> || has_float_parts<T>) {
     return bit_cast<T>(negated(atomics::own_value(value)));
   } else {
     return value;

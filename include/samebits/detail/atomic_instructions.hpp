@@ -2,8 +2,8 @@
 // address space from the compiler and so never gets the faster shared-memory and no-result instructions.
 #pragma once
 
-#include "samebits/atomic_options.hpp"
 #include "samebits/detail/atomic_operations.hpp"
+#include "samebits/detail/atomic_ptx.hpp"
 
 #define SAMEBITS_SCOPED(name, scope, ...)                       \
   ((scope) == thread_scope::device  ? name(__VA_ARGS__)         \
@@ -50,7 +50,8 @@ struct enclosing_word {
   unsigned shift;
 
   __device__ __forceinline__ explicit enclosing_word(T* target) {
-    const auto offset = sizeof(T) < 4 ? static_cast<unsigned>(reinterpret_cast<uintptr_t>(target) & 3) : 0;
+    const auto offset =
+        sizeof(T) < 4 ? static_cast<unsigned>(reinterpret_cast<std::uintptr_t>(target) & 3) : 0;
     place = reinterpret_cast<word*>(reinterpret_cast<char*>(target) - offset);
     shift = 8 * offset;
   }
@@ -79,12 +80,9 @@ __device__ __forceinline__ T relaxed_swap(T* target, T expected, T desired, thre
   auto* const place = reinterpret_cast<bits_type<T>*>(target);
   if constexpr (sizeof(T) >= 4) {
     return from_bits<T>(swap_instruction(place, bits_of(expected), bits_of(desired), scope));
+  } else if constexpr (sizeof(T) == 2) {
+    return from_bits<T>(swap_16_bits(place, bits_of(expected), bits_of(desired), scope));
   } else {
-    if constexpr (sizeof(T) == 2) {
-      if (scope != thread_scope::system) {
-        return from_bits<T>(atomicCAS(place, bits_of(expected), bits_of(desired)));
-      }
-    }
     // A change to a neighbour is no reason to fail.
     const enclosing_word<T> around(target);
     auto seen = relaxed_load(around.place);
@@ -102,7 +100,7 @@ template <op Op, class T>
 __device__ __forceinline__ T extreme_of_bits(T* target, T operand, thread_scope scope) {
   using bits = bits_type<T>;
   if (bits_of(operand) < top_bit<bits>) {
-    return instruction<Op, std::make_signed_t<bits>>(target, operand, scope);
+    return instruction<Op, signed_word_type<T>>(target, operand, scope);
   }
   constexpr op opposite = Op == op::max ? op::min : op::max;
   return instruction<opposite, bits>(target, operand, scope);
@@ -125,33 +123,55 @@ __device__ __forceinline__ T extreme_after_look(T* target, T operand, thread_sco
 template <op Op, class T>
 inline constexpr bool is_wide_float_extreme = (sizeof(T) >= 4) && is_extreme<Op>&& is_float<T>;
 
+template <class Vector>
+__device__ __forceinline__ Vector relaxed_add_parts(Vector* target, Vector operand, thread_scope scope);
+
 template <op Op, class T>
 __device__ __forceinline__ T relaxed_fetch(T* target, T operand, thread_scope scope) {
   using bits = bits_type<T>;
   constexpr bool wide = sizeof(T) >= 4;
-  if constexpr (is_wide_float_extreme<Op, T>) {
+  if constexpr (Op == op::add && is_float_vector<T>) {
+    return relaxed_add_parts(target, operand, scope);
+  } else if constexpr (is_wide_float_extreme<Op, T>) {
     const T seen = relaxed_load(target);
     return is_nan(seen) ? seen : extreme_after_look<Op>(target, operand, scope);
   } else if constexpr (wide && is_extreme<Op>) {
-    using word = std::conditional_t<std::is_signed_v<T>, std::make_signed_t<bits>, bits>;
+    using word = std::conditional_t<std::is_signed_v<T>, signed_word_type<T>, bits>;
     return instruction<Op, word>(target, operand, scope);
   } else if constexpr (wide && Op == op::add && is_float<T>) {
     return instruction<Op, T>(target, operand, scope);
-  } else if constexpr (is_counter<Op> ? sizeof(T) == 4 && std::is_unsigned_v<T> : wide && Op != op::mul) {
+  } else if constexpr (is_counter<Op> ? sizeof(T) == 4 && !std::is_signed_v<T> : wide && Op != op::mul) {
     return instruction<Op, bits>(target, operand, scope);
   } else if constexpr (is_bitwise<Op>) {
     const enclosing_word<T> around(target);
     const unsigned padded = around.with(Op == op::bit_and ? ~0U : 0U, operand);
     return around.value_in(instruction<Op, unsigned>(around.place, padded, scope));
+  } else if constexpr (Op == op::add && has_half_add<T>) {
+    return add_halves<T>(target, operand, scope);
   } else {
-    if constexpr (Op == op::add && is_half<T>) {
-      using native = std::conditional_t<is_float16<T>, __half, __nv_bfloat16>;
-      if (scope != thread_scope::system) {
-        return detail::bit_cast<T>(atomicAdd(reinterpret_cast<native*>(target), bit_cast<native>(operand)));
-      }
-    }
     const auto apply = [operand](T old) { return applied<Op>(old, operand); };
     return relaxed_update(target, apply, scope);
+  }
+}
+
+template <class Vector>
+__device__ __forceinline__ Vector relaxed_add_parts(Vector* target, Vector operand, thread_scope scope) {
+  using part = typename Vector::part;
+  constexpr bool aligned = alignof(Vector) == sizeof(Vector);
+  if constexpr (aligned && sizeof(Vector) == 4 && has_half_add<part>) {
+    return add_halves<part>(target, operand, scope);
+  } else if constexpr (aligned && sizeof(Vector) == 4) {
+    const auto apply = [operand](Vector old) { return applied<op::add>(old, operand); };
+    return relaxed_update(target, apply, scope);
+  } else {
+    if constexpr (aligned && std::is_same_v<part, float> && has_vector_add) {
+      if (__isGlobal(target)) return add_floats(target, operand, scope);
+    }
+    SAMEBITS_UNROLL
+    for (int i = 0; i < Vector::count; ++i) {
+      operand.parts[i] = relaxed_fetch<op::add>(target->parts + i, operand.parts[i], scope);
+    }
+    return operand;
   }
 }
 

@@ -20,7 +20,12 @@ inline constexpr bool settles = is_extreme<Op> || Op == op::bit_and || Op == op:
 
 template <class T>
 SAMEBITS_INLINE T negated(T value) {
-  return from_bits<T>(is_float<T> ? bits_of(value) ^ top_bit<bits_type<T>> : uint64_t{0} - bits_of(value));
+  if constexpr (is_float_vector<T>) {
+    for (auto& part : value.parts) part = negated(part);
+    return value;
+  } else {
+    return from_bits<T>(is_float<T> ? bits_of(value) ^ top_bit<bits_type<T>> : uint64_t{0} - bits_of(value));
+  }
 }
 
 // The higher rank wins a min or a max. NaN outranks everything, and no float has rank zero.
@@ -46,10 +51,25 @@ SAMEBITS_INLINE T from_rank(bits_type<T> rank) {
 template <op Op, class T>
 SAMEBITS_INLINE T half_arithmetic(T a, T b) {
 #ifdef __CUDA_ARCH__
-  using native = std::conditional_t<is_float16<T>, __half, __nv_bfloat16>;
-  const auto x = bit_cast<native>(a);
-  const auto y = bit_cast<native>(b);
-  return detail::bit_cast<T>(Op == op::add ? __hadd(x, y) : __hmul(x, y));
+  if constexpr (is_float16<T> || __CUDA_ARCH__ >= 800) {
+    // a * 1 + b, or a * b - 0: before sm_90, that is all that bfloat16 has.
+    constexpr std::uint16_t one = is_float16<T> ? 0x3c00 : 0x3f80;
+    const std::uint16_t factor = Op == op::add ? one : b.bits;
+    const std::uint16_t addend = Op == op::add ? b.bits : top_bit<std::uint16_t>;
+    if constexpr (is_float16<T>) {
+      asm("fma.rn.f16 %0, %0, %1, %2;" : "+h"(a.bits) : "h"(factor), "h"(addend));
+    } else {
+      asm("fma.rn.bf16 %0, %0, %1, %2;" : "+h"(a.bits) : "h"(factor), "h"(addend));
+    }
+    return a;
+  } else {
+    // A float has over twice the digits, so rounding through it is the same as rounding once.
+    float wide = a;
+    if constexpr (Op == op::add) asm("add.rn.f32 %0, %0, %1;" : "+f"(wide) : "f"(static_cast<float>(b)));
+    if constexpr (Op == op::mul) asm("mul.rn.f32 %0, %0, %1;" : "+f"(wide) : "f"(static_cast<float>(b)));
+    const uint32_t bits = bits_of(wide);
+    return from_bits<T>(is_nan(wide) ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+  }
 #else
   // A double has over twice the digits, so rounding through it is the same as rounding once.
   const auto x = static_cast<double>(a);
@@ -79,6 +99,9 @@ template <op Op, class T>
 SAMEBITS_INLINE T applied(T old, T operand) {
   if constexpr (Op == op::exch) {
     return operand;
+  } else if constexpr (is_float_vector<T>) {
+    for (int i = 0; i < T::count; ++i) old.parts[i] = applied<Op>(old.parts[i], operand.parts[i]);
+    return old;
   } else if constexpr (is_extreme<Op>) {
     return rank_of<Op>(operand) > rank_of<Op>(old) ? operand : old;
   } else if constexpr (is_half<T>) {

@@ -1,9 +1,7 @@
 // The parts of <bit> and <algorithm> that device code cannot call.
 #pragma once
 
-#include <cstring>
-
-#include "samebits/detail/config.hpp"
+#include "samebits/detail/wide_integer.hpp"
 
 namespace samebits::detail {
 

@@ -147,12 +147,12 @@ struct exact_totals {
   __device__ __forceinline__ void add(uint32_t bin, int limb, int64_t amount) const {
     const int position = limb_bits * limb + scale::format().unit_exponent() - format_of<T>().unit_exponent();
     // Below a 16-bit type's own unit there are only zeros to shift out.
-    const word_term value = term_at(amount >> smaller(63, larger(0, -position)), larger(0, position));
-    deposit_words(exact_access::contended(totals + bin, {}), value);
+    const auto value = term_at(amount >> smaller(63, larger(0, -position)), larger(0, position));
+    deposit_words<words_for(format_of<T>())>(cell_access::contended(totals + bin, {}), value);
   }
 
   __device__ __forceinline__ void flag(uint32_t bin, uint32_t flags) const {
-    exact_access::contended(totals + bin, {}).raise_header(flags, 0);
+    raise_header(cell_access::contended(totals + bin, {}), flags, 0);
   }
 };
 

@@ -3,7 +3,7 @@
 // float32 values from 2^-30 to 2^10 inside a single word.
 #pragma once
 
-#include "samebits/atomic.hpp"
+#include "samebits/detail/cell_words.hpp"
 
 namespace samebits::detail::atomics {
 
@@ -21,20 +21,20 @@ struct cell_header {
   SAMEBITS_INLINE uint32_t flags() const { return (bits & 1) != 0 ? bits >> 1 : 0; }
   SAMEBITS_INLINE int32_t carries() const { return (bits & 1) != 0 ? 0 : static_cast<int32_t>(bits) >> 1; }
 
-  SAMEBITS_INLINE cell_header with(uint32_t more_flags, int128_t more_carries) const {
-    constexpr int32_t limit = 1 << (carry_bits - 1);
-    const int128_t total = carries() + more_carries;
-    const uint32_t all_flags = flags() | more_flags | (total < -limit || total >= limit ? saw_overflow : 0);
-    return {all_flags != 0 ? all_flags << 1 | 1 : static_cast<uint32_t>(total) << 1};
+  // `more_carries` would fit a header too, so their sum cannot wrap back into range.
+  SAMEBITS_INLINE cell_header with(uint32_t more_flags, int32_t more_carries) const {
+    constexpr uint32_t limit = 1U << (carry_bits - 1);
+    const uint32_t total = static_cast<uint32_t>(carries()) + static_cast<uint32_t>(more_carries);
+    const uint32_t all_flags = flags() | more_flags | (total + limit >= 2 * limit ? saw_overflow : 0);
+    return {all_flags != 0 ? all_flags << 1 | 1 : total << 1};
   }
 };
 
 SAMEBITS_INLINE cell_header header_in(uint64_t first_word) { return {static_cast<uint32_t>(first_word)}; }
 
-template <class Word>
-SAMEBITS_INLINE Word with_header_raised(Word first, uint32_t flags, int128_t carries) {
-  const cell_header header = header_in(first);
-  return first ^ header.bits ^ header.with(flags, carries).bits;
+template <class Access>
+SAMEBITS_INLINE void raise_header(const Access& cell, uint32_t flags, int32_t carries) {
+  cell.change_low_half([=](uint32_t bits) { return cell_header{bits}.with(flags, carries).bits; });
 }
 
 // The type's whole range, a sign, and room for 2^40 terms.
@@ -43,126 +43,70 @@ SAMEBITS_INLINE constexpr int words_for(float_format format) {
   return divide_up(limb_bits + total_bits - cell_header::carry_bits, word_bits);
 }
 
-// A signed amount in units of word number `word`, which is at most one past the last.
+// low + high * 2^64. A warp's worth of floats of up to 32 bits leaves `high` within an int32_t.
+template <class High>
+struct word_amount {
+  uint64_t low;
+  High high;
+
+  SAMEBITS_INLINE word_amount operator+(word_amount other) const {
+    const uint64_t sum = low + other.low;
+    return {sum, high + other.high + (sum < low ? 1 : 0)};
+  }
+};
+
+// An amount in units of word number `word`. That may be one past the last, for a few carries.
+template <class High>
 struct word_term {
   int word;
-  int128_t amount;
+  word_amount<High> amount;
 };
 
-SAMEBITS_INLINE word_term term_at(int64_t amount, int position) {
+template <class Mantissa>
+SAMEBITS_INLINE word_term<Mantissa> term_at(Mantissa mantissa, int position) {
   const auto bit = static_cast<unsigned>(position + limb_bits);
-  return {static_cast<int>(bit / word_bits), int128_t{amount} << (bit % word_bits)};
+  const unsigned shift = bit % word_bits;
+  const int64_t whole = mantissa;
+  return {
+      static_cast<int>(bit / word_bits),
+      {static_cast<uint64_t>(whole) << shift, static_cast<Mantissa>(whole >> 1 >> (word_bits - 1 - shift))}};
 }
 
-// As for a limb: 1 if adding `digit`, taken as unsigned, moves a word past the top of the signed range.
-SAMEBITS_INLINE int word_carry(uint64_t old, uint64_t digit) {
-  const uint64_t biased = old ^ top_bit<uint64_t>;
-  return biased + digit < biased ? 1 : 0;
-}
-
-// An `Access` is a way to reach a cell's words. It has
-//   add(term),
-//   add_digit(word, digit), which returns the carry, and
-//   raise_header(flags, carries).
-template <class Access>
-SAMEBITS_INLINE void deposit_words(const Access& cell, word_term value) {
+// Adds a term, passes its carries on, and raises `flags`.
+template <int Words, class Access, class High>
+SAMEBITS_INLINE void deposit_words(const Access& cell, word_term<High> term, uint32_t flags = 0) {
+  uint64_t digit = term.amount.low;
+  High rest = term.amount.high;
   SAMEBITS_NO_UNROLL
-  for (; value.amount != 0 && value.word < Access::size; ++value.word) {
-    const auto digit = static_cast<uint64_t>(value.amount);
-    const int carry = digit != 0 ? cell.add_digit(value.word, digit) : 0;
-    value.amount = static_cast<int64_t>(value.amount >> word_bits) + carry;
+  for (int word = term.word; word < Words && (digit != 0 || rest != 0); ++word) {
+    if (digit != 0) rest += cell.add(word, digit);
+    digit = static_cast<uint64_t>(int64_t{rest});
+    rest = rest < 0 ? -1 : 0;
   }
-  if (value.amount != 0) cell.raise_header(0, value.amount);
+  const auto carries = static_cast<int32_t>(digit);
+  if (carries != 0 || flags != 0) raise_header(cell, flags, carries);
 }
 
-// A cell that one thread owns.
-template <int Words>
-struct owned_words {
-  static constexpr int size = Words;
-  uint64_t* words;
-
-  SAMEBITS_INLINE void add(word_term value) const { deposit_words(*this, value); }
-
-  SAMEBITS_INLINE int add_digit(int word, uint64_t digit) const {
-    const int carry = word_carry(words[word], digit);
-    words[word] += digit;
-    return carry;
-  }
-
-  SAMEBITS_INLINE void raise_header(uint32_t flags, int128_t carries) const {
-    words[0] = with_header_raised(words[0], flags, carries);
-  }
-};
-
-// A cell that any number of threads update at once.
-template <int Words>
-struct contended_words {
-  static constexpr int size = Words;
-  uint64_t* words;
-  atomic_options options;
-
-  SAMEBITS_INLINE void add(word_term value) const {
-#ifdef __CUDA_ARCH__
-    if (is_relaxed(options.order)) {
-      const auto merge = [](int128_t a, int128_t b) { return a + b; };
-      const auto send = [&](int128_t amount) { deposit_words(*this, {value.word, amount}); };
-      send_combined(words, words + value.word, value.amount, merge, send);
-      return;
-    }
-#endif
-    deposit_words(*this, value);
-  }
-
-  SAMEBITS_INLINE int add_digit(int word, uint64_t digit) const {
-    if (!in_halves()) return word_carry(fetch<op::add>(words + word, digit, options), digit);
-    auto* const halves = reinterpret_cast<uint32_t*>(words + word);
-    const auto low = static_cast<uint32_t>(digit);
-    const bool wrapped = low != 0 && fetch<op::add>(halves, low, options) + low < low;
-    const int64_t high = static_cast<int64_t>(digit >> limb_bits) + (wrapped ? 1 : 0);
-    const auto high_digit = static_cast<uint32_t>(high);
-    const uint32_t old = high_digit != 0 ? fetch<op::add>(halves + 1, high_digit, options) : 0;
-    return static_cast<int>(left_over(high, static_cast<int32_t>(old)));
-  }
-
-  SAMEBITS_INLINE void raise_header(uint32_t flags, int128_t carries) const {
-    if (in_halves()) {
-      raise_header_in(reinterpret_cast<uint32_t*>(words), flags, carries);
-    } else {
-      raise_header_in(words, flags, carries);
-    }
-  }
-
- private:
-  // Shared memory has no 64-bit add, only a retry loop.
-  SAMEBITS_INLINE bool in_halves() const {
-#ifdef __CUDA_ARCH__
-    return !__isGlobal(words);
-#else
-    return false;
-#endif
-  }
-
-  template <class Word>
-  SAMEBITS_INLINE void raise_header_in(Word* first, uint32_t flags, int128_t carries) const {
-    for (Word seen = load(first, {options.scope});;) {
-      const Word raised = with_header_raised(seen, flags, carries);
-      const Word found = raised == seen ? seen : compare_and_swap(first, seen, raised, options);
-      if (found == seen) return;
-      seen = found;
-    }
-  }
-};
+template <int Words, class Access, class High>
+SAMEBITS_INLINE void add_term(const Access& cell, word_term<High> term, uint32_t flags = 0) {
+  using amount = word_amount<High>;
+  cell.send(
+      term.word, flags, term.amount, [](amount a, amount b) { return a + b; },
+      [&](amount total) {
+        deposit_words<Words>(cell, word_term<High>{term.word, total}, flags);
+      });
+}
 
 template <class T, class Access>
 SAMEBITS_INLINE void add_value(const Access& cell, T value) {
-  const float_parts parts = take_apart(bits_of(atomics::own_value(value)), format_of<T>());
-  const auto magnitude = static_cast<int64_t>(parts.mantissa);
-  if (parts.special != 0) cell.raise_header(parts.special, 0);
-  cell.add(term_at(parts.negative ? -magnitude : magnitude, parts.position));
+  using mantissa = std::conditional_t<sizeof(T) <= 4, int32_t, int64_t>;
+  const float_parts parts = take_apart(bits_of(value), format_of<T>());
+  const auto magnitude = static_cast<mantissa>(parts.mantissa);
+  add_term<words_for(format_of<T>())>(cell, term_at(parts.negative ? -magnitude : magnitude, parts.position),
+                                      parts.special);
 }
 
-template <int Words>
-SAMEBITS_INLINE int64_t digit_at(const uint64_t (&words)[Words], int word) {
+SAMEBITS_INLINE int64_t digit_at(const uint64_t* words, int word) {
   return static_cast<int64_t>(word == 0 ? words[0] >> limb_bits << limb_bits : words[word]);
 }
 
@@ -170,17 +114,18 @@ SAMEBITS_INLINE int64_t digit_at(const uint64_t (&words)[Words], int word) {
 template <class Access, int Words>
 SAMEBITS_INLINE void add_total(const Access& cell, const uint64_t (&from)[Words]) {
   const cell_header header = header_in(from[0]);
-  if (header.bits != 0) cell.raise_header(header.flags(), header.carries());
+  if (header.bits != 0) raise_header(cell, header.flags(), header.carries());
   SAMEBITS_NO_UNROLL
   for (int word = Words - 1; word >= 0; --word) {
-    if (digit_at(from, word) != 0) cell.add({word, digit_at(from, word)});
+    const int64_t digit = digit_at(from, word);
+    if (digit != 0)
+      add_term<Words>(cell, word_term<int32_t>{word, {static_cast<uint64_t>(digit), digit < 0 ? -1 : 0}});
   }
 }
 
 // The bits of the total, rounded once to `result`.
 template <int Words>
-SAMEBITS_HOST_DEVICE uint64_t rounded_total(const uint64_t (&words)[Words], float_format terms,
-                                            float_format result) {
+SAMEBITS_HOST_DEVICE uint64_t rounded_total(const uint64_t* words, float_format terms, float_format result) {
   const cell_header header = header_in(words[0]);
   if (header.flags() != 0) return special_result(header.flags(), result);
   int32_t limbs[2 * Words + 1] = {};

@@ -2,8 +2,6 @@
 // whole int32 range, so a total has one spelling, and one that hovers about zero sends no borrow up the row.
 #pragma once
 
-#include <type_traits>
-
 #include "samebits/detail/float_format.hpp"
 
 namespace samebits::detail {
@@ -108,8 +106,8 @@ struct basic_limb_row {
     return old;
   }
 
-  template <class Const>
-  requires std::is_same_v<Const, const Limb> SAMEBITS_INLINE operator basic_limb_row<Const>() const {
+  template <class Const, class = std::enable_if_t<std::is_same_v<Const, const Limb>>>
+  SAMEBITS_INLINE operator basic_limb_row<Const>() const {
     return {limbs, stride, window};
   }
 };

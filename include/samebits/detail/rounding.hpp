@@ -47,6 +47,7 @@ SAMEBITS_HOST_DEVICE inline leading_bits leading_bits_of(const_limb_row row, int
   return total;
 }
 
+#ifndef __CUDACC_RTC__
 // The count is from 1 to 2^63 - 1, which leaves the quotient more bits than a float64 has.
 SAMEBITS_HOST_DEVICE inline leading_bits divided(leading_bits total, uint64_t count) {
   if (total.magnitude == 0) return total;
@@ -55,6 +56,7 @@ SAMEBITS_HOST_DEVICE inline leading_bits divided(leading_bits total, uint64_t co
   const uint128_t quotient = dividend / count;
   return {quotient, total.exponent - room, total.negative, total.inexact || quotient * count != dividend};
 }
+#endif
 
 // The bits of the nearest value of `format`.
 SAMEBITS_HOST_DEVICE inline uint64_t round_to(float_format format, const leading_bits& total) {

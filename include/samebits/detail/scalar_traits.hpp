@@ -1,6 +1,7 @@
 // What the header-only interface needs to know about a type.
 #pragma once
 
+#include "samebits/detail/float_vector.hpp"
 #include "samebits/half.hpp"
 
 namespace samebits::detail::atomics {
@@ -13,11 +14,14 @@ template <class T>
 inline constexpr bool is_integer = std::is_integral_v<T> && !std::is_same_v<T, bool> && sizeof(T) <= 8;
 template <class T>
 inline constexpr bool is_number = is_integer<T> || is_float<T>;
+// It holds two to four floats of one type, and nothing else.
+template <class T, class Part = typename parts_of<T>::part>
+inline constexpr bool has_float_parts = is_float<Part> && sizeof(T) == parts_of<T>::count * sizeof(Part);
 
 // One hardware word can hold it, so it can be loaded, stored and swapped whole.
 template <class T>
-inline constexpr bool fits_word = sizeof(T) <= 8 && std::alignment_of_v<T> == sizeof(T) &&
-                                  (is_half<T> || std::is_trivially_copyable_v<T>);
+inline constexpr bool fits_word = sizeof(T) <= 8 && alignof(T) == sizeof(T) &&
+                                  (is_half<T> || has_float_parts<T> || std::is_trivially_copyable_v<T>);
 
 // The 64-bit type is spelled as CUDA's built-in functions spell it.
 template <class T>
@@ -26,17 +30,29 @@ using bits_type =
                        std::conditional_t<sizeof(T) == 2, std::uint16_t,
                                           std::conditional_t<sizeof(T) == 4, unsigned, unsigned long long>>>;
 
+template <class T>
+using signed_word_type = std::conditional_t<sizeof(T) <= 4, int, long long>;
+
 // The narrowest word that a GPU has atomic instructions for.
 template <class T>
 using word_type = std::conditional_t<sizeof(T) <= 4, unsigned, unsigned long long>;
 
+template <class T, bool = has_float_parts<T>>
+struct own {
+  using other = std::conditional_t<std::is_arithmetic_v<T>, T, bits_type<T>>;
+  using type =
+      std::conditional_t<is_float16<T>, float16, std::conditional_t<is_bfloat16<T>, bfloat16, other>>;
+};
+
+template <class T>
+struct own<T, true> {
+  using type = float_vector<typename own<typename parts_of<T>::part>::type, parts_of<T>::count, alignof(T)>;
+};
+
 // The built-in or samebits type that stands for a caller's T. Public calls change to it at once, by qualified
 // names, so that argument-dependent lookup never finds a function of std:: or of the caller in place of ours.
 template <class T>
-using own_type =
-    std::conditional_t<is_float16<T>, float16,
-                       std::conditional_t<is_bfloat16<T>, bfloat16,
-                                          std::conditional_t<std::is_arithmetic_v<T>, T, bits_type<T>>>>;
+using own_type = typename own<T>::type;
 
 template <class T>
 SAMEBITS_INLINE own_type<T> own_value(const T& value) {
@@ -78,12 +94,28 @@ SAMEBITS_INLINE bool is_nan(T value) {
   }
 }
 
+// exact.hpp and fixed.hpp name their own.
+template <class T>
+inline constexpr bool is_cell = false;
+
+template <class T>
+inline constexpr bool is_index = std::is_integral_v<T>;
+
+template <class T>
+struct identity {
+  using type = T;
+};
+
+// A parameter that has no say in what T is.
+template <class T>
+using undeduced = typename identity<T>::type;
+
 // float16 and bfloat16 convert only explicitly, yet `atomic_add(&cell, 1)` should work as it does on a float.
 template <class Half>
 struct half_operand : Half {
   SAMEBITS_INLINE half_operand(Half value) : Half(value) {}
-  template <class Number>
-  requires std::is_arithmetic_v<Number> SAMEBITS_INLINE half_operand(Number value) : Half(value) {}
+  template <class Number, class = std::enable_if_t<std::is_arithmetic_v<Number>>>
+  SAMEBITS_INLINE half_operand(Number value) : Half(value) {}
 };
 
 }  // namespace samebits::detail::atomics

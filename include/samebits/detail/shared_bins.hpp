@@ -3,8 +3,6 @@
 // else.
 #pragma once
 
-#include <type_traits>
-
 #include "samebits/detail/ordering.hpp"
 
 #ifdef __CUDACC__

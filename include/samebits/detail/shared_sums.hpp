@@ -39,7 +39,7 @@ __device__ __forceinline__ T pick(const T* items, int at) {
 // nvcc 13.0's code then adds up both.
 struct full_warp {
 #if __CUDA_ARCH__ >= 800
-  static constexpr uint32_t lanes = UINT32_MAX;
+  static constexpr uint32_t lanes = ~0U;
 
   // Whether every lane is here, with the same key.
   static __device__ __forceinline__ bool shares(uint32_t key) {
@@ -137,7 +137,7 @@ struct shared_sums {
   __device__ __forceinline__ bool try_add_run(uint32_t bin, const T* values) const {
     using scale = limb_scale<T>;
     constexpr int spare_bits = (sizeof(T) == 4 ? 55 : 60) - scale::format().precision();
-    uint32_t least = UINT32_MAX;
+    uint32_t least = ~0U;
     uint32_t greatest = 0;
     SAMEBITS_UNROLL
     for (int i = 0; i < 4; ++i) {
@@ -218,9 +218,9 @@ struct shared_sums {
   // Floats are examined by their bits, since a caller's fast-math would take a subnormal for zero.
   static __device__ __forceinline__ uint32_t top_word(float value) { return __float_as_uint(value); }
   static __device__ __forceinline__ uint32_t top_word(double value) { return __double2hiint(value); }
-  static __device__ __forceinline__ bool is_zero(float value) { return (top_word(value) & INT32_MAX) == 0; }
+  static __device__ __forceinline__ bool is_zero(float value) { return (top_word(value) & 0x7fffffff) == 0; }
   static __device__ __forceinline__ bool is_zero(double value) {
-    return ((top_word(value) & INT32_MAX) | __double2loint(value)) == 0;
+    return ((top_word(value) & 0x7fffffff) | __double2loint(value)) == 0;
   }
 
   template <class T>

@@ -9,11 +9,6 @@
 
 namespace samebits::detail::atomics {
 
-template <class T>
-SAMEBITS_INLINE T* none() {
-  return nullptr;
-}
-
 // The default argument of atomic_update, which a compiler checks as part of the caller. It calls nothing.
 #define SAMEBITS_CHECK_CALL_IN_CALLER(T, Function)                                                        \
   (detail::atomics::none<T>() != nullptr &&                                                               \

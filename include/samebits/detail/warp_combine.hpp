@@ -4,13 +4,20 @@
 
 #include "samebits/detail/bits.hpp"
 
-#ifdef __CUDACC__
-
 namespace samebits::detail::atomics {
+
+#ifdef __CUDA_ARCH__
 
 __device__ __forceinline__ unsigned lane_in_warp() {
   unsigned lane;
   asm("mov.u32 %0, %%laneid;" : "=r"(lane));
+  return lane;
+}
+
+// -1 for none.
+__device__ __forceinline__ int last_of(unsigned lanes) {
+  int lane;
+  asm("bfind.u32 %0, %1;" : "=r"(lane) : "r"(lanes));
   return lane;
 }
 
@@ -24,10 +31,10 @@ __device__ __forceinline__ T from_lane(unsigned lanes, T value, int lane) {
   return value;
 }
 
-// Whether another lane has the first lane's target: a hint that costs far less than finding every match.
+// Whether another lane has the last lane's target: a hint that costs far less than finding every match.
 __device__ __forceinline__ bool looks_contended(unsigned lanes, const void* target) {
-  const auto low_bits = static_cast<unsigned>(reinterpret_cast<uintptr_t>(target));
-  return __popc(__ballot_sync(lanes, low_bits == __shfl_sync(lanes, low_bits, __ffs(lanes) - 1))) > 1;
+  const auto low_bits = static_cast<unsigned>(reinterpret_cast<std::uintptr_t>(target));
+  return __popc(__ballot_sync(lanes, low_bits == __shfl_sync(lanes, low_bits, last_of(lanes)))) > 1;
 }
 
 // Merges the values of all lanes that name the same place. True in the one lane that holds their total.
@@ -36,27 +43,35 @@ __device__ __forceinline__ bool merge_in_warp(unsigned lanes, const void* place,
   const unsigned group = __match_any_sync(lanes, reinterpret_cast<unsigned long long>(place));
   const unsigned lane = lane_in_warp();
   // Each group is a linked list, and every round doubles the stretch of it that a lane has merged.
-  int next = __ffs(group & (~1U << lane)) - 1;
+  int next = last_of(group & ~(~0U << lane));
   while (__any_sync(lanes, next >= 0)) {
     const int source = next >= 0 ? next : static_cast<int>(lane);
     const T other = from_lane(lanes, value, source);
     if (next >= 0) value = merge(value, other);
     next = __shfl_sync(lanes, next, source);
   }
-  return __ffs(group) - 1 == static_cast<int>(lane);
+  return group >> lane == 1;
 }
 
-// Calls `send(value)`, in fewer lanes if some share a place. `target` is the object that `place` lies in.
+#endif
+
+// Calls `send(value)`: if `may_merge`, in fewer lanes where some share a place. `target` is the object that
+// `place` lies in.
 template <class T, class Merge, class Send>
-__device__ __forceinline__ void send_combined(const void* target, const void* place, T value, Merge&& merge,
-                                              Send&& send) {
-  const unsigned lanes = __activemask();
-  const bool contended = looks_contended(lanes, target);
-  if (!contended || merge_in_warp(lanes, place, value, merge)) send(value);
-  // A lane's next fence must cover the update that another lane sent for it.
-  if (contended) __syncwarp(lanes);
+SAMEBITS_INLINE void send_combined([[maybe_unused]] bool may_merge, [[maybe_unused]] const void* target,
+                                   [[maybe_unused]] const void* place, T value,
+                                   [[maybe_unused]] Merge&& merge, Send&& send) {
+#ifdef __CUDA_ARCH__
+  if (may_merge) {
+    const unsigned lanes = __activemask();
+    const bool contended = looks_contended(lanes, target);
+    if (!contended || merge_in_warp(lanes, place, value, merge)) send(value);
+    // A lane's next fence must cover the update that another lane sent for it.
+    if (contended) __syncwarp(lanes);
+    return;
+  }
+#endif
+  send(value);
 }
 
 }  // namespace samebits::detail::atomics
-
-#endif

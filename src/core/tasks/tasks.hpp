@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "core/tasks/array_tasks.hpp"
+#include "core/tasks/cell_tasks.hpp"
 #include "core/tasks/empty_job_tasks.hpp"
 #include "core/tasks/histogram_tasks.hpp"
 #include "core/tasks/table_tasks.hpp"
@@ -14,6 +15,6 @@ namespace samebits::detail {
 using task =
     std::variant<copy_task, add_task, keys_of_offsets_task, edge_keys_task, edge_tree_task, even_edges_task,
                  empty_bins_task, check_indices_task, publish_fault_task, density_task, merge_tables_task,
-                 survey_table_task, finish_tables_task, table_state_task>;
+                 survey_table_task, finish_tables_task, table_state_task, round_cells_task>;
 
 }  // namespace samebits::detail
