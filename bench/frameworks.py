@@ -8,7 +8,7 @@ from functools import partial
 
 import torch
 from records import Record
-from torch_tools import SHAPES, make_keys, milliseconds
+from torch_tools import SHAPES, make_keys, milliseconds, racy_scatters
 
 import samebits
 
@@ -71,7 +71,7 @@ def scatter_rows() -> Iterator[Record]:
         for bins in (1 << 10, 1 << 17, 1 << 20):
             for shape in SHAPES:
                 keys = make_keys(len(values), bins, shape, torch.int64)
-                peers = {"index_add_": milliseconds(partial(torch_add, values, keys, bins))}
+                peers = {name: milliseconds(peer) for name, peer in racy_scatters(values, keys, bins).items()}
                 if shape == "uniform":
                     peers["deterministic"] = milliseconds(
                         partial(torch_add_deterministic, values, keys, bins)

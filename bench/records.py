@@ -18,6 +18,9 @@ class Record:
     # The time that the bar allows. Cases that are only reported have neither.
     limit_ms: float | None = None
     bar: str = ""
+    # For calls timed in a loop: the host's part of our time, and our launches.
+    host_ms: float | None = None
+    launches: int | None = None
 
     @property
     def share_of_limit(self) -> float | None:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from pathlib import Path
 
+from everyday_jobs import JOBS
 from records import Record, save
 
 from samebits import _core, _devices
@@ -23,14 +24,17 @@ class Program:
     path: str
     group: str
     rows: tuple[str, ...]
+    options: tuple[str, ...] = ()
 
     def records(self, rows: list[str], build: Path) -> Iterator[Record]:
         is_script = self.path.endswith(".py")
         command = [sys.executable, str(HERE / self.path)] if is_script else [str(build / "bench" / self.path)]
-        with subprocess.Popen([*command, *rows], stdout=subprocess.PIPE, text=True) as process:
+        with subprocess.Popen([*command, *self.options, *rows], stdout=subprocess.PIPE, text=True) as process:
             for line in process.stdout or ():
                 printed = json.loads(line)
-                yield Record(**{field.name: printed[field.name] for field in fields(Record)})
+                yield Record(
+                    **{field.name: printed[field.name] for field in fields(Record) if field.name in printed}
+                )
         if process.returncode != 0:
             raise subprocess.CalledProcessError(process.returncode, self.path)
 
@@ -42,6 +46,8 @@ def numbered(letter: str, *numbers: int) -> tuple[str, ...]:
 PROGRAMS = (
     Program("samebits_bench_gpu", "gpu", numbered("G", *range(1, 11), 13, 14)),
     Program("frameworks.py", "gpu", ("G11", "G12", "libraries")),
+    Program("samebits_bench_gpu", "gpu", ("E1", "E3"), tuple(job.as_option() for job in JOBS)),
+    Program("everyday.py", "gpu", numbered("E", 2, 4, 5, 6, 7)),
     Program("atomics/samebits_bench_atomics", "gpu", ("G15", "G16", "G17", "K1", "built-in")),
     Program("cells.py", "gpu", ("K1", "K2")),
     Program("other_jobs.py", "gpu", ("others",)),
@@ -84,6 +90,10 @@ def line_for(record: Record) -> str:
         line += "".join(f"  {name} {time:.4g}" for name, time in record.peers_ms.items())
     else:
         line += f"  {record.share_of_limit:5.2f} {'MISS' if record.misses else 'ok  '}  {record.bar}"
+    if record.host_ms is not None:
+        line += f"; host {1000 * record.host_ms:.1f} us"
+    if record.launches is not None:
+        line += f"; launches {record.launches}"
     return line if record.correct else f"{line}  WRONG RESULT"
 
 

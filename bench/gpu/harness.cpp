@@ -27,11 +27,11 @@ double device_milliseconds(const work& timed) {
   return elapsed;
 }
 
-double host_milliseconds(const work& timed) {
+double loop_milliseconds(const work& timed, int calls, bool waits) {
   const auto start = std::chrono::steady_clock::now();
-  timed();
-  check(cudaStreamSynchronize(nullptr));
-  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+  for (int call = 0; call < calls; ++call) timed();
+  if (waits) check(cudaStreamSynchronize(nullptr));
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count() / calls;
 }
 
 }  // namespace
@@ -46,16 +46,26 @@ bool session::wants(const bench_case& what) const {
 }
 
 double session::milliseconds(const work& timed) const {
-  const auto time_once = to_result ? host_milliseconds : device_milliseconds;
+  int calls = 1;
+  const auto time_once = [&](const work& call) {
+    return to_result || in_loop ? loop_milliseconds(call, calls, true) : device_milliseconds(call);
+  };
   const double warm_up = time_once(timed);
   check(cudaGetLastError());
   if (once) return warm_up;
+  if (in_loop) calls = static_cast<int>(std::clamp(4 / time_once(timed), 2.0, 200.0));
   // Contended atomics take a tenth of a second and barely vary, so slow work is repeated less.
   std::vector<double> times{time_once(timed)};
-  const auto repeats = static_cast<std::size_t>(std::clamp(20 / times[0], 1.0, 201.0)) | 1;
+  const auto repeats = static_cast<std::size_t>(std::clamp(20 / (calls * times[0]), 1.0, 201.0)) | 1;
   while (times.size() < repeats) times.push_back(time_once(timed));
   std::ranges::sort(times);
   return times[times.size() / 2];
+}
+
+double session::milliseconds_to_queue(const work& timed) const {
+  const double queued = loop_milliseconds(timed, once ? 1 : 50, false);
+  gpu.wait();
+  return queued;
 }
 
 samebits::context session::forcing(strategy method) const {
@@ -89,7 +99,10 @@ void report(const measurement& measured, const std::string& bar, std::optional<d
   const char* separator = "";
   for (const auto& [name, time] : measured.peers_ms)
     std::cout << std::exchange(separator, ",") << '"' << name << "\":" << time;
-  std::cout << R"(},"limit_ms":)" << (limit_ms ? std::to_string(*limit_ms) : "null") << R"(,"bar":")" << bar
+  std::cout << '}';
+  if (measured.host_ms) std::cout << R"(,"host_ms":)" << *measured.host_ms;
+  if (measured.launches) std::cout << R"(,"launches":)" << *measured.launches;
+  std::cout << R"(,"limit_ms":)" << (limit_ms ? std::to_string(*limit_ms) : "null") << R"(,"bar":")" << bar
             << R"(","correct":)" << std::boolalpha << measured.correct << "}\n"
             << std::flush;
 }

@@ -35,6 +35,8 @@ struct measurement {
   double ours_ms = 0;
   peer_times peers_ms;
   bool correct = false;
+  std::optional<double> host_ms = std::nullopt;
+  std::optional<int> launches = std::nullopt;
 };
 
 struct session {
@@ -45,6 +47,10 @@ struct session {
   bool once = false;
   // Times by the host's clock, from before the call until the result is ready.
   bool to_result = false;
+  // Times by the host's clock, over a loop of calls with one wait at its end.
+  bool in_loop = false;
+  // The everyday scatters.
+  std::vector<std::string> jobs;
 
   bool wants(const bench_case& what) const;
   samebits::buffer array(samebits::dtype type, const samebits::extents& shape) const {
@@ -53,6 +59,9 @@ struct session {
 
   // The median, after a warm-up.
   double milliseconds(const work& timed) const;
+
+  // The host's part of a call in a loop.
+  double milliseconds_to_queue(const work& timed) const;
 
   // Times our call and the peers, then compares our result with what another strategy gives.
   measurement measure(const bench_case& what, const our_call& ours, const samebits::buffer& out,
@@ -70,6 +79,7 @@ std::string count_text(std::int64_t count);
 
 using row_table = std::map<std::string, std::function<void(const session&)>>;
 row_table bar_rows();
+row_table everyday_rows();
 row_table sweep_rows();
 
 }  // namespace bench

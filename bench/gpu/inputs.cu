@@ -1,6 +1,9 @@
 #include "inputs.hpp"
 
+#include <cuda_bf16.h>
 #include <curand_kernel.h>
+#include <thrust/execution_policy.h>
+#include <thrust/sort.h>
 
 #include "harness.hpp"
 
@@ -31,15 +34,21 @@ struct key_maker {
   __device__ std::int64_t operator()(std::int64_t at, generator& random) const {
     if (shape == key_shape::equal) return bins / 3;
     if (shape == key_shape::sorted) return at * bins / count;
+    if (shape == key_shape::distinct) return scattered(at);
     const double unit = 1 - curand_uniform_double(&random);
     if (shape == key_shape::uniform) return static_cast<std::int64_t>(unit * bins) % bins;
+    if (shape == key_shape::mild) return scattered(static_cast<std::int64_t>(unit * unit * bins));
     // Rank r is proposed with chance log(1 + 1/r), and kept so that the chance becomes 1/r exactly.
     double rank = floor(pow(bins + 1.0, unit));
     while (rank > bins || curand_uniform_double(&random) * rank * log1p(1 / rank) > 0.6931) {
       rank = floor(pow(bins + 1.0, curand_uniform_double(&random)));
     }
+    return scattered(static_cast<std::int64_t>(rank));
+  }
+
+  __device__ std::int64_t scattered(std::int64_t rank) const {
     constexpr std::int64_t prime = 2147483647;
-    return static_cast<std::int64_t>(rank) * (prime % bins == bins - 1 ? 1000003 : prime) % bins;
+    return rank * (prime % bins == bins - 1 ? 1000003 : prime) % bins;
   }
 };
 
@@ -101,6 +110,14 @@ void fill_keys(const samebits::buffer& keys, std::int64_t bins, key_shape shape,
   }
 }
 
+void fill_index(const samebits::buffer& keys, std::int64_t bins, key_shape shape) {
+  auto* const first = static_cast<std::int64_t*>(keys.data());
+  const bool sorts = shape == key_shape::sorted;
+  generate(keys.size(), 100,
+           store_key<std::int64_t>{first, {keys.size(), bins, sorts ? key_shape::uniform : shape}});
+  if (sorts) thrust::sort(thrust::device, first, first + keys.size());
+}
+
 void fill_coordinates(const samebits::buffer& coordinates, std::int64_t bins, key_shape shape, int seed) {
   generate(coordinates.size(), seed + 200,
            store_coordinate{static_cast<float*>(coordinates.data()), {coordinates.size(), bins, shape}});
@@ -109,6 +126,9 @@ void fill_coordinates(const samebits::buffer& coordinates, std::int64_t bins, ke
 void fill_values(const samebits::buffer& values, int spread, int seed) {
   if (values.type() == samebits::dtype::float32) {
     generate(values.size(), seed, store_value<float>{static_cast<float*>(values.data()), spread});
+  } else if (values.type() == samebits::dtype::bfloat16) {
+    generate(values.size(), seed,
+             store_value<__nv_bfloat16>{static_cast<__nv_bfloat16*>(values.data()), spread});
   } else {
     generate(values.size(), seed, store_value<double>{static_cast<double*>(values.data()), spread});
   }

@@ -1,4 +1,4 @@
-// samebits_bench_gpu [--only REGEX] [--once] [--tune NAME=NUMBER] ROW...
+// samebits_bench_gpu [--only REGEX] [--once] [--tune NAME=NUMBER] [--force STRATEGY] [--job=JOB] ROW...
 // Prints a line of JSON for each case. Options hold for the rows after them, so one run can compare tunings.
 #include <iostream>
 #include <span>
@@ -24,6 +24,24 @@ void tune(const bench::session& run, const std::string& setting) {
       {"fill_bytes", &tuning::fill_bytes},
       {"split_threads", &tuning::split_threads},
       {"chunks_per_multiprocessor", &tuning::chunks_per_multiprocessor},
+      {"small_direct_elements", &tuning::small_direct_elements},
+      {"direct_scalars", &tuning::direct_scalars},
+      {"grouped_scalars", &tuning::grouped_scalars},
+      {"gathered_row_elements", &tuning::gathered_row_elements},
+      {"cached_words_percent", &tuning::cached_words_percent},
+      {"direct_blocks_per_multiprocessor", &tuning::direct_blocks_per_multiprocessor},
+      {"direct_items_per_block", &tuning::direct_items_per_block},
+      {"grouping_slices_per_block", &tuning::grouping_slices_per_block},
+      {"least_piece_slices", &tuning::least_piece_slices},
+      {"tile_vectors", &tuning::tile_vectors},
+      {"piece_waves", &tuning::piece_waves},
+      {"keyless_piece_waves", &tuning::keyless_piece_waves},
+      {"keyed_lanes", &tuning::keyed_lanes},
+      {"gather_waves", &tuning::gather_waves},
+      {"most_entries_per_lane", &tuning::most_entries_per_lane},
+      {"least_entries_per_lane", &tuning::least_entries_per_lane},
+      {"entries_per_thread", &tuning::entries_per_thread},
+      {"waves_before_key_runs", &tuning::waves_before_key_runs},
   };
   const std::size_t equals = setting.find('=');
   const auto found = thresholds.find(setting.substr(0, equals));
@@ -32,11 +50,21 @@ void tune(const bench::session& run, const std::string& setting) {
   std::cerr << setting << '\n';
 }
 
+void force(const bench::session& run, const std::string& name) {
+  using namespace samebits::detail;
+  const auto* const found =
+      std::ranges::find(all_strategies, name, [](strategy method) { return name_of(method); });
+  if (found == std::end(all_strategies)) throw std::invalid_argument("no strategy is called " + name);
+  run.gpu._engine().request.forced = *found;
+  std::cerr << name << '\n';
+}
+
 }  // namespace
 
 int main(int count, char** words) try {
   bench::row_table rows = bench::bar_rows();
   rows.merge(bench::sweep_rows());
+  rows.merge(bench::everyday_rows());
   bench::session run;
   const std::vector<std::string> arguments(words + 1, words + count);
   for (std::size_t at = 0; at < arguments.size(); ++at) {
@@ -46,6 +74,10 @@ int main(int count, char** words) try {
       run.once = true;
     } else if (arguments[at] == "--tune") {
       tune(run, arguments.at(++at));
+    } else if (arguments[at] == "--force") {
+      force(run, arguments.at(++at));
+    } else if (arguments[at].starts_with("--job=")) {
+      run.jobs.push_back(arguments[at].substr(arguments[at].find('=') + 1));
     } else if (rows.contains(arguments[at])) {
       rows[arguments[at]](run);
     } else {

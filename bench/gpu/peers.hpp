@@ -3,6 +3,8 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <string>
 
 #include "samebits/samebits.hpp"
 
@@ -25,5 +27,9 @@ work atomic_count(const samebits::buffer& keys, const samebits::buffer& counts);
 // With `in_shared`, each block adds into bins in shared memory first.
 work atomic_scatter(const samebits::buffer& values, const samebits::buffer& keys, const samebits::buffer& out,
                     bool in_shared = false);
+
+// Rows of any width by int64 keys, by name: with single atomics and, where the width allows, vector atomics.
+std::map<std::string, work> racy_row_scatters(const samebits::buffer& values, const samebits::buffer& keys,
+                                              const samebits::buffer& out);
 
 }  // namespace bench

@@ -1,4 +1,5 @@
-// The CUDA back end. Work is ordered on a stream of the current device, and only rank_keys and make_groups wait for it.
+// The CUDA back end. Work is ordered on a stream of the current device, and only rank_keys and make_groups
+// wait for it.
 #pragma once
 
 #include "core/job.hpp"

@@ -3,7 +3,9 @@ set(sources
   argument_errors_test.cpp
   data_errors_test.cpp
   every_call_test.cpp
+  grouping_test.cpp
   hard_cases_test.cpp
+  hard_scatters_test.cpp
   histogram_test.cpp
   long_input_test.cpp
   real_data_test.cpp

@@ -128,6 +128,30 @@ TEST_P(Stream, GraphOfLargeJobsFollowsAChangeOfRange) {
   }
 }
 
+TEST_P(Stream, GraphOfWideRowsFollowsAChangeOfKeysUnlessTheyAreGrouped) {
+  constexpr int64_t width = 64;
+  const placed_array rows = put(f32, std::vector<long double>(3 * width, 1), {3, width});
+  const placed_array index = put(i32, {1, 0, 1});
+  const placed_array by_index = blank(f32, {2, width});
+  const placed_array by_groups = blank(f32, {2, width});
+  const grouping groups(where, index);
+  capture([&] {
+    scatter(where, rows, index, by_index);
+    scatter(where, rows, groups, by_groups);
+  });
+  const auto two_rows = [](long double first, long double second) {
+    std::vector<long double> elements(width, first);
+    elements.resize(2 * width, second);
+    return array_of(f32, elements, {2, width});
+  };
+  replay();
+  EXPECT_EQ(by_index.read(), two_rows(1, 2));
+  overwrite(index, put(i32, {0, 0, 0}));
+  replay();
+  EXPECT_EQ(by_index.read(), two_rows(3, 0));
+  EXPECT_EQ(by_groups.read(), two_rows(1, 2));
+}
+
 TEST_P(Stream, WaitThrowsTheFirstErrorOnceAndLaterCallsStillRun) {
   const placed_array out = blank(i64, {2});
   bincount(where, put(i32, {0, 0, 8}), out);

@@ -29,7 +29,9 @@ TEST(GpuPlanner, ChoosesByTheJobsShape) {
   EXPECT_EQ(plan_of(sum_of(1 << 26, 0)).method, strategy::one_bin);
   EXPECT_EQ(plan_of(sum_of(1 << 26, 4096)).method, strategy::private_bins);
   EXPECT_EQ(plan_of(sum_of(1 << 26, 1 << 20)).method, strategy::partition);
-  EXPECT_EQ(plan_of(sum_of(1 << 20, 1 << 14)).method, strategy::partition);
+  EXPECT_EQ(plan_of(sum_of(1 << 20, 1 << 14)).method, strategy::private_bins);
+  EXPECT_EQ(plan_of(sum_of(1 << 20, 1 << 17)).method, strategy::direct);
+  EXPECT_EQ(plan_of(sum_of(1 << 22, 1 << 17, 3)).method, strategy::direct);
   EXPECT_EQ(plan_of(sum_of(1 << 22, 1 << 10, 128)).method, strategy::segments);
 }
 
@@ -47,8 +49,9 @@ TEST(GpuPlanner, EveryLaunchFitsTheGpu) {
   for_each_job_and_gpu([](const job& work, const gpu_facts& facts) {
     for (const strategy forced : all_strategies) {
       const gpu_plan plan = plan_of(work, facts, {forced});
-      for (const launch_shape& launch : {plan.single_block, plan.one_bin.launch, plan.private_bins.launch,
-                                         plan.partition.split, plan.partition.fill}) {
+      for (const launch_shape& launch :
+           {plan.single_block, plan.one_bin.launch, plan.private_bins.launch, plan.partition.split,
+            plan.partition.fill, plan.segments.gather.launch}) {
         const bool fits = launch.shared_bytes + static_shared_bytes <= facts.shared_bytes &&
                           launch.blocks >= 1 && launch.blocks <= INT32_MAX && launch.threads >= 32 &&
                           launch.threads <= 1024;

@@ -28,8 +28,8 @@ enum class job_kind : std::uint8_t {
 };
 
 inline constexpr std::array<std::string_view, 12> job_kind_names{
-    "whole_array",      "along_axes", "add_sum",   "scatter_line", "scatter_rows",
-    "scatter_elements", "bincount",   "histogram", "histogram_nd", "group_by", "float_rows", "float_axes"};
+    "whole_array", "along_axes", "add_sum",      "scatter_line", "scatter_rows", "scatter_elements",
+    "bincount",    "histogram",  "histogram_nd", "group_by",     "float_rows",   "float_axes"};
 
 struct job_recipe {
   job_kind kind;

@@ -7,8 +7,8 @@
 
 namespace samebits::detail {
 
-// A long segment is gathered by whole blocks, a piece at a time. If it has several, each leaves its totals in a
-// slot, and the last to end merges them.
+// A long segment is gathered by whole blocks, a piece at a time. If it has several, each leaves its totals in
+// a slot, and the last to end merges them.
 struct segment_piece {
   uint32_t key;
   uint32_t begin;

@@ -29,11 +29,11 @@ enum class strategy : std::uint8_t {
 
 inline constexpr strategy all_strategies[] = {
     strategy::automatic, strategy::one_bin,  strategy::single_block, strategy::private_bins,
-    strategy::partition, strategy::segments, strategy::sparse_bins, strategy::direct};
+    strategy::partition, strategy::segments, strategy::sparse_bins,  strategy::direct};
 
 constexpr std::string_view name_of(strategy method) {
   constexpr std::string_view names[] = {"automatic", "one_bin",  "single_block", "private_bins",
-                                        "partition", "segments", "sparse_bins", "direct"};
+                                        "partition", "segments", "sparse_bins",  "direct"};
   return names[static_cast<int>(method)];
 }
 

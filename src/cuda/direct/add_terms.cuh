@@ -24,14 +24,17 @@ __device__ __forceinline__ float_parts parts_of_term(const job& work, typename T
 // A term's bits from a position up, with its sign.
 __device__ __forceinline__ uint64_t digit_of(const float_parts& parts, int position, int digit_bits) {
   const int shift = parts.position - position;
-  const uint64_t moved = shift >= 0 ? parts.mantissa << smaller(shift, 63) : shift > -64 ? parts.mantissa >> -shift : 0;
+  const uint64_t moved = shift >= 0    ? parts.mantissa << smaller(shift, 63)
+                         : shift > -64 ? parts.mantissa >> -shift
+                                       : 0;
   const uint64_t digit = moved & ((uint64_t{1} << digit_bits) - 1);
   return parts.negative ? 0 - digit : digit;
 }
 
 // The digits of a term that the layout lacks.
 template <class Total>
-__device__ __noinline__ void add_strays(direct_words<Total> pass, uint32_t place, typename Total::value term) {
+__device__ __noinline__ void add_strays(direct_words<Total> pass, uint32_t place,
+                                        typename Total::value term) {
   const float_parts parts = Total::parts_of(term);
   const int digit_bits = pass.arrays.plan.digit_bits;
   direct_state& state = *pass.arrays.state;
@@ -45,14 +48,16 @@ __device__ __noinline__ void add_strays(direct_words<Total> pass, uint32_t place
                           digit < 0 ? -digit : digit + 1 - pass.layout.digits);
     if (*static_cast<volatile uint32_t*>(&state.strays_overflowed) != 0) return;
     uint64_t* const word = pass.stray_word(place, digit, true);
-    word != nullptr ? atomic_add_64(word, amount) : static_cast<void>(atomicExch(&state.strays_overflowed, 1));
+    word != nullptr ? atomic_add_64(word, amount)
+                    : static_cast<void>(atomicExch(&state.strays_overflowed, 1));
     pass.flag(place, has_strays);
   }
 }
 
 // These two raise faults, and give no_place for what is left out.
 __device__ __noinline__ inline uint32_t key_of_any_index(const job& work, element_place place) {
-  return static_cast<uint32_t>(key_from_index(work, load_at(work.keys.index, place), place, work.finish.fault));
+  return static_cast<uint32_t>(
+      key_from_index(work, load_at(work.keys.index, place), place, work.finish.fault));
 }
 
 __device__ __noinline__ inline uint32_t slice_of_any_gather(const job& work, uint32_t along) {
@@ -131,7 +136,8 @@ class quad_adder {
     column_ = row == 1 ? 0 : inner_;
 #pragma unroll
     for (int i = 0; i < quad; ++i) {
-      if (keys[i] >= size) keys[i] = key_of_any_index(work_, {outer_, smaller(along_ + i, length - 1), inner_});
+      if (keys[i] >= size)
+        keys[i] = key_of_any_index(work_, {outer_, smaller(along_ + i, length - 1), inner_});
       const bool is_skipped = work_.terms.skip_nan && is_nan(bits[i], values.type);
       const uint32_t first_bin = (outer_ * size + keys[i]) * inner + inner_ - column_;
       places_[i] = no_place;
@@ -142,7 +148,8 @@ class quad_adder {
         if (hot_.any()) hot_words_[i] = hot_.words_of(first_bin);
       }
       const bool needs_bin = std::is_same_v<Total, fold_total<uint64_t>> && places_[i] != no_place;
-      terms[i] = take_single<Total>(work_, bits[i], {{0, along_ + i, 0}, needs_bin ? first_bin + column_ : 0});
+      terms[i] =
+          take_single<Total>(work_, bits[i], {{0, along_ + i, 0}, needs_bin ? first_bin + column_ : 0});
     }
   }
 
@@ -166,7 +173,8 @@ class quad_adder {
       for (int i = 0; i < quad; ++i) {
         if (side_ != 0 || places_[i] == no_place) continue;
         if (parts[i].special != 0) pass_.flag(places_[i], parts[i].special);
-        if (__builtin_expect(static_cast<uint32_t>(parts[i].position - lowest) > spread && parts[i].mantissa != 0, false))
+        if (__builtin_expect(
+                static_cast<uint32_t>(parts[i].position - lowest) > spread && parts[i].mantissa != 0, false))
           add_strays(pass_, places_[i], terms[i]);
       }
     }
@@ -200,7 +208,8 @@ class quad_adder {
 
 // Each block has a stretch of its own, so that sorted keys keep blocks to different words.
 template <class Total>
-__device__ __forceinline__ void add_all_terms(const job& work, const direct_words<Total>& pass, hot_rows& hot) {
+__device__ __forceinline__ void add_all_terms(const job& work, const direct_words<Total>& pass,
+                                              hot_rows& hot) {
   const uint32_t words = pass.layout.words();
   hot.clear(words * pass.arrays.row.value());
   __syncthreads();
@@ -214,7 +223,8 @@ __device__ __forceinline__ void add_all_terms(const job& work, const direct_word
   hot.spill([&](uint32_t first_bin, uint32_t at, uint64_t amount) {
     const int number = at % words;
     uint64_t* const word = pass.word(pass.place_of_row(first_bin) + at / words, number);
-    is_fold<Total> && number == 0 ? quad_adder<Total>::template send<true>(work, word, amount) : atomic_add_64(word, amount);
+    is_fold<Total>&& number == 0 ? quad_adder<Total>::template send<true>(work, word, amount)
+                                 : atomic_add_64(word, amount);
   });
 }
 

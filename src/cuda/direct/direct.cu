@@ -1,5 +1,5 @@
-// The direct strategy in one launch. Bins are taken in passes whose words fit the cache. Digits that a sample did
-// not foresee go to a hash map, and if too many do, the pass is tried again with more digits.
+// The direct strategy in one launch. Bins are taken in passes whose words fit the cache. Digits that a sample
+// did not foresee go to a hash map, and if too many do, the pass is tried again with more digits.
 #include "cuda/direct/add_terms.cuh"
 #include "cuda/direct/finish_words.cuh"
 #include "cuda/totals/block_totals.cuh"
@@ -7,8 +7,8 @@
 namespace samebits::detail::cuda {
 namespace {
 
-// Terms that cancel change an old result only if it is -0 or NaN. Only then must bins be counted to tell them from
-// those that take nothing.
+// Terms that cancel change an old result only if it is -0 or NaN. Only then must bins be counted to tell them
+// from those that take nothing.
 template <class Word>
 __device__ __forceinline__ bool has_odd_words(const job& work) {
   const float_format format = format_of(work.finish.out.type);
@@ -29,8 +29,10 @@ __device__ __forceinline__ bool has_odd_results(const job& work) {
 }
 
 // Passes of equal size, and a multiple of the eight places that share a word of flags.
-__device__ __forceinline__ uint32_t places_per_pass(const direct_plan& plan, const word_layout& layout, uint32_t left) {
-  const uint32_t most = larger((layout.is_local != 0 ? plan.most_words : plan.cached_words) / layout.words() & ~7U, 8U);
+__device__ __forceinline__ uint32_t places_per_pass(const direct_plan& plan, const word_layout& layout,
+                                                    uint32_t left) {
+  const uint32_t most =
+      larger((layout.is_local != 0 ? plan.most_words : plan.cached_words) / layout.words() & ~7U, 8U);
   return round_up(divide_up(left, divide_up(left, most)), 8U);
 }
 
@@ -47,16 +49,21 @@ __device__ __forceinline__ void clear_pass(const direct_arrays& arrays, uint32_t
 template <class Total>
 __device__ __forceinline__ void widen(word_layout& layout, const direct_state& found, int digit_bits) {
   if constexpr (is_float_sum<Total>) {
-    const auto more = [&](int farthest) { return round_up(smaller(farthest, layout.digits + 1), side_by_side<Total>); };
+    const auto more = [&](int farthest) {
+      return round_up(smaller(farthest, layout.digits + 1), side_by_side<Total>);
+    };
     const int top = layout.bottom + (layout.digits + more(found.farthest_above)) * digit_bits;
     layout.bottom = larger(0, layout.bottom - more(found.farthest_below) * digit_bits);
-    layout.digits = round_up(divide_up(smaller(top, limb_bits * Total::full_range) - layout.bottom, digit_bits), side_by_side<Total>);
+    layout.digits =
+        round_up(divide_up(smaller(top, limb_bits * Total::full_range) - layout.bottom, digit_bits),
+                 side_by_side<Total>);
   }
 }
 
 template <class Total>
 __global__ void __launch_bounds__(direct_threads, 2)
-    add_directly(const __grid_constant__ job work, const __grid_constant__ direct_arrays arrays, uint64_t* own_fault) {
+    add_directly(const __grid_constant__ job work, const __grid_constant__ direct_arrays arrays,
+                 uint64_t* own_fault) {
   const direct_plan& plan = arrays.plan;
   direct_state& state = *arrays.state;
   const bool is_leader = blockIdx.x == 0 && threadIdx.x == 0;
@@ -76,7 +83,8 @@ __global__ void __launch_bounds__(direct_threads, 2)
 
   word_layout layout = state.layout;
   if (plan.counting == bin_counting::for_odd_results) layout.counted = arrays.odd_results.any();
-  bool is_clear = layout.words() == usual.words() && places_per_pass(plan, layout, plan.places) == usual_places;
+  bool is_clear =
+      layout.words() == usual.words() && places_per_pass(plan, layout, plan.places) == usual_places;
 #pragma unroll 1
   for (uint32_t first = 0; first < plan.places; is_clear = false) {
     const direct_words<Total> pass{arrays, layout, first, places_per_pass(plan, layout, plan.places - first)};
@@ -119,7 +127,8 @@ void run_direct(const pass& current) {
                              fast_divisor(work.keys.index_per_slice ? work.shape.inner : 1)};
   static_assert(sizeof(direct_state) <= scratch_alignment && sizeof(stray_digit) == stray_digit_bytes);
   with_total(work.total().kind, [&]<class Total>(Total) {
-    launch_together(current.on, add_directly<Total>, {plan.blocks, direct_threads}, work, arrays, current.at<uint64_t>(0));
+    launch_together(current.on, add_directly<Total>, {plan.blocks, direct_threads}, work, arrays,
+                    current.at<uint64_t>(0));
   });
 }
 

@@ -1,5 +1,5 @@
-// Scalars and narrow rows, added straight into 64-bit words in global memory, as racy atomics would be. A sum's
-// words hold digits: bits of its terms at fixed positions, with room above them for every carry.
+// Scalars and narrow rows, added straight into 64-bit words in global memory, as racy atomics would be. A
+// sum's words hold digits: bits of its terms at fixed positions, with room above them for every carry.
 #pragma once
 
 #include "core/read_element.hpp"
@@ -72,9 +72,13 @@ struct direct_words {
     return arrays.words + (uint64_t{places} * (number & ~1) + 2 * place + (number & 1));
   }
 
-  __device__ __forceinline__ int position_of(int digit) const { return layout.bottom + digit * arrays.plan.digit_bits; }
+  __device__ __forceinline__ int position_of(int digit) const {
+    return layout.bottom + digit * arrays.plan.digit_bits;
+  }
 
-  __device__ __forceinline__ uint32_t flags(uint32_t place) const { return arrays.flags[place / 8] >> (place % 8 * 4) & 15; }
+  __device__ __forceinline__ uint32_t flags(uint32_t place) const {
+    return arrays.flags[place / 8] >> (place % 8 * 4) & 15;
+  }
 
   __device__ __forceinline__ void flag(uint32_t place, uint32_t flags) const {
     uint32_t* const eight = arrays.flags + place / 8;
@@ -85,7 +89,8 @@ struct direct_words {
 
   // The place of a row's first bin, which may lie outside the pass.
   __device__ __forceinline__ uint32_t place_of_row(uint32_t first_bin) const {
-    return (arrays.row_tags == nullptr ? first_bin : claim_slot(arrays, first_bin) * arrays.row.value()) - first;
+    return (arrays.row_tags == nullptr ? first_bin : claim_slot(arrays, first_bin) * arrays.row.value()) -
+           first;
   }
 
   // Null if there is no such word, or with `adds`, no room for one.
@@ -97,7 +102,8 @@ struct direct_words {
 #pragma unroll 1
     for (int probe = 0; probe < most_probes; ++probe) {
       stray_digit& stray = arrays.strays[(home + probe) & mask];
-      const uint64_t found = adds ? atomicCAS(reinterpret_cast<unsigned long long*>(&stray.tag), 0, tag) : stray.tag;
+      const uint64_t found =
+          adds ? atomicCAS(reinterpret_cast<unsigned long long*>(&stray.tag), 0, tag) : stray.tag;
       if (found == tag || (adds && found == 0)) return &stray.word;
       if (found == 0) break;
     }

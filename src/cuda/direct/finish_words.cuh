@@ -26,14 +26,16 @@ __device__ __noinline__ void finish_digits_in_limbs(const job& work, direct_word
   for (int digit = first; digit < end; ++digit) {
     const bool is_stray = digit < 0 || digit >= pass.layout.digits;
     const uint64_t* const word = is_stray ? pass.stray_word(place, digit, false) : pass.word(place, digit);
-    if (word != nullptr) deposit(make_term(static_cast<int64_t>(*word), pass.position_of(digit)), bounded_row{row});
+    if (word != nullptr)
+      deposit(make_term(static_cast<int64_t>(*word), pass.position_of(digit)), bounded_row{row});
   }
   finish_limbs(work.finish, bin, row, Total::unit_exponent, flags & ~has_strays, count);
 }
 
 // 2^exponent, down to the least subnormal.
 __device__ __forceinline__ double power_of_two(int exponent) {
-  return exponent >= -1022 ? __hiloint2double((1023 + exponent) << 20, 0) : __longlong_as_double(int64_t{1} << (exponent + 1074));
+  return exponent >= -1022 ? __hiloint2double((1023 + exponent) << 20, 0)
+                           : __longlong_as_double(int64_t{1} << (exponent + 1074));
 }
 
 // Adds word * 2^exponent, which does not overflow, as one float64 or two.
@@ -53,7 +55,9 @@ __device__ __forceinline__ void finish_place(const job& work, const direct_words
                                              uint32_t flags) {
   const word_layout& layout = pass.layout;
   const auto word = [&](int number) {
-    return number == 0 ? first_words[0] : number < side_by_side<Total> ? first_words[side_by_side<Total> - 1] : *pass.word(place, number);
+    return number == 0                    ? first_words[0]
+           : number < side_by_side<Total> ? first_words[side_by_side<Total> - 1]
+                                          : *pass.word(place, number);
   };
   // Without counts, a bin whose words are zero is as good as empty.
   uint64_t any = flags;
@@ -78,8 +82,12 @@ __device__ __forceinline__ void finish_place(const job& work, const direct_words
     constexpr int highest_exponent = 900;
     const uint32_t special = flags & ~has_strays;
     if (special != 0) total = {{bit_cast<double>(special_result(special, float64_format()))}};
-    const bool is_known = special != 0 || (flags == 0 && pass.position_of(layout.digits) + Total::unit_exponent < highest_exponent);
-    if (is_known && (try_store_quickly(work.finish, bin, total, count) || try_finish_sum<Total>(work.finish, bin, total, count))) return;
+    const bool is_known =
+        special != 0 ||
+        (flags == 0 && pass.position_of(layout.digits) + Total::unit_exponent < highest_exponent);
+    if (is_known && (try_store_quickly(work.finish, bin, total, count) ||
+                     try_finish_sum<Total>(work.finish, bin, total, count)))
+      return;
     finish_digits_in_limbs<Total>(work, pass, place, bin, count);
   } else {
     finish_exact_total<Total>(work, bin, total, count);
@@ -88,7 +96,8 @@ __device__ __forceinline__ void finish_place(const job& work, const direct_words
 
 // A thread asks for several bins' words before it uses any.
 template <class Total>
-__device__ __forceinline__ void finish_words(const job& work, const direct_words<Total>& pass, uint32_t places) {
+__device__ __forceinline__ void finish_words(const job& work, const direct_words<Total>& pass,
+                                             uint32_t places) {
   constexpr int in_flight = 4;
   const direct_arrays& arrays = pass.arrays;
   const uint32_t step = gridDim.x * blockDim.x;
@@ -109,8 +118,10 @@ __device__ __forceinline__ void finish_words(const job& work, const direct_words
         if (tag == 0) continue;
         bin = tag - 1 + column;
       }
-      const auto first_words = *reinterpret_cast<const vector<uint64_t, side_by_side<Total>>*>(pass.word(place, 0));
-      finish_place<Total>(work, pass, place, bin, first_words.at, is_float_sum<Total> ? pass.flags(place) : 0);
+      const auto first_words =
+          *reinterpret_cast<const vector<uint64_t, side_by_side<Total>>*>(pass.word(place, 0));
+      finish_place<Total>(work, pass, place, bin, first_words.at,
+                          is_float_sum<Total> ? pass.flags(place) : 0);
     }
   }
 }
@@ -123,9 +134,12 @@ __device__ __forceinline__ void store_all_as_empty(const job& work) {
   for (int filled = bytes; filled < 8; filled *= 2) pattern |= pattern << (8 * filled);
   const bool is_aligned = reinterpret_cast<std::uintptr_t>(out.data) % sizeof(ulonglong2) == 0;
   const int64_t vectors = is_aligned ? work.bins() * bytes / sizeof(ulonglong2) : 0;
-  for_each_item(vectors, [&](int64_t at) { reinterpret_cast<ulonglong2*>(out.data)[at] = {pattern, pattern}; });
+  for_each_item(vectors, [&](int64_t at) {
+    reinterpret_cast<ulonglong2*>(out.data)[at] = {pattern, pattern};
+  });
   const int64_t done = vectors * (sizeof(ulonglong2) / bytes);
-  for_each_item(work.bins() - done, [&](int64_t at) { store_bits(out.address(done + at), out.type, out.empty.bits); });
+  for_each_item(work.bins() - done,
+                [&](int64_t at) { store_bits(out.address(done + at), out.type, out.empty.bits); });
 }
 
 }  // namespace samebits::detail::cuda

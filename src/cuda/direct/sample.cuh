@@ -12,7 +12,8 @@ inline constexpr int samples_per_thread = 2;
 // The golden ratio spreads samples evenly, and in step with no period of the data. Each block has its own.
 __device__ __forceinline__ element_place sampled_place(const job& work, int number) {
   const uint64_t turn = (blockIdx.x * samples_per_thread + number) * blockDim.x + threadIdx.x;
-  return place_of(work.shape, static_cast<int64_t>(__umul64hi(turn * 0x9e3779b97f4a7c15ULL, work.shape.elements())));
+  return place_of(work.shape,
+                  static_cast<int64_t>(__umul64hi(turn * 0x9e3779b97f4a7c15ULL, work.shape.elements())));
 }
 
 // No bin if the index is bad. Raises no fault.
@@ -38,7 +39,8 @@ __device__ __forceinline__ void fit_digits(const job& work, int digit_bits, word
 #pragma unroll
   for (int number = 0; number < samples_per_thread; ++number) {
     element_place place = sampled_place(work, number);
-    if (work.terms.gather.slices.present) place.along = divide(place.along, larger<int64_t>(work.terms.gather.limit, 1)).remainder;
+    if (work.terms.gather.slices.present)
+      place.along = divide(place.along, larger<int64_t>(work.terms.gather.limit, 1)).remainder;
     const bool exists = !work.terms.gather.slices.present || work.terms.gather.limit > 0;
     parts[number] = Total::parts_of(take_single<Total>(work, exists ? load_at(work.terms.values, place) : 0));
   }
@@ -56,7 +58,8 @@ __device__ __forceinline__ void fit_digits(const job& work, int digit_bits, word
   // With nothing to go by, the values are taken to be near 1.
   const int top = (greatest >= 0 ? greatest : Total::parts_of(4).position) + Total::precision + headroom_bits;
   layout.digits = side_by_side<Total>;
-  while (__syncthreads_count(lowest < top - layout.digits * digit_bits) > 1) layout.digits += side_by_side<Total>;
+  while (__syncthreads_count(lowest < top - layout.digits * digit_bits) > 1)
+    layout.digits += side_by_side<Total>;
   layout.bottom = larger(0, top - layout.digits * digit_bits);
 }
 
@@ -76,8 +79,8 @@ __device__ __noinline__ word_layout choose_layout(const job& work, const direct_
   return layout;
 }
 
-// Memory applies the updates of one word one after another, so a row that takes more than about one element in a
-// hundred would hold up all the rest. Each block keeps words for such rows in shared memory.
+// Memory applies the updates of one word one after another, so a row that takes more than about one element
+// in a hundred would hold up all the rest. Each block keeps words for such rows in shared memory.
 class hot_rows {
  public:
   static constexpr uint32_t none = UINT32_MAX;
@@ -179,7 +182,9 @@ class hot_rows {
     return part;
   }
 
-  static __device__ __forceinline__ uint32_t slot_of(uint32_t first_bin) { return first_bin * 0x9e3779b9U >> 21; }
+  static __device__ __forceinline__ uint32_t slot_of(uint32_t first_bin) {
+    return first_bin * 0x9e3779b9U >> 21;
+  }
 
   shared_part& own_;
   uint32_t words_per_row_ = 1;

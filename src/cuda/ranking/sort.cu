@@ -23,7 +23,8 @@ int sort_pairs(const queue& on, const sort_buffers& buffers, int64_t count, int 
   cub::DoubleBuffer<uint64_t> keys(buffers.keys[0], buffers.keys[1]);
   cub::DoubleBuffer<uint32_t> order(buffers.order[0], buffers.order[1]);
   with_space(on, [&](void* memory, std::size_t& bytes) {
-    return cub::DeviceRadixSort::SortPairs(memory, bytes, keys, order, static_cast<uint32_t>(count), 0, bits, on.stream);
+    return cub::DeviceRadixSort::SortPairs(memory, bytes, keys, order, static_cast<uint32_t>(count), 0, bits,
+                                           on.stream);
   });
   return keys.selector;
 }

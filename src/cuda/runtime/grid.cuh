@@ -1,5 +1,5 @@
-// Kernels whose blocks all run at once, and so can wait for each other. Their steps cost no launch, and a step
-// that the data does not call for costs nothing.
+// Kernels whose blocks all run at once, and so can wait for each other. Their steps cost no launch, and a
+// step that the data does not call for costs nothing.
 #pragma once
 
 #include <cooperative_groups.h>
@@ -38,7 +38,8 @@ struct block_votes {
 
 // By the whole grid. The memory is aligned to 16 bytes, and so is its end once rounded up.
 __device__ __forceinline__ void clear_in_grid(void* memory, int64_t bytes) {
-  for_each_item(divide_up<int64_t>(bytes, sizeof(uint4)), [&](int64_t at) { static_cast<uint4*>(memory)[at] = {}; });
+  for_each_item(divide_up<int64_t>(bytes, sizeof(uint4)),
+                [&](int64_t at) { static_cast<uint4*>(memory)[at] = {}; });
 }
 
 }  // namespace samebits::detail::cuda

@@ -62,10 +62,11 @@ device_state describe_device(int number) {
     throw device_error(std::string(properties.name) +
                        " has no stream-ordered memory pools, which samebits needs");
   }
-  device_state device{number,
-                      properties.name,
-                      {properties.multiProcessorCount, static_cast<int>(properties.sharedMemPerBlockOptin),
-                       attribute(cudaDevAttrSingleToDoublePrecisionPerfRatio, number) <= 4, properties.l2CacheSize}};
+  device_state device{
+      number,
+      properties.name,
+      {properties.multiProcessorCount, static_cast<int>(properties.sharedMemPerBlockOptin),
+       attribute(cudaDevAttrSingleToDoublePrecisionPerfRatio, number) <= 4, properties.l2CacheSize}};
 
   if (driver().device_of_number(&device.handle, number) != CUDA_SUCCESS ||
       driver().retain_primary_context(&device.context, device.handle) != CUDA_SUCCESS) {
@@ -193,9 +194,11 @@ void queue::launch(const void* kernel, const launch_shape& shape, const void** a
 void queue::launch_together(const void* kernel, launch_shape shape, const void** arguments) const {
   // A process may have only some of the multiprocessors.
   for (;; shape.blocks /= 2) {
-    const cudaError_t status = cudaLaunchCooperativeKernel(kernel, dim3(static_cast<unsigned>(shape.blocks)), dim3(shape.threads),
-                                                           const_cast<void**>(arguments), shape.shared_bytes, stream);
-    if (status != cudaErrorCooperativeLaunchTooLarge || shape.blocks == 1) return check(status, "starting a kernel");
+    const cudaError_t status =
+        cudaLaunchCooperativeKernel(kernel, dim3(static_cast<unsigned>(shape.blocks)), dim3(shape.threads),
+                                    const_cast<void**>(arguments), shape.shared_bytes, stream);
+    if (status != cudaErrorCooperativeLaunchTooLarge || shape.blocks == 1)
+      return check(status, "starting a kernel");
     cudaGetLastError();
   }
 }

@@ -5,12 +5,14 @@ namespace samebits::detail::cuda {
 
 void gather_across(const queue& on, const job& work, const segment_list& list) {
   const auto as = [&]<class Total, class Stored>(Total, Stored) {
-    launch_gather<Total, across_loader<Total, Stored, columns_across(is_fold<Total>, sizeof(Stored))>>(on, work, list);
+    launch_gather<Total, across_loader<Total, Stored, columns_across(is_fold<Total>, sizeof(Stored))>>(
+        on, work, list);
   };
   const dtype type = work.terms.values.type;
   if (work.total().kind == total_kind::fold64) return as(fold_total<uint64_t>{}, uint32_t{});
   if (work.total().kind == total_kind::fold32)
-    return size_of(type) == 4 ? as(fold_total<uint32_t>{}, uint32_t{}) : as(fold_total<uint32_t>{}, std::uint16_t{});
+    return size_of(type) == 4 ? as(fold_total<uint32_t>{}, uint32_t{})
+                              : as(fold_total<uint32_t>{}, std::uint16_t{});
   if (type == dtype::float64) return as(sum_total<double>{}, double{});
   if (type == dtype::float32) return as(sum_total<float>{}, float{});
   return type == dtype::float16 ? as(sum_total<float>{}, float16{}) : as(sum_total<float>{}, bfloat16{});

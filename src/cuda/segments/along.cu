@@ -12,9 +12,11 @@ void gather_along(const queue& on, const job& work, const segment_list& list) {
   switch (work.total().kind) {
     case total_kind::fold64:
       if (bytes == 8) return as(fold_total<uint64_t>{}, uint64_t{});
-      return bytes == 4 ? as(fold_total<uint64_t>{}, uint32_t{}) : as(fold_total<uint64_t>{}, std::uint16_t{});
+      return bytes == 4 ? as(fold_total<uint64_t>{}, uint32_t{})
+                        : as(fold_total<uint64_t>{}, std::uint16_t{});
     case total_kind::fold32:
-      return bytes == 4 ? as(fold_total<uint32_t>{}, uint32_t{}) : as(fold_total<uint32_t>{}, std::uint16_t{});
+      return bytes == 4 ? as(fold_total<uint32_t>{}, uint32_t{})
+                        : as(fold_total<uint32_t>{}, std::uint16_t{});
     case total_kind::float64_sum:
       return as(sum_total<double>{}, double{});
     default:

@@ -20,9 +20,9 @@ struct counted_total {
 
 // Adds the entries from `at` on that lie `step` apart.
 template <class Total, class Loader>
-__device__ __forceinline__ uint32_t gather(const job& work, const segment_list& list, const Loader& rows, int64_t bin,
-                                           const uint32_t* order, uint32_t at, uint32_t end, uint32_t step,
-                                           thread_total<Total> (&totals)[Loader::width]) {
+__device__ __forceinline__ uint32_t gather(const job& work, const segment_list& list, const Loader& rows,
+                                           int64_t bin, const uint32_t* order, uint32_t at, uint32_t end,
+                                           uint32_t step, thread_total<Total> (&totals)[Loader::width]) {
   uint32_t count = 0;
 #pragma unroll 1
   for (; at < end; at += Loader::in_flight * step) {
@@ -37,11 +37,11 @@ __device__ __forceinline__ uint32_t gather(const job& work, const segment_list& 
   return count;
 }
 
-// Leaves every lane with the merge of those that differ from it only in the bits from `nearest` up to, but not
-// including, `beyond`. For whole warps.
+// Leaves every lane with the merge of those that differ from it only in the bits from `nearest` up to, but
+// not including, `beyond`. For whole warps.
 template <class Total, int Width>
-__device__ __forceinline__ void merge_lanes(const job& work, thread_total<Total> (&totals)[Width], uint32_t& count,
-                                            uint32_t nearest, uint32_t beyond) {
+__device__ __forceinline__ void merge_lanes(const job& work, thread_total<Total> (&totals)[Width],
+                                            uint32_t& count, uint32_t nearest, uint32_t beyond) {
 #pragma unroll 1
   for (uint32_t distance = nearest; distance < beyond; distance *= 2) {
     count += __shfl_xor_sync(whole_warp, count, distance);
@@ -56,7 +56,8 @@ __device__ __forceinline__ void merge_lanes(const job& work, thread_total<Total>
 }
 
 template <class Total>
-__device__ __forceinline__ bool try_finish(const job& work, int64_t bin, const thread_total<Total>& total, uint32_t count) {
+__device__ __forceinline__ bool try_finish(const job& work, int64_t bin, const thread_total<Total>& total,
+                                           uint32_t count) {
   if constexpr (is_float_sum<Total>) {
     return try_finish_sum<Total>(work.finish, bin, total, count);
   } else {
@@ -65,12 +66,13 @@ __device__ __forceinline__ bool try_finish(const job& work, int64_t bin, const t
   }
 }
 
-// The exact way, for a bin whose slack left its result open. Its values are all finite, or NaN that is skipped.
-// `place.along` is the key, and this thread takes every `step`-th element from `first` on.
+// The exact way, for a bin whose slack left its result open. Its values are all finite, or NaN that is
+// skipped. `place.along` is the key, and this thread takes every `step`-th element from `first` on.
 template <class Total>
-__device__ __noinline__ void add_in_limbs(const job& work, const segment_list& list, element_place place, uint32_t first,
-                                          uint32_t step, limb_row row) {
-  const segment span = list.has_keys() ? list.of_key(place.along) : segment{0, static_cast<uint32_t>(work.shape.length)};
+__device__ __noinline__ void add_in_limbs(const job& work, const segment_list& list, element_place place,
+                                          uint32_t first, uint32_t step, limb_row row) {
+  const segment span =
+      list.has_keys() ? list.of_key(place.along) : segment{0, static_cast<uint32_t>(work.shape.length)};
   const uint32_t* const order = list.entries();
 #pragma unroll 1
   for (uint32_t at = span.begin + first; at < span.end; at += step) {
@@ -83,8 +85,8 @@ __device__ __noinline__ void add_in_limbs(const job& work, const segment_list& l
 }
 
 template <class Total>
-__device__ __noinline__ void finish_alone_in_limbs(const job& work, const segment_list& list, element_place place,
-                                                   uint32_t count) {
+__device__ __noinline__ void finish_alone_in_limbs(const job& work, const segment_list& list,
+                                                   element_place place, uint32_t count) {
   int32_t limbs[Total::full_range] = {};
   const limb_row row{limbs, 1, {0, Total::full_range}};
   add_in_limbs<Total>(work, list, place, 0, 1, row);
@@ -92,8 +94,10 @@ __device__ __noinline__ void finish_alone_in_limbs(const job& work, const segmen
 }
 
 template <class Total, class Loader>
-__device__ __forceinline__ void finish_row(const job& work, const segment_list& list, const element_place& place,
-                                           const thread_total<Total> (&totals)[Loader::width], uint32_t count) {
+__device__ __forceinline__ void finish_row(const job& work, const segment_list& list,
+                                           const element_place& place,
+                                           const thread_total<Total> (&totals)[Loader::width],
+                                           uint32_t count) {
   const int64_t bin = bin_at(work, place, place.along);
   if constexpr (is_float_sum<Total>) {
     if (list.plan.stores_vectors && rounds_quickly(work.finish, count) &&
@@ -119,7 +123,8 @@ __device__ __forceinline__ void gather_short_segments(const job& work, const seg
   const uint32_t in_warp = threadIdx.x % 32;
   const uint32_t lane = columns_first ? in_warp >> (5 - plan.lane_shift) : in_warp & (lanes - 1);
   const uint32_t warp = (blockIdx.x - plan.piece_blocks) * (blockDim.x / 32) + threadIdx.x / 32;
-  uint32_t item = warp * items_per_warp + (columns_first ? in_warp & (items_per_warp - 1) : in_warp >> plan.lane_shift);
+  uint32_t item =
+      warp * items_per_warp + (columns_first ? in_warp & (items_per_warp - 1) : in_warp >> plan.lane_shift);
   if (warp * items_per_warp >= plan.items) return;
   const bool is_item = item < plan.items;
   item = smaller(item, plan.items - 1);
@@ -139,7 +144,8 @@ __device__ __forceinline__ void gather_short_segments(const job& work, const seg
     if (!is_own) span = {};
     const element_place place{outer, key, inner};
     const int64_t bin = bin_at(work, place, key);
-    if (is_own && plan.reads_results) prefetch_to_l1(work.finish.out.data + bin * int64_t{sizeof(typename Loader::stored)});
+    if (is_own && plan.reads_results)
+      prefetch_to_l1(work.finish.out.data + bin * int64_t{sizeof(typename Loader::stored)});
 
     thread_total<Total> totals[Loader::width];
     uint32_t count = gather<Total>(work, list, rows, bin, order, span.begin + lane, span.end, lanes, totals);
@@ -148,7 +154,8 @@ __device__ __forceinline__ void gather_short_segments(const job& work, const seg
   }
 }
 
-// What a block's threads know of one tile of one long segment. A thread below `columns` holds that column's total.
+// What a block's threads know of one tile of one long segment. A thread below `columns` holds that column's
+// total.
 template <class Total>
 struct tile_totals {
   const job& work;
@@ -164,12 +171,14 @@ struct tile_totals {
     __syncthreads();
     if (threadIdx.x < columns) own = shared()[threadIdx.x];
 #pragma unroll 1
-    for (uint32_t row = 1; row < rows && threadIdx.x < columns; ++row) own.merge(work, shared()[row * columns + threadIdx.x]);
+    for (uint32_t row = 1; row < rows && threadIdx.x < columns; ++row)
+      own.merge(work, shared()[row * columns + threadIdx.x]);
     __syncthreads();
   }
 
   // Leaves the totals in the piece's slot. True in the block that comes last, which then has those of all.
-  __device__ __forceinline__ bool arrives_last(const segment_piece& piece, counted_total<Total>* slots, uint32_t* arrivals) {
+  __device__ __forceinline__ bool arrives_last(const segment_piece& piece, counted_total<Total>* slots,
+                                               uint32_t* arrivals) {
     if (threadIdx.x < columns) slots[piece.number * columns + threadIdx.x] = own;
     __threadfence();
     __syncthreads();
@@ -187,7 +196,8 @@ struct tile_totals {
     thread_total<Total> totals[] = {merged.total};
     merge_lanes<Total>(work, totals, merged.count, columns, 32);
     const uint32_t per_row = larger(columns, 32U);
-    if (threadIdx.x % per_row < columns) shared()[threadIdx.x / per_row * columns + threadIdx.x % per_row] = {totals[0], merged.count};
+    if (threadIdx.x % per_row < columns)
+      shared()[threadIdx.x / per_row * columns + threadIdx.x % per_row] = {totals[0], merged.count};
     merge_rows(blockDim.x / per_row);
     return true;
   }
@@ -195,8 +205,9 @@ struct tile_totals {
 
 // By the whole block, for the columns of the threads that are `open`.
 template <class Total>
-__device__ __noinline__ void finish_together_in_limbs(const job& work, const segment_list& list, element_place first,
-                                                      uint32_t columns, bool open, uint32_t count) {
+__device__ __noinline__ void finish_together_in_limbs(const job& work, const segment_list& list,
+                                                      element_place first, uint32_t columns, bool open,
+                                                      uint32_t count) {
   __shared__ int32_t limbs[Total::full_range];
   const limb_row row{limbs, 1, {0, Total::full_range}};
 #pragma unroll 1
@@ -207,12 +218,14 @@ __device__ __noinline__ void finish_together_in_limbs(const job& work, const seg
     __syncthreads();
     add_in_limbs<Total>(work, list, place, threadIdx.x, blockDim.x, row);
     __syncthreads();
-    if (threadIdx.x == column) finish_limbs(work.finish, bin_at(work, place, place.along), row, Total::unit_exponent, 0, count);
+    if (threadIdx.x == column)
+      finish_limbs(work.finish, bin_at(work, place, place.along), row, Total::unit_exponent, 0, count);
   }
 }
 
 template <class Total>
-__device__ __noinline__ void finish_tile(const job& work, const segment_list& list, uint32_t item, uint32_t columns) {
+__device__ __noinline__ void finish_tile(const job& work, const segment_list& list, uint32_t item,
+                                         uint32_t columns) {
   const gather_plan& plan = list.plan;
   const uint32_t tile = plan.tiles.split(item);
   const uint32_t outer = plan.outers.split(item);
@@ -226,9 +239,11 @@ __device__ __noinline__ void finish_tile(const job& work, const segment_list& li
   }
   const element_place first{outer, piece.key, int64_t{tile} * columns};
   const bool is_open = threadIdx.x < columns && first.inner + threadIdx.x < work.shape.inner &&
-                       !try_finish<Total>(work, bin_at(work, first, piece.key) + threadIdx.x, totals.own.total, totals.own.count);
+                       !try_finish<Total>(work, bin_at(work, first, piece.key) + threadIdx.x,
+                                          totals.own.total, totals.own.count);
   if constexpr (is_float_sum<Total>) {
-    if (__syncthreads_or(is_open)) finish_together_in_limbs<Total>(work, list, first, columns, is_open, totals.own.count);
+    if (__syncthreads_or(is_open))
+      finish_together_in_limbs<Total>(work, list, first, columns, is_open, totals.own.count);
   }
 }
 
@@ -249,13 +264,15 @@ __device__ __forceinline__ void gather_pieces(const job& work, const segment_lis
     if (inner < work.shape.inner) {
       const Loader rows{work.terms.values.address({outer, 0, inner})};
       count = gather<Total>(work, list, rows, bin_at(work, {outer, 0, inner}, piece.key), list.entries(),
-                            piece.begin + (threadIdx.x >> plan.tile_shift), piece.end, blockDim.x >> plan.tile_shift, totals);
+                            piece.begin + (threadIdx.x >> plan.tile_shift), piece.end,
+                            blockDim.x >> plan.tile_shift, totals);
     }
     merge_lanes<Total>(work, totals, count, across, 32);
     if (threadIdx.x % 32 < across) {
 #pragma unroll
       for (int column = 0; column < Loader::width; ++column)
-        tile_totals<Total>::shared()[(threadIdx.x / 32 * across + threadIdx.x % 32) * Loader::width + column] = {totals[column], count};
+        tile_totals<Total>::shared()[(threadIdx.x / 32 * across + threadIdx.x % 32) * Loader::width +
+                                     column] = {totals[column], count};
     }
     finish_tile<Total>(work, list, item, across * Loader::width);
   }

@@ -43,8 +43,8 @@ __device__ __noinline__ uint32_t key_of_any_index(const job& work, uint32_t slic
   return static_cast<uint32_t>(key == no_bin ? work.keys.size : key);
 }
 
-// Later steps read only the copy, so they agree with each other even if the index changes meanwhile. Returns this
-// thread's first bad slice.
+// Later steps read only the copy, so they agree with each other even if the index changes meanwhile. Returns
+// this thread's first bad slice.
 __device__ __forceinline__ uint32_t copy_keys(const job& work, const grouping& task) {
   uint32_t first_bad = no_entry;
   bool falls = false;
@@ -82,7 +82,8 @@ __device__ __noinline__ void list_pieces(const grouping& task, uint32_t key, seg
 #pragma unroll 1
   for (uint32_t number = 0; number < count; ++number) {
     const uint32_t begin = smaller(span.begin + number * slices, span.end);
-    task.groups.pieces[first + number] = {key, begin, smaller(begin + slices, span.end), number, count, first_slot};
+    task.groups.pieces[first + number] = {key,    begin, smaller(begin + slices, span.end),
+                                          number, count, first_slot};
   }
 }
 
@@ -107,7 +108,8 @@ __device__ __forceinline__ void find_sorted_starts(const grouping& task) {
   const uint32_t lane = threadIdx.x % 32;
   const uint32_t warps = gridDim.x * (threads / 32);
 #pragma unroll 1
-  for (uint32_t first = 31 * (threadIdx.x / 32 * gridDim.x + blockIdx.x); first <= task.size; first += 31 * warps) {
+  for (uint32_t first = 31 * (threadIdx.x / 32 * gridDim.x + blockIdx.x); first <= task.size;
+       first += 31 * warps) {
     const uint32_t key = smaller(first + lane, task.size);
     const uint32_t begin = slices_below(task, key);
     const uint32_t end = __shfl_down_sync(whole_warp, begin, 1);
@@ -188,7 +190,8 @@ __device__ __forceinline__ void add_up_starts(const grouping& task) {
     uint32_t counts[keys_in_flight];
     uint32_t own = 0;
 #pragma unroll
-    for (int i = 0; i < keys_in_flight; ++i) own += counts[i] = own_first + i < end ? starts[own_first + i] : 0;
+    for (int i = 0; i < keys_in_flight; ++i)
+      own += counts[i] = own_first + i < end ? starts[own_first + i] : 0;
     if (first == blockIdx.x << shift) placed = prefix_in_block(earlier).total;
     __syncthreads();
     const auto [before, total] = prefix_in_block(own);
@@ -249,7 +252,8 @@ __global__ void gather_slices(const __grid_constant__ job work, const __grid_con
   follow_earlier_kernels();
   const uint32_t* const positions = list.positions();
   for_each_item(list.groups.starts[work.keys.size], [&](int64_t at) {
-    gathered[at] = static_cast<uint32_t>(value_slice(work, positions != nullptr ? positions[at] : at, work.finish.fault));
+    gathered[at] = static_cast<uint32_t>(
+        value_slice(work, positions != nullptr ? positions[at] : at, work.finish.fault));
   });
 }
 
@@ -259,8 +263,15 @@ void group_slices(const queue& on, const job& work, const grouping_plan& plan, c
                   std::byte* scratch, int64_t cleared_bytes) {
   const auto words_at = [&](int64_t offset) { return reinterpret_cast<uint32_t*>(scratch + offset); };
   launch_together(on, group_by_key, {plan.blocks, threads}, work,
-                  {plan, groups, words_at(plan.tickets), words_at(plan.range_sizes), {words_at(plan.votes)}, scratch,
-                   cleared_bytes, static_cast<uint32_t>(work.shape.length), static_cast<uint32_t>(work.keys.size)});
+                  {plan,
+                   groups,
+                   words_at(plan.tickets),
+                   words_at(plan.range_sizes),
+                   {words_at(plan.votes)},
+                   scratch,
+                   cleared_bytes,
+                   static_cast<uint32_t>(work.shape.length),
+                   static_cast<uint32_t>(work.keys.size)});
 }
 
 void list_gathered_slices(const queue& on, const job& work, const segment_list& list, uint32_t* gathered) {

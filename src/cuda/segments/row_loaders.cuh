@@ -37,7 +37,8 @@ struct across_loader {
   const std::byte* origin;
 
   __device__ __forceinline__ uint32_t add_round(const job& work, const segment_list& list, int64_t /*bin*/,
-                                                const uint32_t (&entries)[in_flight], uint32_t /*at*/, uint32_t /*step*/,
+                                                const uint32_t (&entries)[in_flight], uint32_t /*at*/,
+                                                uint32_t /*step*/,
                                                 thread_total<Total> (&totals)[Width]) const {
     typename loader::raw loaded[in_flight] = {};
     uint32_t taken = 0;
@@ -74,13 +75,14 @@ struct along_loader {
   const std::byte* origin;
 
   __device__ __forceinline__ uint32_t add_round(const job& work, const segment_list& list, int64_t bin,
-                                                const uint32_t (&entries)[in_flight], uint32_t /*at*/, uint32_t /*step*/,
-                                                thread_total<Total> (&totals)[1]) const {
+                                                const uint32_t (&entries)[in_flight], uint32_t /*at*/,
+                                                uint32_t /*step*/, thread_total<Total> (&totals)[1]) const {
     typename loader::raw loaded[in_flight];
     uint32_t inside[in_flight];
     uint32_t positions[in_flight];
 #pragma unroll
-    for (int i = 0; i < in_flight; ++i) inside[i] = entries[i] != no_entry ? load(list.plan, entries[i], loaded[i], positions[i]) : 0;
+    for (int i = 0; i < in_flight; ++i)
+      inside[i] = entries[i] != no_entry ? load(list.plan, entries[i], loaded[i], positions[i]) : 0;
     uint32_t taken = 0;
 #pragma unroll
     for (int i = 0; i < in_flight; ++i) {
@@ -91,8 +93,8 @@ struct along_loader {
 
  private:
   // Returns a bit for each element that belongs to the run.
-  __device__ __forceinline__ uint32_t load(const gather_plan& plan, uint32_t entry, typename loader::raw& loaded,
-                                           uint32_t& position) const {
+  __device__ __forceinline__ uint32_t load(const gather_plan& plan, uint32_t entry,
+                                           typename loader::raw& loaded, uint32_t& position) const {
     const uint32_t in_run = plan.runs.vectors.split(entry);
     const std::byte* const run = origin + plan.steps.offset(entry);
     const auto skew = static_cast<int>(reinterpret_cast<std::uintptr_t>(run) % vector_bytes / sizeof(Stored));
@@ -121,8 +123,9 @@ struct along_loader {
     return bit_cast<typename loader::raw>(elements);
   }
 
-  static __device__ __forceinline__ uint32_t add_vector(const job& work, int64_t bin, const typename loader::raw& loaded,
-                                                        uint32_t inside, uint32_t position, thread_total<Total>& total) {
+  static __device__ __forceinline__ uint32_t add_vector(const job& work, int64_t bin,
+                                                        const typename loader::raw& loaded, uint32_t inside,
+                                                        uint32_t position, thread_total<Total>& total) {
     typename Total::value terms[per_vector];
 #pragma unroll
     for (int at = 0; at < per_vector; ++at) {
@@ -163,8 +166,8 @@ struct single_loader {
   const std::byte* origin;
 
   __device__ __forceinline__ uint32_t add_round(const job& work, const segment_list& list, int64_t bin,
-                                                const uint32_t (&entries)[in_flight], uint32_t at, uint32_t step,
-                                                thread_total<Total> (&totals)[1]) const {
+                                                const uint32_t (&entries)[in_flight], uint32_t at,
+                                                uint32_t step, thread_total<Total> (&totals)[1]) const {
     const column& values = work.terms.values;
     // A float32 sum's values and a narrow fold's take half the registers.
     using bits = std::conditional_t<sizeof(stored) == 4, uint32_t, uint64_t>;
@@ -175,7 +178,8 @@ struct single_loader {
         if constexpr (sizeof(Word) <= sizeof(bits)) {
 #pragma unroll
           for (int i = 0; i < in_flight; ++i) {
-            if (entries[i] != no_entry) loaded[i] = *reinterpret_cast<const Word*>(origin + list.plan.steps.offset(entries[i]));
+            if (entries[i] != no_entry)
+              loaded[i] = *reinterpret_cast<const Word*>(origin + list.plan.steps.offset(entries[i]));
           }
         }
       });
@@ -189,13 +193,15 @@ struct single_loader {
     }
     if constexpr (!is_count<Total>) {
       stored terms[in_flight];
-      if (is_float_sum<Total> && size_of(values.type) == sizeof(stored) && work.total().term == term_kind::value) {
+      if (is_float_sum<Total> && size_of(values.type) == sizeof(stored) &&
+          work.total().term == term_kind::value) {
 #pragma unroll
         for (int i = 0; i < in_flight; ++i) terms[i] = bit_cast<stored>(loaded[i]);
       } else {
 #pragma unroll
         for (int i = 0; i < in_flight; ++i)
-          terms[i] = take_single<Total>(work, loaded[i], {{0, position_of(list, entries[i], at + i * step), 0}, bin});
+          terms[i] = take_single<Total>(work, loaded[i],
+                                        {{0, position_of(list, entries[i], at + i * step), 0}, bin});
       }
 #pragma unroll
       for (int i = 0; i < in_flight; ++i) terms[i] = (inside >> i & 1) != 0 ? terms[i] : 0;
@@ -205,8 +211,10 @@ struct single_loader {
   }
 
  private:
-  static __device__ __forceinline__ uint32_t position_of(const segment_list& list, uint32_t entry, uint32_t at) {
-    if (!std::is_same_v<Total, fold_total<uint64_t>> || list.gathered == nullptr || entry == no_entry) return entry;
+  static __device__ __forceinline__ uint32_t position_of(const segment_list& list, uint32_t entry,
+                                                         uint32_t at) {
+    if (!std::is_same_v<Total, fold_total<uint64_t>> || list.gathered == nullptr || entry == no_entry)
+      return entry;
     const uint32_t* const positions = list.positions();
     return positions != nullptr ? positions[at] : at;
   }

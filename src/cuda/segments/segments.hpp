@@ -1,5 +1,5 @@
-// Rows and axes. Slices are grouped by key, if there are keys, and then threads gather a few columns of one bin
-// in registers. A short segment has a thread or a few lanes, and a long one whole blocks.
+// Rows and axes. Slices are grouped by key, if there are keys, and then threads gather a few columns of one
+// bin in registers. A short segment has a thread or a few lanes, and a long one whole blocks.
 #pragma once
 
 #include "cuda/strategies.hpp"
@@ -46,7 +46,8 @@ struct segment_list {
   }
 };
 
-// Groups a job's slices into `groups`, raises the faults of its index, and zeroes `scratch` up to `cleared_bytes`.
+// Groups a job's slices into `groups`, raises the faults of its index, and zeroes `scratch` up to
+// `cleared_bytes`.
 void group_slices(const queue& on, const job& work, const grouping_plan& plan, const group_arrays& groups,
                   std::byte* scratch, int64_t cleared_bytes);
 

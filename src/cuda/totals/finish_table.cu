@@ -9,7 +9,8 @@ namespace {
 __device__ __forceinline__ void prefetch_bin(const bin_table& table, int64_t bin) {
   if (bin >= table.bins || table.limbs == nullptr) return;
   prefetch_to_l1(table.flags + bin);
-  for (int limb = table.window.first; limb < table.window.end(); ++limb) prefetch_to_l1(&table.row(bin)[limb]);
+  for (int limb = table.window.first; limb < table.window.end(); ++limb)
+    prefetch_to_l1(&table.row(bin)[limb]);
 }
 
 template <class Total>

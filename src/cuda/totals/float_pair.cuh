@@ -19,11 +19,13 @@ struct float_pair {
   double low = 0;
 
   // Returns what the pair could not take, which is almost always zero.
-  __device__ __forceinline__ double add(double term) { return add_with_error(low, add_with_error(high, term)); }
+  __device__ __forceinline__ double add(double term) {
+    return add_with_error(low, add_with_error(high, term));
+  }
 };
 
-// The true sum lies within `slack` of the pair's. If `high` is not finite, that is the sum, and the rest means
-// nothing: no finite terms can make it so. Real is the terms' type.
+// The true sum lies within `slack` of the pair's. If `high` is not finite, that is the sum, and the rest
+// means nothing: no finite terms can make it so. Real is the terms' type.
 template <class Real>
 struct enclosed_sum {
   float_pair pair;

@@ -11,7 +11,8 @@
 namespace samebits::detail::cuda {
 
 template <class Out>
-using bits_of = std::conditional_t<sizeof(Out) == 8, uint64_t, std::conditional_t<sizeof(Out) == 4, uint32_t, std::uint16_t>>;
+using bits_of = std::conditional_t<sizeof(Out) == 8, uint64_t,
+                                   std::conditional_t<sizeof(Out) == 4, uint32_t, std::uint16_t>>;
 
 template <class Out>
 __device__ __forceinline__ bits_of<Out> nearest_bits(double number) {
@@ -34,11 +35,12 @@ __device__ __forceinline__ auto with_float_type(dtype type, Visit&& visit) {
 
 // Whether a bin of `count` elements can end in try_round_quickly.
 __device__ __forceinline__ bool rounds_quickly(const job_finish& finish, uint32_t count) {
-  return !finish.keeps() && !finish.out.skips_old_nan && (count != 0 || (finish.only_stores() && !finish.divides()));
+  return !finish.keeps() && !finish.out.skips_old_nan &&
+         (count != 0 || (finish.only_stores() && !finish.divides()));
 }
 
-// Rounds bounds on a bin's result, which settles it unless they lie on two sides of a tie. Few instructions, and
-// no call.
+// Rounds bounds on a bin's result, which settles it unless they lie on two sides of a tie. Few instructions,
+// and no call.
 template <class Out, class Real>
 __device__ __forceinline__ bool try_round_quickly(const job_finish& finish, const enclosed_sum<Real>& sum,
                                                   uint32_t count, Out old, bits_of<Out>& bits) {
@@ -54,7 +56,8 @@ __device__ __forceinline__ bool try_round_quickly(const job_finish& finish, cons
       lower += __dsub_rd(whole.pair.low, whole.slack);
       upper += __dadd_ru(whole.pair.low, whole.slack);
     }
-    bits = nearest_bits<Out>(finish.divides() ? upper / (count + (finish.out.accumulate ? 1.0 : 0.0)) : upper);
+    bits =
+        nearest_bits<Out>(finish.divides() ? upper / (count + (finish.out.accumulate ? 1.0 : 0.0)) : upper);
     return !(lower < upper);
   } else {
     if (!sum.is_one_number() && isfinite(high)) {
@@ -95,15 +98,16 @@ __device__ __forceinline__ bool try_store_quickly(const job_finish& finish, int6
 }
 
 template <class Real>
-__device__ __forceinline__ bool try_store_quickly(const job_finish& finish, int64_t bin, const enclosed_sum<Real>& sum,
-                                                  uint32_t count) {
+__device__ __forceinline__ bool try_store_quickly(const job_finish& finish, int64_t bin,
+                                                  const enclosed_sum<Real>& sum, uint32_t count) {
   const enclosed_sum<Real> sums[] = {sum};
   return rounds_quickly(finish, count) && with_float_type(finish.out.type, [&]<class Out>(Out) {
            return try_store_quickly<Out>(finish, bin, sums, count);
          });
 }
 
-// The mean of a pair as float64: a quotient, and a correction that is known well enough unless it is near a tie.
+// The mean of a pair as float64: a quotient, and a correction that is known well enough unless it is near a
+// tie.
 __device__ __forceinline__ bool try_divide(float_pair sum, double slack, double count, double& mean) {
   const double rest = add_with_error(sum.high, sum.low);
   const double quotient = sum.high / count;
@@ -121,14 +125,15 @@ __device__ __noinline__ inline void finish_limbs(const job_finish& finish, int64
   finish_sum(finish, bin, total, unit_exponent, flags, count);
 }
 
-// Any finish. False, with nothing written, if the slack leaves it open: the caller must then add the bin again
-// in limbs.
+// Any finish. False, with nothing written, if the slack leaves it open: the caller must then add the bin
+// again in limbs.
 template <class Total>
 __device__ __noinline__ bool try_finish_sum(const job_finish& finish, int64_t bin,
                                             enclosed_sum<typename Total::value> sum, uint32_t count) {
   if (try_store_quickly(finish, bin, sum, count)) return true;
   const uint32_t flags = take_apart(bit_cast<uint64_t>(sum.pair.high), float64_format()).special;
-  if (flags == 0 && count != 0 && finish.divides() && !finish.out.accumulate && finish.out.type == dtype::float64) {
+  if (flags == 0 && count != 0 && finish.divides() && !finish.out.accumulate &&
+      finish.out.type == dtype::float64) {
     if (double mean = 0; try_divide(sum.pair, sum.slack, count, mean)) {
       store_result(finish, bin, {bit_cast<uint64_t>(mean), true});
       return true;

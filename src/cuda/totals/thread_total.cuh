@@ -14,7 +14,8 @@ struct exact_total {
 };
 
 template <class Total>
-using thread_total = std::conditional_t<is_float_sum<Total>, enclosed_sum<typename Total::value>, exact_total<Total>>;
+using thread_total =
+    std::conditional_t<is_float_sum<Total>, enclosed_sum<typename Total::value>, exact_total<Total>>;
 
 template <class Total, int Count>
 __device__ __forceinline__ void add_terms(const job& work, thread_total<Total>& own,
@@ -51,7 +52,8 @@ __device__ __forceinline__ void merge_totals(const job& work, thread_total<Total
 
 // For every kind but float sums.
 template <class Total>
-__device__ __noinline__ void finish_exact_total(const job& work, int64_t bin, exact_total<Total> own, uint32_t count) {
+__device__ __noinline__ void finish_exact_total(const job& work, int64_t bin, exact_total<Total> own,
+                                                uint32_t count) {
   if constexpr (is_sum<Total>) {
     finish_sum(work.finish, bin, own.total, 0, 0, 0, count);
   } else if constexpr (is_fold<Total>) {

@@ -12,12 +12,14 @@ bool can_run(const gpu_planning& given) {
   const auto is_aligned = [](const column& from) { return !from.present || from.aligned; };
   const int64_t padded = given.elements + slices_per_direct_item * work.shape.outer * work.shape.inner;
   return work.keys.kind == key_kind::index && is_aligned(work.keys.index) && is_aligned(work.terms.values) &&
-         is_aligned(work.terms.gather.slices) && std::max({padded, given.bins, work.terms.gather.limit}) < INT32_MAX;
+         is_aligned(work.terms.gather.slices) &&
+         std::max({padded, given.bins, work.terms.gather.limit}) < INT32_MAX;
 }
 
 int usual_digits(const gpu_planning& given, int digit_bits) {
   const job& work = given.work;
-  if (work.total().kind == total_kind::integer_sum) return divide_up(8 * size_of(work.terms.values.type), digit_bits);
+  if (work.total().kind == total_kind::integer_sum)
+    return divide_up(8 * size_of(work.terms.values.type), digit_bits);
   return given.is_count() ? 0 : digits_side_by_side(work.total().kind == total_kind::float64_sum);
 }
 
@@ -25,10 +27,12 @@ bin_counting counting_for(const gpu_planning& given, bool is_hashed) {
   const job_finish& finish = given.work.finish;
   const job_total& total = given.work.total();
   if (!given.table.has_counts) return bin_counting::never;
-  const bool only_tells_empty_bins = !finish.keeps() && finish.out.accumulate && !finish.divides() && !given.is_count() &&
+  const bool only_tells_empty_bins = !finish.keeps() && finish.out.accumulate && !finish.divides() &&
+                                     !given.is_count() &&
                                      (!folds(total.kind) || total.code.type == finish.out.type);
   if (!only_tells_empty_bins) return bin_counting::always;
-  if (!is_float(finish.out.type)) return finish.out.type == dtype::boolean ? bin_counting::always : bin_counting::never;
+  if (!is_float(finish.out.type))
+    return finish.out.type == dtype::boolean ? bin_counting::always : bin_counting::never;
   // A look at every old result would cost more than hashing saves.
   return is_hashed ? bin_counting::always : bin_counting::for_odd_results;
 }
@@ -50,26 +54,31 @@ bool plan_direct(const gpu_planning& given, gpu_plan& whole, scratch_layout& scr
   plan.usual_digits = usual_digits(given, plan.digit_bits);
   plan.counting = counting_for(given, is_hashed);
   plan.seeks_hot_rows = work.shape.length >= tuning.hot_row_slices;
-  plan.items = static_cast<uint32_t>(work.shape.outer * divide_up<int64_t>(work.shape.length, slices_per_direct_item) *
-                                     work.shape.inner * digits_side_by_side(work.total().kind == total_kind::float64_sum));
-  const int64_t busy_threads = std::max<int64_t>(plan.items, (work.finish.adds_to_old() ? plan.places : given.bins) / tuning.direct_bins_per_thread);
+  plan.items = static_cast<uint32_t>(
+      work.shape.outer * divide_up<int64_t>(work.shape.length, slices_per_direct_item) * work.shape.inner *
+      digits_side_by_side(work.total().kind == total_kind::float64_sum));
+  const int64_t busy_threads = std::max<int64_t>(
+      plan.items, (work.finish.adds_to_old() ? plan.places : given.bins) / tuning.direct_bins_per_thread);
   plan.blocks = std::min(divide_up(busy_threads, tuning.direct_items_per_block),
                          tuning.direct_blocks_per_multiprocessor * given.facts.multiprocessors);
 
   const bool sums_reals = sums_floats(work.total().kind);
-  plan.stray_shift = sums_reals ? ceil_log2(std::max(tuning.least_strays, given.elements / tuning.elements_per_stray)) : 0;
+  plan.stray_shift =
+      sums_reals ? ceil_log2(std::max(tuning.least_strays, given.elements / tuning.elements_per_stray)) : 0;
   plan.state = scratch.take(scratch_alignment);
   plan.votes = scratch.take(word_bytes * plan.blocks);
   plan.strays = scratch.take(stray_digit_bytes << plan.stray_shift);
   plan.row_tags = scratch.take(is_hashed ? int64_t{word_bytes} << plan.slot_shift : 0);
 
   // Half a byte of flags goes with each word, at most.
-  const int64_t room = std::min(given.scratch_limit, given.promised_scratch()) - scratch.bytes - 2 * scratch_alignment;
+  const int64_t room =
+      std::min(given.scratch_limit, given.promised_scratch()) - scratch.bytes - 2 * scratch_alignment;
   const int64_t affordable = std::min<int64_t>(room / (digit_bytes + 1), INT32_MAX);
   const int64_t places = round_up<int64_t>(plan.places, 8);
   const int64_t usual = places * (plan.usual_digits + (plan.counting != bin_counting::never ? 1 : 0));
   const int64_t cached = given.facts.cache_bytes * tuning.cached_words_percent / 100 / digit_bytes;
-  const int64_t wanted = std::max(usual, std::min(cached, usual + (sums_reals ? places * tuning.spare_digits : 0)));
+  const int64_t wanted =
+      std::max(usual, std::min(cached, usual + (sums_reals ? places * tuning.spare_digits : 0)));
   plan.most_words = static_cast<uint32_t>(std::max(least_words, std::min(wanted, affordable)));
   plan.cached_words = static_cast<uint32_t>(std::clamp<int64_t>(cached, least_words, plan.most_words));
   plan.flags = scratch.take(sums_reals ? std::min<int64_t>(places, plan.most_words) / 2 : 0);

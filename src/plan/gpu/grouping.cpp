@@ -11,16 +11,20 @@ grouping_plan size_groups(int64_t length, int64_t size, const gpu_facts& facts, 
                                     std::min(facts.multiprocessors, max_block_threads));
   // One thread's segment should end well before the whole job does, but the usual one should count as short.
   const int64_t usual = tuning.short_limit_in_means * length / std::max<int64_t>(size, 1);
-  const int64_t hidden = std::clamp(length / tuning.slices_per_short_slice, tuning.least_short_limit, tuning.hidden_short_limit);
-  plan.short_limit = static_cast<uint32_t>(usual <= tuning.most_short_limit ? std::max(hidden, usual) : hidden);
-  plan.piece_slices = static_cast<uint32_t>(std::max(tuning.least_piece_slices, length / tuning.most_pieces_of_a_segment));
+  const int64_t hidden =
+      std::clamp(length / tuning.slices_per_short_slice, tuning.least_short_limit, tuning.hidden_short_limit);
+  plan.short_limit =
+      static_cast<uint32_t>(usual <= tuning.most_short_limit ? std::max(hidden, usual) : hidden);
+  plan.piece_slices =
+      static_cast<uint32_t>(std::max(tuning.least_piece_slices, length / tuning.most_pieces_of_a_segment));
   const int64_t cuts = length > plan.piece_slices ? length / plan.piece_slices : 0;
   plan.most_slots = static_cast<uint32_t>(2 * cuts);
   plan.most_pieces = static_cast<uint32_t>(std::min(size, length / (plan.short_limit + 1)) + cuts);
   return plan;
 }
 
-void lay_out_groups(int64_t length, int64_t size, grouping_plan& plan, scratch_layout& lasting, scratch_layout& scratch) {
+void lay_out_groups(int64_t length, int64_t size, grouping_plan& plan, scratch_layout& lasting,
+                    scratch_layout& scratch) {
   plan.summary = lasting.take(sizeof(group_summary));
   plan.keys = lasting.take(word_bytes * length);
   plan.starts = lasting.take(word_bytes * (size + 1));
@@ -31,7 +35,8 @@ void lay_out_groups(int64_t length, int64_t size, grouping_plan& plan, scratch_l
   plan.votes = scratch.take(word_bytes * plan.blocks);
 }
 
-lasting_groups_plan plan_groups(int64_t length, int64_t size, const gpu_facts& facts, const gpu_tuning& tuning) {
+lasting_groups_plan plan_groups(int64_t length, int64_t size, const gpu_facts& facts,
+                                const gpu_tuning& tuning) {
   grouping_plan plan = size_groups(length, size, facts, tuning);
   scratch_layout lasting;
   scratch_layout scratch;

@@ -36,23 +36,29 @@ strategy best_with_keys(const gpu_planning& given, strategy in_shared_memory, in
   const bool is_indexed = work.keys.kind == key_kind::index;
   const bool has_rows = is_indexed && work.keys.index_per_slice;
   if (!is_indexed) return in_shared_memory;
-  const int64_t requests = given.elements / std::min(has_rows ? work.shape.inner : 1, tuning.words_per_request);
+  const int64_t requests =
+      given.elements / std::min(has_rows ? work.shape.inner : 1, tuning.words_per_request);
   const bool is_small = given.elements <= tuning.small_direct_elements;
 
-  if (work.keys.groups != nullptr && (row > 1 || work.shape.length <= tuning.grouped_scalars)) return strategy::segments;
-  if (work.finish.adds_to_old() && work.keys.size / tuning.hashed_bins_per_element >= work.shape.length * work.shape.inner)
+  if (work.keys.groups != nullptr && (row > 1 || work.shape.length <= tuning.grouped_scalars))
+    return strategy::segments;
+  if (work.finish.adds_to_old() &&
+      work.keys.size / tuning.hashed_bins_per_element >= work.shape.length * work.shape.inner)
     return strategy::direct;
   if (has_rows && row >= (slices == 1 ? tuning.private_row_elements : tuning.gathered_row_elements))
     return is_small ? strategy::direct : strategy::segments;
   // Updates of a few cache lines would queue, and shared memory does not care.
-  if (in_shared_memory == strategy::private_bins && requests > tuning.direct_requests_per_bin * given.bins) return in_shared_memory;
-  if (in_shared_memory == strategy::private_bins && requests > tuning.direct_over_private_requests) return in_shared_memory;
+  if (in_shared_memory == strategy::private_bins && requests > tuning.direct_requests_per_bin * given.bins)
+    return in_shared_memory;
+  if (in_shared_memory == strategy::private_bins && requests > tuning.direct_over_private_requests)
+    return in_shared_memory;
   // A partition moves single elements, and is fast only for lines.
-  return !work.shape.is_line() || given.elements <= tuning.direct_scalars ? strategy::direct : in_shared_memory;
+  return !work.shape.is_line() || given.elements <= tuning.direct_scalars ? strategy::direct
+                                                                          : in_shared_memory;
 }
 
-// The strategies to try, best first. Private bins come last: they make do with little scratch, by passing over
-// the input again and again.
+// The strategies to try, best first. Private bins come last: they make do with little scratch, by passing
+// over the input again and again.
 std::array<strategy, 6> preferences(const gpu_planning& given) {
   const job& work = given.work;
   const int64_t slices = divide_up<int64_t>(given.bins, given.private_capacity());
@@ -62,8 +68,13 @@ std::array<strategy, 6> preferences(const gpu_planning& given) {
   const strategy best = work.keys.kind != key_kind::none ? best_with_keys(given, in_shared_memory, slices)
                         : is_plain_line                  ? strategy::one_bin
                                                          : strategy::segments;
-  const bool is_tiny = given.elements <= given.tuning.single_block_elements && given.bins <= given.tuning.single_block_bins;
-  return {is_tiny ? strategy::single_block : strategy::automatic, best, strategy::one_bin, in_shared_memory, strategy::segments,
+  const bool is_tiny =
+      given.elements <= given.tuning.single_block_elements && given.bins <= given.tuning.single_block_bins;
+  return {is_tiny ? strategy::single_block : strategy::automatic,
+          best,
+          strategy::one_bin,
+          in_shared_memory,
+          strategy::segments,
           strategy::private_bins};
 }
 

@@ -12,6 +12,7 @@ gpu_plan plan_for_gpu(const job& work, const gpu_facts& facts, const gpu_tuning&
                       const plan_request& request);
 
 // For groups that are to outlive their call.
-lasting_groups_plan plan_groups(int64_t length, int64_t size, const gpu_facts& facts, const gpu_tuning& tuning);
+lasting_groups_plan plan_groups(int64_t length, int64_t size, const gpu_facts& facts,
+                                const gpu_tuning& tuning);
 
 }  // namespace samebits::detail

@@ -42,8 +42,9 @@ bool try_across(const job& work, gather_plan& plan) {
   const int bytes = size_of(values.type);
   const int last = values.ends[2] - 1;
   const int width = columns_across(folds(work.total().kind), bytes);
-  if (!has_vector_loader(work, false) || work.terms.skip_nan || last < values.ends[1] || values.strides[last] != bytes ||
-      values.extents[last] % width != 0 || !steps_by(values, width * bytes, last))
+  if (!has_vector_loader(work, false) || work.terms.skip_nan || last < values.ends[1] ||
+      values.strides[last] != bytes || values.extents[last] % width != 0 ||
+      !steps_by(values, width * bytes, last))
     return false;
   plan.loader = row_loader::across;
   plan.width = width;
@@ -64,9 +65,11 @@ bool try_along(const job& work, gather_plan& plan) {
   if (vectors * vector_bytes > 2 * run_bytes || !find_steps(values, last, plan.steps)) return false;
   plan.loader = row_loader::along;
   plan.entries = static_cast<uint32_t>(work.shape.length / values.extents[last] * vectors);
-  plan.runs = {fast_divisor(vectors), static_cast<uint32_t>(values.extents[last]), values.data, values.data + bytes};
+  plan.runs = {fast_divisor(vectors), static_cast<uint32_t>(values.extents[last]), values.data,
+               values.data + bytes};
   for (int axis = 0; axis < values.ends[2]; ++axis)
-    (values.strides[axis] < 0 ? plan.runs.lowest : plan.runs.end) += values.strides[axis] * (values.extents[axis] - 1);
+    (values.strides[axis] < 0 ? plan.runs.lowest : plan.runs.end) +=
+        values.strides[axis] * (values.extents[axis] - 1);
   return true;
 }
 
@@ -92,11 +95,14 @@ bool stores_vectors(const job& work, const gather_plan& plan) {
 class gather_sizes {
  public:
   gather_sizes(const gpu_planning& given, gather_plan& plan)
-      : work_(given.work), tuning_(given.tuning), plan_(plan),
+      : work_(given.work),
+        tuning_(given.tuning),
+        plan_(plan),
         resident_blocks_(int64_t{given.facts.multiprocessors} * tuning_.gather_blocks_per_multiprocessor) {
     // Threads should lie along whichever steps through memory faster.
     const column& values = work_.terms.values;
-    const bool length_is_nearer = work_.keys.kind == key_kind::none && std::abs(values.steps[1]) < std::abs(values.steps[2]);
+    const bool length_is_nearer =
+        work_.keys.kind == key_kind::none && std::abs(values.steps[1]) < std::abs(values.steps[2]);
     neighbours_ = length_is_nearer ? 1 : columns_;
     const int64_t widest = plan.width == 1 ? warp_lanes : tuning_.tile_vectors;
     plan.tile_shift = std::min(ceil_log2(neighbours_), floor_log2(widest));
@@ -109,11 +115,13 @@ class gather_sizes {
     const int64_t threads = work_.shape.outer * work_.keys.size * columns_;
     const int64_t vector_of_row = neighbours_ * plan_.width * size_of(work_.terms.values.type);
     const int64_t entry_bytes = plan_.loader == row_loader::along ? vector_bytes : vector_of_row;
-    const int for_memory = work_.keys.kind == key_kind::none ? ceil_log2(divide_up(tuning_.coalesced_bytes, entry_bytes))
-                                                             : ceil_log2(divide_up(tuning_.keyed_lanes, neighbours_));
+    const int for_memory = work_.keys.kind == key_kind::none
+                               ? ceil_log2(divide_up(tuning_.coalesced_bytes, entry_bytes))
+                               : ceil_log2(divide_up(tuning_.keyed_lanes, neighbours_));
     const int for_threads = ceil_log2(divide_up(resident_threads() * tuning_.gather_waves, threads));
     const int for_length = floor_log2(entries / tuning_.most_entries_per_lane);
-    return std::min({std::max({for_memory, for_threads, for_length}), floor_log2(entries / tuning_.least_entries_per_lane), floor_log2(warp_lanes)});
+    return std::min({std::max({for_memory, for_threads, for_length}),
+                     floor_log2(entries / tuning_.least_entries_per_lane), floor_log2(warp_lanes)});
   }
 
   bool plan_short_segments(int64_t entries) const {
@@ -121,8 +129,10 @@ class gather_sizes {
     const int64_t threads = work_.shape.outer * work_.keys.size * columns_ << plan_.lane_shift;
     const int64_t for_spare_threads = threads / (resident_threads() * tuning_.waves_before_key_runs);
     // Neighbouring keys go to neighbouring threads, unless a row has a warp to itself.
-    const int64_t most = columns_ >= tuning_.key_run_columns ? tuning_.entries_per_thread / std::max<int64_t>(entries, 1) : 1;
-    plan_.keys_per_thread = static_cast<uint32_t>(std::max<int64_t>(1, std::min({most, for_spare_threads, work_.keys.size})));
+    const int64_t most =
+        columns_ >= tuning_.key_run_columns ? tuning_.entries_per_thread / std::max<int64_t>(entries, 1) : 1;
+    plan_.keys_per_thread =
+        static_cast<uint32_t>(std::max<int64_t>(1, std::min({most, for_spare_threads, work_.keys.size})));
     plan_.key_runs = fast_divisor(divide_up<int64_t>(work_.keys.size, plan_.keys_per_thread));
     const int64_t items = work_.shape.outer * plan_.key_runs.value() * columns_;
     plan_.items = static_cast<uint32_t>(items);
@@ -136,13 +146,15 @@ class gather_sizes {
     plan_.piece_blocks = static_cast<uint32_t>(std::min(items, most_blocks));
     plan_.launch.blocks += plan_.piece_blocks;
     const int64_t tile_columns = int64_t{plan_.width} << plan_.tile_shift;
-    const int64_t totals = std::max<int64_t>(plan_.launch.threads / warp_lanes * tile_columns, plan_.slots > 1 ? plan_.launch.threads : 0);
+    const int64_t totals = std::max<int64_t>(plan_.launch.threads / warp_lanes * tile_columns,
+                                             plan_.slots > 1 ? plan_.launch.threads : 0);
     plan_.launch.shared_bytes = items > 0 ? static_cast<int>(totals * partial_total_bytes) : 0;
     return items < INT32_MAX;
   }
 
   bool plan_with_keys(int64_t pieces) const {
-    return plan_pieces(pieces, resident_blocks_ * tuning_.piece_waves) && plan_short_segments(work_.shape.length / work_.keys.size);
+    return plan_pieces(pieces, resident_blocks_ * tuning_.piece_waves) &&
+           plan_short_segments(work_.shape.length / work_.keys.size);
   }
 
   // All segments are alike, so they are all short or all long, and cut only to occupy the GPU.
@@ -151,9 +163,11 @@ class gather_sizes {
     const int64_t threads = work_.shape.outer * columns_ << shift;
     const int64_t per_lane = plan_.entries >> shift;
     const bool fills_gpu = threads >= resident_threads() * tuning_.gather_waves;
-    if (per_lane <= (fills_gpu ? tuning_.longest_lane : tuning_.least_piece_entries_per_lane)) return plan_short_segments(plan_.entries);
+    if (per_lane <= (fills_gpu ? tuning_.longest_lane : tuning_.least_piece_entries_per_lane))
+      return plan_short_segments(plan_.entries);
 
-    const int64_t least_piece = (plan_.launch.threads >> plan_.tile_shift) * tuning_.least_piece_entries_per_lane;
+    const int64_t least_piece =
+        (plan_.launch.threads >> plan_.tile_shift) * tuning_.least_piece_entries_per_lane;
     const int64_t wanted = resident_blocks_ * tuning_.keyless_piece_waves / (work_.shape.outer * tiles());
     const int64_t pieces = std::max<int64_t>(1, std::min(wanted, plan_.entries / least_piece));
     plan_.piece_entries = static_cast<uint32_t>(divide_up<int64_t>(plan_.entries, pieces));
@@ -181,9 +195,12 @@ bool plan_segments(const gpu_planning& given, gpu_plan& whole, scratch_layout& s
   const job& work = given.work;
   const job_shape& shape = work.shape;
   const bool has_keys = work.keys.kind == key_kind::index;
-  if (work.adds_pairs() || work.keys.kind == key_kind::axes || !work.keys.index_per_slice || (has_keys && !work.keys.index.aligned))
+  if (work.adds_pairs() || work.keys.kind == key_kind::axes || !work.keys.index_per_slice ||
+      (has_keys && !work.keys.index.aligned))
     return false;
-  if (std::max({shape.outer, shape.length, shape.inner, work.keys.size, work.terms.gather.limit}) >= INT32_MAX) return false;
+  if (std::max({shape.outer, shape.length, shape.inner, work.keys.size, work.terms.gather.limit}) >=
+      INT32_MAX)
+    return false;
   segments_plan& plan = whole.segments;
   gather_plan& gather = plan.gather;
   if (!choose_loader(work, gather)) return false;
@@ -197,12 +214,15 @@ bool plan_segments(const gpu_planning& given, gpu_plan& whole, scratch_layout& s
     plan.grouping = size_groups(shape.length, work.keys.size, given.facts, given.tuning);
     gather.slots = ready != nullptr ? ready->summary.slots : plan.grouping.most_slots;
   }
-  if (!(has_keys ? sizes.plan_with_keys(ready != nullptr ? ready->summary.pieces : plan.grouping.most_pieces) : sizes.plan_without_keys()))
+  if (!(has_keys ? sizes.plan_with_keys(ready != nullptr ? ready->summary.pieces : plan.grouping.most_pieces)
+                 : sizes.plan_without_keys()))
     return false;
 
   plan.arrivals = scratch.take(word_bytes * sizes.slot_tiles());
-  plan.partial_totals = scratch.take(partial_total_bytes * sizes.slot_tiles() * gather.width << gather.tile_shift);
-  if (has_keys && ready == nullptr) lay_out_groups(shape.length, work.keys.size, plan.grouping, scratch, scratch);
+  plan.partial_totals =
+      scratch.take(partial_total_bytes * sizes.slot_tiles() * gather.width << gather.tile_shift);
+  if (has_keys && ready == nullptr)
+    lay_out_groups(shape.length, work.keys.size, plan.grouping, scratch, scratch);
   plan.gathered = scratch.take(work.terms.gather.slices.present ? word_bytes * shape.length : 0);
   // Then nothing can fail either, so it needs no fault word.
   if (scratch.bytes == scratch_layout{}.bytes) scratch.bytes = 0;

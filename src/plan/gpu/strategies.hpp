@@ -69,6 +69,7 @@ bool plan_segments(const gpu_planning& given, gpu_plan& whole, scratch_layout& s
 bool plan_direct(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch);
 
 grouping_plan size_groups(int64_t length, int64_t size, const gpu_facts& facts, const gpu_tuning& tuning);
-void lay_out_groups(int64_t length, int64_t size, grouping_plan& plan, scratch_layout& lasting, scratch_layout& scratch);
+void lay_out_groups(int64_t length, int64_t size, grouping_plan& plan, scratch_layout& lasting,
+                    scratch_layout& scratch);
 
 }  // namespace samebits::detail

@@ -97,7 +97,8 @@ struct gpu_tuning {
   number grouping_slices_per_block = 1024;
   number grouping_keys_per_thread = 4;
 
-  // A segment is short up to one slice for this many in the job, which its thread ends well before the job does,
+  // A segment is short up to one slice for this many in the job, which its thread ends well before the job
+  // does,
   number slices_per_short_slice = 8192;
   number least_short_limit = 32;
   number hidden_short_limit = 256;

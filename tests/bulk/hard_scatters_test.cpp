@@ -1,0 +1,143 @@
+// Scatters made to mislead a sample, fill a word, or crowd one key, against the oracle.
+#include <cmath>
+
+#include "bulk/backend.hpp"
+#include "support/bin_oracle.hpp"
+#include "support/dice.hpp"
+
+namespace samebits::test {
+namespace {
+
+using number_at = std::function<long double(int64_t)>;
+
+std::vector<long double> numbers(int64_t count, const number_at& make) {
+  std::vector<long double> made(count);
+  for (int64_t at = 0; at < count; ++at) made[at] = make(at);
+  return made;
+}
+
+class HardScatters : public BackendTest {
+ protected:
+  static constexpr int64_t length = 20'000;
+
+  long double ordinary() { return 2 * roll.fraction() - 1; }
+  number_at uniform_keys(int64_t bins) {
+    return [this, bins](int64_t) { return roll.below(bins); };
+  }
+
+  // `out` is bins x width.
+  void expect_oracles_bits(dtype type, const number_at& value, const number_at& key, const host_array& out,
+                           const bin_rule& rule = {}, int64_t rows = length) {
+    const int64_t width = out.shape[1];
+    const host_array values = array_of(type, numbers(rows * width, value), {rows, width});
+    const std::vector<long double> keys = numbers(rows, key);
+    std::vector<binned_element> elements;
+    for (const element_bits bits : values.elements()) {
+      const int64_t at = std::ssize(elements);
+      elements.push_back({static_cast<int64_t>(keys[at / width]) * width + at % width, at / width, bits});
+    }
+    const placed_array placed = put(out);
+    const std::string error = error_of(where, [&] {
+      scatter(where, put(values), put(i64, keys), placed,
+              {.reduce = rule.reduce, .accumulate = rule.accumulate});
+    });
+    EXPECT_EQ(difference({error, {placed.read()}}, reduce_by_oracle(elements, type, rule, out)), "")
+        << values.description() << " into " << out.description();
+  }
+
+  dice roll{7};
+};
+
+TEST_P(HardScatters, OutliersThatASampleMisses) {
+  for (const dtype type : {bf16, f32, f64}) {
+    const number_at value = [&](int64_t at) {
+      return at == 4321 ? 0x1p100L : at == 17'777 ? -0x1p-120L : ordinary();
+    };
+    expect_oracles_bits(type, value, uniform_keys(3000), host_array::blank(type, {3000, 1}));
+  }
+}
+
+TEST_P(HardScatters, OutliersThatCancelLeaveTheRest) {
+  const number_at value = [&](int64_t at) {
+    return at == 10 ? 0x1p1000L : at == 3010 ? -0x1p1000L : ordinary();
+  };
+  expect_oracles_bits(
+      f64, value, [](int64_t at) { return at % 3000; }, host_array::blank(f64, {3000, 1}));
+}
+
+TEST_P(HardScatters, ExponentsOfEveryScale) {
+  for (const auto& [type, reach] : {std::pair{f32, 120}, {f64, 60}, {f64, 1000}}) {
+    const number_at value = [&, most = reach](int64_t) {
+      return std::ldexp(ordinary(), static_cast<int>(roll.between(-most, most)));
+    };
+    expect_oracles_bits(type, value, uniform_keys(500), host_array::blank(type, {500, 3}));
+  }
+}
+
+TEST_P(HardScatters, WordsFilledToTheirLastBit) {
+  for (const auto& [type, precision] : {std::pair{f32, 24}, {f64, 53}}) {
+    const long double all_ones = 2 - std::ldexp(1.0L, 1 - precision);
+    for (const int64_t rows : {(1 << 15) - 1, 1 << 15}) {
+      // The small terms pull the digits down, so that the large ones fill them.
+      const number_at value = [&](int64_t at) { return -std::ldexp(all_ones, at % 50 == 0 ? -30 : 0); };
+      expect_oracles_bits(
+          type, value, [](int64_t) { return 1500; }, host_array::blank(type, {2000, 1}), {}, rows);
+    }
+  }
+  const number_at largest = [](int64_t at) { return at < length / 2 ? INT64_MAX : -INT64_MAX; };
+  expect_oracles_bits(
+      i64, largest, [](int64_t at) { return at % 2; }, host_array::blank(i64, {2000, 1}));
+}
+
+TEST_P(HardScatters, AFewKeysTakeMostRows) {
+  const number_at key = [&](int64_t) { return roll.chance(0.8) ? 97 * roll.up_to(20) : roll.below(2000); };
+  for (const int64_t width : {1, 5, 32}) {
+    for (const reduction reduce : {reduction::sum, reduction::mean, reduction::argmax}) {
+      expect_oracles_bits(
+          f32, [&](int64_t) { return ordinary(); }, key,
+          host_array::blank(result_type(reduce, f32), {2000, width}), {reduce}, 6000);
+    }
+  }
+}
+
+TEST_P(HardScatters, SpecialValuesReachOnlyTheirOwnBins) {
+  const number_at value = [&](int64_t) {
+    return roll.chance(0.02) ? roll.one_of<long double>({NAN, INFINITY, -INFINITY}) : ordinary();
+  };
+  for (const dtype type : {f16, f32, f64})
+    expect_oracles_bits(type, value, uniform_keys(1100), host_array::blank(type, {1100, 2}));
+}
+
+TEST_P(HardScatters, TermsThatCancelStillChangeAnOldNegativeZero) {
+  const number_at old = [](int64_t at) { return at % 3 == 0 ? -0.0L : at; };
+  expect_oracles_bits(
+      f32, [](int64_t at) { return at % 2 == 0 ? 5 : -5; }, [](int64_t at) { return at / 2 % 1500; },
+      array_of(f32, numbers(3000, old), {3000, 1}), {.accumulate = true});
+}
+
+TEST_P(HardScatters, ASmallBatchIntoALargeTable) {
+  for (const bool accumulate : {false, true}) {
+    const host_array old = array_of(f32, numbers(120'000, [&](int64_t) { return ordinary(); }), {40'000, 3});
+    expect_oracles_bits(
+        f32, [&](int64_t) { return ordinary(); }, [&](int64_t) { return 131 * roll.below(300); }, old,
+        {.accumulate = accumulate}, 700);
+  }
+}
+
+TEST_P(HardScatters, ALateBadIndexLeavesEveryResultAsItWas) {
+  for (const int64_t width : {1, 32}) {
+    const host_array before = array_of(f32, std::vector<long double>(5000 * width, 7), {5000, width});
+    const placed_array out = put(before);
+    const placed_array keys =
+        put(i64, numbers(length, [](int64_t at) { return at + 1 < length ? at / 4 : 5000; }));
+    const placed_array values = put(f32, std::vector<long double>(length * width, 1), {length, width});
+    EXPECT_TRUE(
+        has_text(error_of(where, [&] { scatter(where, values, keys, out); }), "index[19999] is 5000"));
+    EXPECT_EQ(out.read(), before);
+  }
+}
+
+SAMEBITS_ON_EVERY_BACKEND(HardScatters);
+
+}  // namespace
+}  // namespace samebits::test
