@@ -23,7 +23,7 @@ nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE
 target_link_libraries(_core PRIVATE samebits)
 target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(_core PRIVATE SAMEBITS_VERSION="${PROJECT_VERSION}")
-target_compile_options(_core PRIVATE -O2)
+target_compile_options(_core PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O2>)
 # Keeps the static CUDA runtime apart from the ones that PyTorch, CuPy and JAX load.
 target_link_options(_core PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
 samebits_enable_warnings(_core)

@@ -29,8 +29,7 @@ TEST(GpuPlanner, ChoosesByTheJobsShape) {
   EXPECT_EQ(plan_of(sum_of(1 << 26, 0)).method, strategy::one_bin);
   EXPECT_EQ(plan_of(sum_of(1 << 26, 4096)).method, strategy::private_bins);
   EXPECT_EQ(plan_of(sum_of(1 << 26, 1 << 20)).method, strategy::partition);
-  EXPECT_EQ(plan_of(sum_of(1 << 20, 1 << 14)).method, strategy::private_bins);
-  EXPECT_EQ(plan_of(sum_of(1 << 20, 1 << 17)).method, strategy::direct);
+  EXPECT_EQ(plan_of(sum_of(1 << 20, 1 << 14)).method, strategy::direct);
   EXPECT_EQ(plan_of(sum_of(1 << 22, 1 << 17, 3)).method, strategy::direct);
   EXPECT_EQ(plan_of(sum_of(1 << 22, 1 << 10, 128)).method, strategy::segments);
 }

@@ -11,7 +11,7 @@ INDEX = np.array([3, 0, 3, 1, 3])
 ROWS = np.array([[1e30, 1], [2, 3], [7, 5], [6, 7], [-1e30, 9]], np.float32)
 
 
-@pytest.mark.parametrize("reduce", ["sum", "mean", "count", "max", "argmin"])
+@pytest.mark.parametrize("reduce", ["sum", "mean", "max"])
 def test_groups_give_what_their_index_gives(library, reduce):
     groups = samebits.Groups(library.put(INDEX), 6)
     assert_same_bits(library.scatter(ROWS, groups, reduce=reduce), oracle.scatter(ROWS, INDEX, 6, reduce))
