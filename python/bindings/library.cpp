@@ -11,8 +11,8 @@ class library_allocator final : public scratch_allocator {
   explicit library_allocator(nb::handle adapter) : adapter_(adapter) {}
 
   void* allocate(std::size_t bytes, int device, CUstream_st* stream) override {
-    static const nb::handle lend = interned("lend");
     const held_gil locked;
+    static const nb::handle lend = interned("lend");
     nb::object loan = call_method(adapter_, lend, bytes, device, reinterpret_cast<std::uintptr_t>(stream));
     if (loan.is_none()) return nullptr;
     void* const memory = PyLong_AsVoidPtr(nb::int_(loan).ptr());
@@ -22,8 +22,8 @@ class library_allocator final : public scratch_allocator {
 
   void deallocate(void* memory, std::size_t /*bytes*/, int /*device*/,
                   CUstream_st* /*stream*/) noexcept override {
-    static const nb::handle take_back = interned("take_back");
     const held_gil locked;
+    static const nb::handle take_back = interned("take_back");
     const auto found = std::ranges::find(loans_, memory, &std::pair<void*, nb::handle>::first);
     const nb::object loan = nb::steal(found->second);
     loans_.erase(found);
