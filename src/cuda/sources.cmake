@@ -12,7 +12,7 @@ target_sources(samebits PRIVATE
   cuda/runtime/tasks.cu
   cuda/single_block.cu
   cuda/totals/finish_table.cu
-  cuda/segments/grouping.cu
+  cuda/grouping/grouping.cu
   cuda/ranking/hash_keys.cu
   cuda/ranking/rank_keys.cu
   cuda/private_bins/kept_scratch.cu

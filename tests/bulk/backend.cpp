@@ -20,6 +20,7 @@ context backend::open(CUstream_st* stream) const {
     facts.cache_bytes = shared_kib << 12;
     detail::gpu_tuning& tuning = *where._engine().tuning();
     tuning.least_piece_slices = shared_kib;
+    tuning.most_range_slices = shared_kib == 64 ? 0 : 2000;
     tuning.least_strays = shared_kib;
     tuning.gather_blocks_per_multiprocessor = 1;
     tuning.waves_before_key_runs = 1;

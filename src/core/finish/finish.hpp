@@ -21,6 +21,13 @@ struct result_array {
 
   SAMEBITS_INLINE std::byte* address(int64_t bin) const { return data + bin * size_of(type); }
   SAMEBITS_INLINE uint64_t old(int64_t bin) const { return load_bits(address(bin), type); }
+
+  // Eight bytes of empty results.
+  SAMEBITS_INLINE uint64_t empty_pattern() const {
+    uint64_t pattern = empty.bits & mask_of(type);
+    for (int filled = size_of(type); filled < 8; filled *= 2) pattern |= pattern << (8 * filled);
+    return pattern;
+  }
 };
 
 struct job_finish {

@@ -25,6 +25,10 @@ struct direct_plan {
   int usual_digits = 0;
   bin_counting counting = bin_counting::never;
   bool seeks_hot_rows = false;
+  // Rows go by a dense index that can be loaded in vectors, and no option or hashing applies.
+  bool is_plain = false;
+  // Sums are only rounded or added, into results of the terms' type that can be stored in vectors.
+  bool stores_vectors = false;
   int stray_shift = 0;
   // The words of a pass that should stay in the cache, and all that there is room for.
   uint32_t cached_words = 0;

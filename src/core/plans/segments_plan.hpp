@@ -15,6 +15,8 @@ struct grouping_plan {
   uint32_t piece_slices = 1;
   uint32_t most_pieces = 0;
   uint32_t most_slots = 0;
+  // Blocks group their own ranges of keys, unless one has more slices than this.
+  uint32_t most_range_slices = 0;
 
   int64_t summary = 0;
   int64_t keys = 0;
@@ -24,6 +26,7 @@ struct grouping_plan {
   // These are in scratch even if the groups are to last.
   int64_t tickets = 0;
   int64_t range_sizes = 0;
+  int64_t runs = 0;
   int64_t votes = 0;
 };
 
@@ -77,6 +80,9 @@ struct gather_plan {
   uint32_t entries = 0;
   bool stores_vectors = false;
   bool reads_results = false;
+  // If not zero, a thread stores this many bytes of the pattern for a key without slices.
+  int empty_bytes = 0;
+  uint64_t empty_pattern = 0;
 
   // Short segments: an item is outer x runs of keys x columns of `width`, and has 2^lane_shift lanes.
   uint32_t items = 0;

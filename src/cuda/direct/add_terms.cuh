@@ -1,7 +1,7 @@
 // The step that reads every element and adds it to a pass's words.
 #pragma once
 
-#include "cuda/direct/sample.cuh"
+#include "cuda/direct/digits.cuh"
 #include "cuda/loaders/load_each.cuh"
 
 namespace samebits::detail::cuda {
@@ -9,50 +9,6 @@ namespace samebits::detail::cuda {
 // A thread takes this many slices of one column, so that a run of equal keys needs one update.
 inline constexpr int quad = slices_per_direct_item;
 inline constexpr uint32_t no_place = UINT32_MAX;
-
-// Integers too, as a mantissa at position 0.
-template <class Total>
-__device__ __forceinline__ float_parts parts_of_term(const job& work, typename Total::value term) {
-  if constexpr (is_float_sum<Total>) {
-    return Total::parts_of(term);
-  } else {
-    const bool negative = term < 0 && !work.has_unsigned_terms();
-    return {negative ? 0 - static_cast<uint64_t>(term) : static_cast<uint64_t>(term), 0, negative, 0};
-  }
-}
-
-// A term's bits from a position up, with its sign.
-__device__ __forceinline__ uint64_t digit_of(const float_parts& parts, int position, int digit_bits) {
-  const int shift = parts.position - position;
-  const uint64_t moved = shift >= 0    ? parts.mantissa << smaller(shift, 63)
-                         : shift > -64 ? parts.mantissa >> -shift
-                                       : 0;
-  const uint64_t digit = moved & ((uint64_t{1} << digit_bits) - 1);
-  return parts.negative ? 0 - digit : digit;
-}
-
-// The digits of a term that the layout lacks.
-template <class Total>
-__device__ __noinline__ void add_strays(direct_words<Total> pass, uint32_t place,
-                                        typename Total::value term) {
-  const float_parts parts = Total::parts_of(term);
-  const int digit_bits = pass.arrays.plan.digit_bits;
-  direct_state& state = *pass.arrays.state;
-  const int offset = parts.position - pass.layout.bottom;
-#pragma unroll 1
-  for (int digit = (offset < 0 ? offset - digit_bits + 1 : offset) / digit_bits;
-       pass.position_of(digit) < parts.position + Total::precision; ++digit) {
-    const uint64_t amount = digit_of(parts, pass.position_of(digit), digit_bits);
-    if (amount == 0 || (digit >= 0 && digit < pass.layout.digits)) continue;
-    atomic_fold<uint32_t>(fold::max, digit < 0 ? &state.farthest_below : &state.farthest_above,
-                          digit < 0 ? -digit : digit + 1 - pass.layout.digits);
-    if (*static_cast<volatile uint32_t*>(&state.strays_overflowed) != 0) return;
-    uint64_t* const word = pass.stray_word(place, digit, true);
-    word != nullptr ? atomic_add_64(word, amount)
-                    : static_cast<void>(atomicExch(&state.strays_overflowed, 1));
-    pass.flag(place, has_strays);
-  }
-}
 
 // These two raise faults, and give no_place for what is left out.
 __device__ __noinline__ inline uint32_t key_of_any_index(const job& work, element_place place) {
@@ -68,17 +24,23 @@ template <class Total>
 class quad_adder {
  public:
   __device__ __forceinline__ quad_adder(const job& work, const direct_words<Total>& pass, const hot_rows& hot)
-      : work_(work), pass_(pass), hot_(hot) {}
+      : work_(work), pass_(pass), hot_(hot), cutter_(pass) {}
 
   __device__ __forceinline__ void add(uint32_t item) {
     side_ = item % side_by_side<Total>;
     item /= side_by_side<Total>;
     inner_ = pass_.arrays.columns.split(item);
-    along_ = pass_.arrays.quads.split(item) * quad;
-    outer_ = item;
     typename Total::value terms[quad];
-    read(terms);
-    if constexpr (is_sum<Total>) add_digits(terms);
+    if (!pass_.arrays.plan.is_plain || !try_read_plainly(item * quad, terms)) {
+      along_ = pass_.arrays.quads.split(item) * quad;
+      outer_ = item;
+      read(terms);
+    }
+    if constexpr (is_float_sum<Total>) {
+      add_float_digits(terms);
+    } else if constexpr (is_sum<Total>) {
+      add_integer_digits(terms);
+    }
     if constexpr (is_fold<Total>) {
       uint64_t words[quad];
 #pragma unroll
@@ -105,6 +67,42 @@ class quad_adder {
   }
 
  private:
+  // As read, for four whole slices with good keys.
+  __device__ __forceinline__ bool try_read_plainly(uint32_t along, typename Total::value (&terms)[quad]) {
+    using value = typename Total::value;
+    if (along + quad > static_cast<uint32_t>(work_.shape.length)) return false;
+    uint32_t keys[quad];
+    const uint32_t high_words = load_neighbouring_keys(work_.keys.index, along, keys);
+    const column& values = work_.terms.values;
+    const std::byte* const origin = values.data + along * values.steps[1] + inner_ * values.steps[2];
+    bool are_terms = false;
+    if constexpr (is_float_sum<Total>) {
+      are_terms = values.type == dtype_of<value> && work_.total().term == term_kind::value;
+#pragma unroll
+      for (int i = 0; i < quad; ++i) {
+        if (are_terms) terms[i] = __ldcs(reinterpret_cast<const value*>(origin + i * values.steps[1]));
+      }
+    }
+    uint64_t bits[quad] = {};
+    if (!are_terms && values.present) load_each(origin, values, {0, 1, 2, 3}, bits);
+    const uint32_t greatest = larger(larger(keys[0], keys[1]), larger(keys[2], keys[3]));
+    if (high_words != 0 || greatest >= static_cast<uint32_t>(work_.keys.size)) return false;
+
+    column_ = inner_;
+#pragma unroll
+    for (int i = 0; i < quad; ++i) {
+      keys[i] *= static_cast<uint32_t>(work_.shape.inner);
+      const uint32_t place = keys[i] + inner_ - pass_.first;
+      places_[i] = place < pass_.places ? place : no_place;
+      hot_words_[i] = hot_.any() ? hot_.words_of(keys[i]) : hot_rows::none;
+    }
+    if (are_terms) return true;
+#pragma unroll
+    for (int i = 0; i < quad; ++i)
+      terms[i] = take_single<Total>(work_, bits[i], {{0, along + i, 0}, keys[i] + inner_});
+    return true;
+  }
+
   // Sets the places, and gives the terms.
   __device__ __forceinline__ void read(typename Total::value (&terms)[quad]) {
     const auto length = static_cast<uint32_t>(work_.shape.length);
@@ -153,36 +151,53 @@ class quad_adder {
     }
   }
 
-  __device__ __forceinline__ void add_digits(const typename Total::value (&terms)[quad]) const {
-    const word_layout& layout = pass_.layout;
-    const int digit_bits = pass_.arrays.plan.digit_bits;
-    float_parts parts[quad];
-#pragma unroll
-    for (int i = 0; i < quad; ++i) parts[i] = parts_of_term<Total>(work_, terms[i]);
+  __device__ __forceinline__ void add_integer_digits(const int64_t (&terms)[quad]) const {
 #pragma unroll 1
-    for (int digit = side_; digit < layout.digits; digit += side_by_side<Total>) {
+    for (int digit = 0; digit < pass_.layout.digits; ++digit) {
       uint64_t amounts[quad];
 #pragma unroll
-      for (int i = 0; i < quad; ++i) amounts[i] = digit_of(parts[i], pass_.position_of(digit), digit_bits);
+      for (int i = 0; i < quad; ++i) {
+        amounts[i] = digit_of(parts_of_integer(terms[i], work_.has_unsigned_terms()),
+                              pass_.position_of(digit), pass_.arrays.plan.digit_bits);
+      }
       add_runs<false>(digit, amounts);
     }
-    if constexpr (is_float_sum<Total>) {
-      const int lowest = layout.bottom - widened_bits<Total>(work_);
-      const auto spread = static_cast<uint32_t>(pass_.position_of(layout.digits) - Total::precision - lowest);
+  }
+
+  __device__ __forceinline__ void add_float_digits(const typename Total::value (&terms)[quad]) const {
+    double rests[quad];
+#pragma unroll
+    for (int i = 0; i < quad; ++i) {
+      rests[i] = terms[i];
+      if (__builtin_expect(cutter_.can_cut(rests[i]), true)) continue;
+      rests[i] = 0;
+      if (side_ != 0 || places_[i] == no_place) continue;
+      const uint32_t special = Total::parts_of(terms[i]).special;
+      special != 0 ? pass_.flag(places_[i], special) : add_rare_term(pass_, places_[i], terms[i]);
+    }
+#pragma unroll 1
+    for (int digit = cutter_.digits() - side_by_side<Total>; digit >= 0; digit -= side_by_side<Total>) {
+      uint64_t amounts[quad];
 #pragma unroll
       for (int i = 0; i < quad; ++i) {
-        if (side_ != 0 || places_[i] == no_place) continue;
-        if (parts[i].special != 0) pass_.flag(places_[i], parts[i].special);
-        if (__builtin_expect(
-                static_cast<uint32_t>(parts[i].position - lowest) > spread && parts[i].mantissa != 0, false))
-          add_strays(pass_, places_[i], terms[i]);
+        const uint64_t upper = side_by_side<Total> == 2 ? cutter_.cut(rests[i], digit + 1) : 0;
+        const uint64_t lower = cutter_.cut(rests[i], digit);
+        amounts[i] = side_ == 0 ? lower : upper;
       }
+      add_runs<false>(digit + side_, amounts);
+    }
+#pragma unroll
+    for (int i = 0; i < quad; ++i) {
+      if (__builtin_expect(rests[i] != 0 && side_ == 0 && places_[i] != no_place, false))
+        add_rare_term(pass_, places_[i], static_cast<typename Total::value>(rests[i]));
     }
   }
 
   template <bool Folds>
   __device__ __forceinline__ void add_runs(int number, uint64_t (&amounts)[quad]) const {
     const fold how = work_.total().code.how;
+    uint64_t* const words = pass_.word(0, number);
+    const uint32_t step = number < pass_.layout.digits ? side_by_side<Total> : 1;
 #pragma unroll
     for (int i = 0; i < quad; ++i) {
       if (i + 1 < quad && places_[i] == places_[i + 1]) {
@@ -190,7 +205,7 @@ class quad_adder {
       } else if (places_[i] == no_place || amounts[i] == 0) {
         continue;
       } else if (hot_words_[i] == hot_rows::none) {
-        send<Folds>(work_, pass_.word(places_[i], number), amounts[i]);
+        send<Folds>(work_, words + places_[i] * step, amounts[i]);
       } else {
         const uint32_t at = hot_words_[i] + column_ * pass_.layout.words() + number;
         Folds ? atomic_fold(how, hot_.word(at), amounts[i]) : hot_.add(at, amounts[i]);
@@ -201,6 +216,7 @@ class quad_adder {
   const job& work_;
   const direct_words<Total>& pass_;
   const hot_rows& hot_;
+  digit_cutter<Total> cutter_;
   uint32_t side_, outer_, along_, inner_, column_;
   uint32_t places_[quad];
   uint32_t hot_words_[quad];
@@ -216,9 +232,9 @@ __device__ __forceinline__ void add_all_terms(const job& work, const direct_word
   const uint32_t items = pass.arrays.plan.items;
   const uint32_t share = round_up(divide_up(items, gridDim.x), 32U);
   const uint32_t end = smaller((blockIdx.x + 1) * share, items);
+  quad_adder<Total> adder(work, pass, hot);
 #pragma unroll 1
-  for (uint32_t item = blockIdx.x * share + threadIdx.x; item < end; item += blockDim.x)
-    quad_adder<Total>(work, pass, hot).add(item);
+  for (uint32_t item = blockIdx.x * share + threadIdx.x; item < end; item += blockDim.x) adder.add(item);
   __syncthreads();
   hot.spill([&](uint32_t first_bin, uint32_t at, uint64_t amount) {
     const int number = at % words;

@@ -96,8 +96,9 @@ __global__ void __launch_bounds__(direct_threads, 2)
     }
     add_all_terms(work, pass, hot);
     wait_for_grid();
+    const bool strays_overflowed = state.strays_overflowed != 0;
     if (!is_faultless(work)) return;
-    if (state.strays_overflowed != 0) {
+    if (strays_overflowed) {
       widen<Total>(layout, state, plan.digit_bits);
       continue;
     }

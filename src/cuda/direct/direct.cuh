@@ -15,6 +15,12 @@ inline constexpr int side_by_side = digits_side_by_side(std::is_same_v<Total, su
 // What a bin's four bits of flags say beside the special values.
 inline constexpr uint32_t has_strays = 8;
 
+// 2^exponent, down to the least subnormal.
+__device__ __forceinline__ double power_of_two(int exponent) {
+  return exponent >= -1022 ? __hiloint2double((1023 + exponent) << 20, 0)
+                           : __longlong_as_double(int64_t{1} << (exponent + 1074));
+}
+
 // The words that every bin has. All blocks take this from the first, and then change it alike.
 struct word_layout {
   // Digit d holds the bits from position bottom + d * digit_bits up. A fold has one digit, and a count none.

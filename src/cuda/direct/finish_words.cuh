@@ -32,12 +32,6 @@ __device__ __noinline__ void finish_digits_in_limbs(const job& work, direct_word
   finish_limbs(work.finish, bin, row, Total::unit_exponent, flags & ~has_strays, count);
 }
 
-// 2^exponent, down to the least subnormal.
-__device__ __forceinline__ double power_of_two(int exponent) {
-  return exponent >= -1022 ? __hiloint2double((1023 + exponent) << 20, 0)
-                           : __longlong_as_double(int64_t{1} << (exponent + 1074));
-}
-
 // Adds word * 2^exponent, which does not overflow, as one float64 or two.
 template <class Real>
 __device__ __forceinline__ void add_word(enclosed_sum<Real>& sum, int64_t word, int exponent, bool is_first) {
@@ -47,6 +41,13 @@ __device__ __forceinline__ void add_word(enclosed_sum<Real>& sum, int64_t word, 
   const double upper = __dmul_rn(static_cast<double>(word - low), unit);
   is_first ? static_cast<void>(sum.pair.high = upper) : sum.add(upper);
   if (low != 0) sum.add(__dmul_rn(static_cast<int32_t>(low), unit));
+}
+
+// Whether every word's worth is a finite float64.
+template <class Total>
+__device__ __forceinline__ bool has_finite_words(const direct_words<Total>& pass) {
+  constexpr int highest_exponent = 900;
+  return pass.position_of(pass.layout.digits) + Total::unit_exponent < highest_exponent;
 }
 
 template <class Total>
@@ -78,13 +79,9 @@ __device__ __forceinline__ void finish_place(const job& work, const direct_words
   if (count == 0 && work.finish.adds_to_old()) return;
 
   if constexpr (is_float_sum<Total>) {
-    // Past this a word might not be a finite float64.
-    constexpr int highest_exponent = 900;
     const uint32_t special = flags & ~has_strays;
     if (special != 0) total = {{bit_cast<double>(special_result(special, float64_format()))}};
-    const bool is_known =
-        special != 0 ||
-        (flags == 0 && pass.position_of(layout.digits) + Total::unit_exponent < highest_exponent);
+    const bool is_known = special != 0 || (flags == 0 && has_finite_words(pass));
     if (is_known && (try_store_quickly(work.finish, bin, total, count) ||
                      try_finish_sum<Total>(work.finish, bin, total, count)))
       return;
@@ -94,12 +91,69 @@ __device__ __forceinline__ void finish_place(const job& work, const direct_words
   }
 }
 
+template <class Total>
+__device__ __noinline__ void finish_open_places(const job& work, direct_words<Total> pass, uint32_t first,
+                                                uint32_t end) {
+#pragma unroll 1
+  for (uint32_t place = first; place < end; ++place) {
+    const auto first_words =
+        *reinterpret_cast<const vector<uint64_t, side_by_side<Total>>*>(pass.word(place, 0));
+    finish_place<Total>(work, pass, place, pass.first + place, first_words.at, pass.flags(place));
+  }
+}
+
+// The usual end of float sums: uncounted, and a vector of results for each 32 bytes of a digit's words.
+template <class Total>
+__device__ __forceinline__ void finish_in_vectors(const job& work, const direct_words<Total>& pass,
+                                                  uint32_t places) {
+  using value = typename Total::value;
+  constexpr int together = side_by_side<Total>;
+  constexpr int width = vector_bytes / sizeof(value);
+  const uint32_t step = gridDim.x * blockDim.x * width;
+#pragma unroll 1
+  for (uint32_t first = (blockIdx.x * blockDim.x + threadIdx.x) * width; first < places; first += step) {
+    if (first + step < places) prefetch_to_l1(pass.word(first + step, 0));
+    const uint32_t flags = pass.arrays.flags[first / 8] >> (first % 8 * 4) & ((1U << 4 * width) - 1);
+    enclosed_sum<value> sums[width];
+    uint64_t any = flags;
+#pragma unroll 1
+    for (int digit = pass.layout.digits - together; digit >= 0; digit -= together) {
+      const auto words =
+          *reinterpret_cast<const vector<uint64_t, width * together>*>(pass.word(first, digit));
+#pragma unroll
+      for (int at = width * together - 1; at >= 0; --at) {
+        const int number = digit + at % together;
+        any |= words.at[at];
+        add_word(sums[at / together], words.at[at], pass.position_of(number) + Total::unit_exponent,
+                 number == pass.layout.digits - 1);
+      }
+    }
+    if (any == 0 && work.finish.out.accumulate) continue;
+    bool is_known = first + width <= places;
+    if (flags != 0) {
+#pragma unroll
+      for (int at = 0; at < width; ++at) {
+        const uint32_t own = flags >> 4 * at & 15;
+        is_known &= own != has_strays;
+        if ((own & ~has_strays) != 0)
+          sums[at] = {{bit_cast<double>(special_result(own & ~has_strays, float64_format()))}};
+      }
+    }
+    if (!is_known || !try_store_quickly<value>(work.finish, pass.first + first, sums, 1))
+      finish_open_places(work, pass, first, smaller(first + width, places));
+  }
+}
+
 // A thread asks for several bins' words before it uses any.
 template <class Total>
 __device__ __forceinline__ void finish_words(const job& work, const direct_words<Total>& pass,
                                              uint32_t places) {
   constexpr int in_flight = 4;
   const direct_arrays& arrays = pass.arrays;
+  if constexpr (is_float_sum<Total>) {
+    if (arrays.plan.stores_vectors && pass.layout.counted == 0 && has_finite_words(pass))
+      return finish_in_vectors(work, pass, places);
+  }
   const uint32_t step = gridDim.x * blockDim.x;
 #pragma unroll 1
   for (uint32_t first = blockIdx.x * blockDim.x + threadIdx.x; first < places; first += in_flight * step) {
@@ -130,8 +184,7 @@ __device__ __forceinline__ void finish_words(const job& work, const direct_words
 __device__ __forceinline__ void store_all_as_empty(const job& work) {
   const result_array& out = work.finish.out;
   const int bytes = size_of(out.type);
-  uint64_t pattern = out.empty.bits;
-  for (int filled = bytes; filled < 8; filled *= 2) pattern |= pattern << (8 * filled);
+  const uint64_t pattern = out.empty_pattern();
   const bool is_aligned = reinterpret_cast<std::uintptr_t>(out.data) % sizeof(ulonglong2) == 0;
   const int64_t vectors = is_aligned ? work.bins() * bytes / sizeof(ulonglong2) : 0;
   for_each_item(vectors, [&](int64_t at) {

@@ -37,4 +37,19 @@ __device__ __forceinline__ void load_keys(const std::byte* origin, const column&
   }
 }
 
+// Four keys of a dense index, whose type has 4 or 8 bytes, from a multiple of four on. Returns zero if their
+// low words are all there is to them.
+__device__ __forceinline__ uint32_t load_neighbouring_keys(const column& from, uint32_t first,
+                                                           uint32_t (&keys)[4]) {
+  const auto* const vectors = reinterpret_cast<const uint4*>(from.data);
+  const bool is_wide = from.steps[1] == 8;
+  const uint4 front = __ldcs(vectors + (is_wide ? first / 2 : first / 4));
+  const uint4 back = is_wide ? __ldcs(vectors + first / 2 + 1) : uint4{};
+  keys[0] = front.x;
+  keys[1] = is_wide ? front.z : front.y;
+  keys[2] = is_wide ? back.x : front.z;
+  keys[3] = is_wide ? back.z : front.w;
+  return is_wide ? front.y | front.w | back.y | back.w : 0;
+}
+
 }  // namespace samebits::detail::cuda

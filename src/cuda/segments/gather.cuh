@@ -32,6 +32,8 @@ __device__ __forceinline__ uint32_t gather(const job& work, const segment_list& 
       const uint32_t place = at + i * step;
       entries[i] = place >= end ? no_entry : order != nullptr ? order[place] : place;
     }
+    if (order != nullptr && at + Loader::in_flight * step < end)
+      prefetch_to_l1(order + smaller(at + (2 * Loader::in_flight - 1) * step, end - 1));
     count += rows.add_round(work, list, bin, entries, at, step, totals);
   }
   return count;
@@ -93,6 +95,34 @@ __device__ __noinline__ void finish_alone_in_limbs(const job& work, const segmen
   finish_limbs(work.finish, bin_at(work, place, place.along), row, Total::unit_exponent, 0, count);
 }
 
+// Neighbouring bins that took elements. Their results are of the values' type, and aligned for one store.
+template <class Stored, class Total, int Width>
+__device__ __forceinline__ void store_folds(const job& work, int64_t bin,
+                                            const exact_total<Total> (&totals)[Width]) {
+  const fold_code& code = work.total().code;
+  auto* const target = reinterpret_cast<vector<Stored, Width>*>(work.finish.out.data + bin * sizeof(Stored));
+  vector<Stored, Width> all{};
+  if (work.finish.out.accumulate) all = *target;
+#pragma unroll
+  for (int column = 0; column < Width; ++column) {
+    const uint32_t old = work.finish.out.accumulate ? code.encode(uint32_t{all.at[column]}) : 0;
+    all.at[column] = static_cast<Stored>(code.decode(folded(code.how, totals[column].total, old)));
+  }
+  store_streaming(target, all);
+}
+
+__device__ __forceinline__ void store_empty_row(const gather_plan& plan, std::byte* target) {
+  const ulonglong2 pattern{plan.empty_pattern, plan.empty_pattern};
+  if (plan.empty_bytes < vector_bytes) {
+    return with_word_of_size(plan.empty_bytes, [&]<class Word>(Word) {
+      *reinterpret_cast<Word*>(target) = static_cast<Word>(pattern.x);
+    });
+  }
+#pragma unroll 1
+  for (int at = 0; at < plan.empty_bytes; at += vector_bytes)
+    store_streaming(reinterpret_cast<ulonglong2*>(target + at), pattern);
+}
+
 template <class Total, class Loader>
 __device__ __forceinline__ void finish_row(const job& work, const segment_list& list,
                                            const element_place& place,
@@ -103,6 +133,9 @@ __device__ __forceinline__ void finish_row(const job& work, const segment_list& 
     if (list.plan.stores_vectors && rounds_quickly(work.finish, count) &&
         try_store_quickly<typename Loader::stored>(work.finish, bin, totals, count))
       return;
+  } else if constexpr (std::is_same_v<Total, fold_total<uint32_t>> && Loader::width > 1) {
+    if (list.plan.stores_vectors && count != 0)
+      return store_folds<typename Loader::stored>(work, bin, totals);
   }
 #pragma unroll
   for (int column = 0; column < Loader::width; ++column) {
@@ -139,11 +172,15 @@ __device__ __forceinline__ void gather_short_segments(const job& work, const seg
     const bool is_key = is_item && key < static_cast<uint32_t>(work.keys.size);
     segment span = is_key ? list.of_key(key) : segment{};
     const bool is_long = list.has_keys() && span.end - span.begin > list.groups.short_limit;
-    const bool is_own = is_key && !is_long && (span.end != span.begin || !work.finish.adds_to_old());
-    if (lanes == 1 && !is_own) continue;
-    if (!is_own) span = {};
     const element_place place{outer, key, inner};
     const int64_t bin = bin_at(work, place, key);
+    const bool is_empty = is_key && span.end == span.begin;
+    if (is_empty && plan.empty_bytes != 0 && lane == 0)
+      store_empty_row(plan, work.finish.out.data + bin * (plan.empty_bytes / Loader::width));
+    const bool is_own =
+        is_key && !is_long && (!is_empty || (plan.empty_bytes == 0 && !work.finish.adds_to_old()));
+    if (lanes == 1 && !is_own) continue;
+    if (!is_own) span = {};
     if (is_own && plan.reads_results)
       prefetch_to_l1(work.finish.out.data + bin * int64_t{sizeof(typename Loader::stored)});
 

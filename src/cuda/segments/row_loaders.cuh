@@ -17,7 +17,7 @@ __device__ __forceinline__ typename Total::value term_of(const job& work, Stored
   using value = typename Total::value;
   if constexpr (is_float_sum<Total>) {
     return static_cast<value>(element);
-  } else if constexpr (is_fold<Total> && sizeof(Stored) < sizeof(value)) {
+  } else if constexpr (is_fold<Total> && sizeof(value) == 8 && sizeof(Stored) < 8) {
     return uint64_t{work.total().code.encode(uint32_t{element})} << 32 | ~position;
   } else if constexpr (is_fold<Total> && sizeof(value) == 4) {
     return work.total().code.encode(uint32_t{element});

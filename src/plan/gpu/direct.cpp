@@ -37,6 +37,26 @@ bin_counting counting_for(const gpu_planning& given, bool is_hashed) {
   return is_hashed ? bin_counting::always : bin_counting::for_odd_results;
 }
 
+bool lies_on_vector(const void* address) {
+  return reinterpret_cast<std::uintptr_t>(address) % vector_bytes == 0;
+}
+
+bool is_plain(const job& work) {
+  const column& index = work.keys.index;
+  const column& values = work.terms.values;
+  return work.shape.outer == 1 && (work.keys.index_per_slice || work.shape.inner == 1) &&
+         size_of(index.type) >= 4 && index.steps[1] == size_of(index.type) && lies_on_vector(index.data) &&
+         (!values.present || values.simple) && !work.terms.gather.slices.present && !work.terms.skip_nan;
+}
+
+bool stores_vectors(const job& work) {
+  const job_finish& finish = work.finish;
+  if (!sums_floats(work.total().kind) || finish.keeps() || finish.divides()) return false;
+  return finish.out.type ==
+             (work.total().kind == total_kind::float32_sum ? dtype::float32 : dtype::float64) &&
+         !finish.out.skips_old_nan && lies_on_vector(finish.out.data);
+}
+
 }  // namespace
 
 bool plan_direct(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch) {
@@ -54,6 +74,8 @@ bool plan_direct(const gpu_planning& given, gpu_plan& whole, scratch_layout& scr
   plan.usual_digits = usual_digits(given, plan.digit_bits);
   plan.counting = counting_for(given, is_hashed);
   plan.seeks_hot_rows = work.shape.length >= tuning.hot_row_slices;
+  plan.is_plain = !is_hashed && is_plain(work);
+  plan.stores_vectors = !is_hashed && stores_vectors(work);
   plan.items = static_cast<uint32_t>(
       work.shape.outer * divide_up<int64_t>(work.shape.length, slices_per_direct_item) * work.shape.inner *
       digits_side_by_side(work.total().kind == total_kind::float64_sum));

@@ -9,6 +9,7 @@ grouping_plan size_groups(int64_t length, int64_t size, const gpu_facts& facts, 
   const int64_t items = std::max(length, size / tuning.grouping_keys_per_thread);
   plan.blocks = std::clamp<int64_t>(divide_up(items, tuning.grouping_slices_per_block), 1,
                                     std::min(facts.multiprocessors, max_block_threads));
+  plan.most_range_slices = static_cast<uint32_t>(tuning.most_range_slices);
   // One thread's segment should end well before the whole job does, but the usual one should count as short.
   const int64_t usual = tuning.short_limit_in_means * length / std::max<int64_t>(size, 1);
   const int64_t hidden =
@@ -32,7 +33,8 @@ void lay_out_groups(int64_t length, int64_t size, grouping_plan& plan, scratch_l
   plan.pieces = lasting.take(int64_t{sizeof(segment_piece)} * plan.most_pieces);
   plan.tickets = scratch.take(word_bytes * length);
   plan.range_sizes = scratch.take(word_bytes * plan.blocks);
-  plan.votes = scratch.take(word_bytes * plan.blocks);
+  plan.runs = scratch.take(word_bytes * plan.blocks * plan.blocks);
+  plan.votes = scratch.take(word_bytes * plan.blocks * 2);
 }
 
 lasting_groups_plan plan_groups(int64_t length, int64_t size, const gpu_facts& facts,

@@ -40,7 +40,8 @@ strategy best_with_keys(const gpu_planning& given, strategy in_shared_memory, in
       given.elements / std::min(has_rows ? work.shape.inner : 1, tuning.words_per_request);
   const bool is_small = given.elements <= tuning.small_direct_elements;
 
-  if (work.keys.groups != nullptr && (row > 1 || work.shape.length <= tuning.grouped_scalars))
+  if (work.keys.groups != nullptr &&
+      (row > 1 || work.keys.groups->summary.is_sorted != 0 || work.shape.length <= tuning.grouped_scalars))
     return strategy::segments;
   if (work.finish.adds_to_old() &&
       work.keys.size / tuning.hashed_bins_per_element >= work.shape.length * work.shape.inner)

@@ -77,19 +77,31 @@ bool choose_loader(const job& work, gather_plan& plan) {
   const column& values = work.terms.values;
   plan.entries = static_cast<uint32_t>(work.shape.length);
   if (!values.present) return true;
+  if (!values.aligned) return false;
   if (try_along(work, plan)) return true;
-  if (!values.aligned || !find_steps(values, values.ends[1], plan.steps)) return false;
+  if (!find_steps(values, values.ends[1], plan.steps)) return false;
   try_across(work, plan);
   return true;
 }
 
 // Whether results are of the type that the loader stores at once, and aligned for that.
 bool stores_vectors(const job& work, const gather_plan& plan) {
-  if (work.finish.keeps() || !sums_floats(work.total().kind)) return false;
+  if (work.finish.keeps()) return false;
   const result_array& out = work.finish.out;
+  const bool folds_across = work.total().kind == total_kind::fold32 && plan.loader == row_loader::across;
+  if (!sums_floats(work.total().kind) && (!folds_across || out.skips_old_nan)) return false;
   const dtype widened = work.total().kind == total_kind::float32_sum ? dtype::float32 : dtype::float64;
   return out.type == (plan.loader == row_loader::single ? widened : work.terms.values.type) &&
          reinterpret_cast<std::uintptr_t>(out.data) % (plan.width * size_of(out.type)) == 0;
+}
+
+// Most keys of an embedding have no slice, and filling their rows is most of the work.
+void plan_empty_rows(const job_finish& finish, gather_plan& plan) {
+  if (finish.adds_to_old() || !finish.out.empty.fits) return;
+  const int bytes = plan.width * size_of(finish.out.type);
+  if (reinterpret_cast<std::uintptr_t>(finish.out.data) % std::min(bytes, vector_bytes) != 0) return;
+  plan.empty_bytes = bytes;
+  plan.empty_pattern = finish.out.empty_pattern();
 }
 
 class gather_sizes {
@@ -206,6 +218,7 @@ bool plan_segments(const gpu_planning& given, gpu_plan& whole, scratch_layout& s
   if (!choose_loader(work, gather)) return false;
   gather.stores_vectors = stores_vectors(work, gather);
   gather.reads_results = gather.stores_vectors && work.finish.out.accumulate;
+  plan_empty_rows(work.finish, gather);
   gather.launch = {0, static_cast<int>(given.tuning.gather_block_threads)};
 
   const gather_sizes sizes(given, gather);

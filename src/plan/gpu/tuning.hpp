@@ -96,6 +96,8 @@ struct gpu_tuning {
   number direct_bins_per_thread = 4;
   number grouping_slices_per_block = 1024;
   number grouping_keys_per_thread = 4;
+  // One block takes as long for this many slices as all take to draw tickets.
+  number most_range_slices = 16384;
 
   // A segment is short up to one slice for this many in the job, which its thread ends well before the job
   // does,

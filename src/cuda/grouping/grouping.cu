@@ -1,0 +1,103 @@
+// Groups slices by key without sorting them: exact totals need no order within a group.
+#include "core/read_element.hpp"
+#include "cuda/grouping/ranges.cuh"
+#include "cuda/grouping/sorted.cuh"
+#include "cuda/grouping/tickets.cuh"
+#include "cuda/loaders/load_each.cuh"
+
+namespace samebits::detail::cuda {
+namespace {
+
+// A bad index gets the key after the last.
+__device__ __noinline__ uint32_t key_of_any_index(const job& work, uint32_t slice) {
+  const column& index = work.keys.index;
+  const int64_t key = checked_key(work.keys, widen_integer(load_at(index, {0, slice, 0}), index.type));
+  return static_cast<uint32_t>(key == no_bin ? work.keys.size : key);
+}
+
+// Later steps read only the copy, so they agree with each other even if the index changes meanwhile. Returns
+// this thread's first bad slice.
+__device__ __forceinline__ uint32_t copy_keys(const job& work, const grouping& task) {
+  uint32_t first_bad = no_entry;
+  bool falls = false;
+  uint32_t tile[keys_in_flight] = {task.size, task.size, task.size, task.size};
+  task.for_each_tile([&](uint32_t first, uint32_t end) {
+    uint32_t slices[2 * keys_in_flight];
+#pragma unroll
+    for (int i = 0; i < keys_in_flight; ++i) {
+      slices[i] = smaller(first + i * grouping_threads, end - 1);
+      slices[keys_in_flight + i] = smaller(slices[i] + 1, task.length - 1);
+    }
+    uint32_t keys[2 * keys_in_flight];
+    load_keys(work.keys.index.data, work.keys.index, slices, keys);
+#pragma unroll
+    for (int i = 0; i < 2 * keys_in_flight; ++i) {
+      if (keys[i] >= task.size) keys[i] = key_of_any_index(work, slices[i]);
+    }
+#pragma unroll
+    for (int i = 0; i < keys_in_flight; ++i) {
+      if (first + i * grouping_threads >= end) break;
+      task.groups.keys[slices[i]] = tile[i] = keys[i];
+      falls |= keys[keys_in_flight + i] < keys[i];
+      if (keys[i] == task.size) first_bad = smaller(first_bad, slices[i]);
+    }
+  });
+  task.disorder.cast(falls);
+  if (fits_ranges(task)) order_tile_by_range(task, tile);
+  return first_bad;
+}
+
+__global__ void __launch_bounds__(grouping_threads, 1)
+    group_by_key(const __grid_constant__ job work, const __grid_constant__ grouping task) {
+  clear_in_grid(task.cleared, task.cleared_bytes);
+  clear_in_grid(task.groups.starts, sizeof(uint32_t) * (task.size + int64_t{1}));
+  clear_in_grid(task.groups.summary, sizeof(group_summary));
+  if (threadIdx.x == 0) task.range_sizes[blockIdx.x] = 0;
+  const uint32_t first_bad = copy_keys(work, task);
+  wait_for_grid();
+  let_next_kernel_start();
+
+  if (first_bad != no_entry && !work.keys.drop_bad)
+    work.finish.fault.raise(fault_kind::bad_index, first_bad * work.keys.position_step);
+  const range_run run = fits_ranges(task) ? own_run(task) : range_run{};
+  if (!task.disorder.any()) {
+    if (blockIdx.x == 0 && threadIdx.x == 0) task.groups.summary->is_sorted = 1;
+    return find_sorted_starts(task);
+  }
+  if (!fits_ranges(task) || !try_group_by_ranges(task, run)) group_by_tickets(task);
+}
+
+__global__ void gather_slices(const __grid_constant__ job work, const __grid_constant__ segment_list list,
+                              uint32_t* gathered) {
+  follow_earlier_kernels();
+  const uint32_t* const positions = list.positions();
+  for_each_item(list.groups.starts[work.keys.size], [&](int64_t at) {
+    gathered[at] = static_cast<uint32_t>(
+        value_slice(work, positions != nullptr ? positions[at] : at, work.finish.fault));
+  });
+}
+
+}  // namespace
+
+void group_slices(const queue& on, const job& work, const grouping_plan& plan, const group_arrays& groups,
+                  std::byte* scratch, int64_t cleared_bytes) {
+  const auto words_at = [&](int64_t offset) { return reinterpret_cast<uint32_t*>(scratch + offset); };
+  launch_together(on, group_by_key, {plan.blocks, grouping_threads}, work,
+                  {plan,
+                   groups,
+                   words_at(plan.tickets),
+                   words_at(plan.range_sizes),
+                   words_at(plan.runs),
+                   {words_at(plan.votes)},
+                   {words_at(plan.votes) + plan.blocks},
+                   scratch,
+                   cleared_bytes,
+                   static_cast<uint32_t>(work.shape.length),
+                   static_cast<uint32_t>(work.keys.size)});
+}
+
+void list_gathered_slices(const queue& on, const job& work, const segment_list& list, uint32_t* gathered) {
+  launch_next(on, gather_slices, over_items(work.shape.length), work, list, gathered);
+}
+
+}  // namespace samebits::detail::cuda

@@ -1,0 +1,99 @@
+// For any index: each slice takes a ticket from its key's counter in global memory.
+#pragma once
+
+#include "cuda/grouping/grouping.cuh"
+
+namespace samebits::detail::cuda {
+
+// The first keys that a tile meets share their counters in shared memory. A frequent key is sure to be among
+// them, and so its slices do not queue for one word of global memory.
+__device__ __forceinline__ void take_tickets(const grouping& task) {
+  constexpr int cache_shift = 12;
+  constexpr uint32_t cache_slots = 1 << cache_shift;
+  static_assert(cache_shift < grouping_memory::key_shift);
+  uint32_t* const owners = memory_for_grouping().per_key;
+  uint32_t* const counters = owners + cache_slots;
+  uint32_t* const range_sizes = memory_for_grouping().per_block[0];
+  const int range_shift = task.range_shift();
+  range_sizes[threadIdx.x] = 0;
+  task.for_each_tile([&](uint32_t first, uint32_t end) {
+    uint32_t keys[keys_in_flight];
+    uint32_t tickets[keys_in_flight];
+    uint32_t slots[keys_in_flight];
+#pragma unroll
+    for (int i = 0; i < keys_in_flight; ++i)
+      keys[i] =
+          first + i * grouping_threads < end ? task.groups.keys[first + i * grouping_threads] : task.size;
+    for (uint32_t slot = threadIdx.x; slot < cache_slots; slot += grouping_threads) {
+      owners[slot] = no_entry;
+      counters[slot] = 0;
+    }
+    __syncthreads();
+#pragma unroll
+    for (int i = 0; i < keys_in_flight; ++i) {
+      slots[i] = no_entry;
+      if (keys[i] == task.size) continue;
+      const uint32_t slot = (keys[i] ^ keys[i] >> cache_shift ^ keys[i] >> 2 * cache_shift) % cache_slots;
+      const uint32_t owner = atomicCAS(&owners[slot], no_entry, keys[i]);
+      if (owner == no_entry || owner == keys[i]) {
+        slots[i] = slot;
+        tickets[i] = atomicAdd(&counters[slot], 1);
+      }
+      atomicAdd(&range_sizes[keys[i] >> range_shift], 1);
+    }
+    __syncthreads();
+    // Whoever took a cached key's first ticket draws for all its slices.
+    uint32_t drawn[keys_in_flight];
+#pragma unroll
+    for (int i = 0; i < keys_in_flight; ++i) {
+      if (keys[i] != task.size && (slots[i] == no_entry || tickets[i] == 0))
+        drawn[i] = atomicAdd(&task.groups.starts[keys[i]], slots[i] == no_entry ? 1 : counters[slots[i]]);
+    }
+#pragma unroll
+    for (int i = 0; i < keys_in_flight; ++i) {
+      if (slots[i] != no_entry && tickets[i] == 0) counters[slots[i]] = drawn[i];
+    }
+    __syncthreads();
+#pragma unroll
+    for (int i = 0; i < keys_in_flight; ++i) {
+      if (keys[i] != task.size)
+        task.tickets[first + i * grouping_threads] =
+            slots[i] == no_entry ? drawn[i] : counters[slots[i]] + tickets[i];
+    }
+    __syncthreads();
+  });
+  if (range_sizes[threadIdx.x] != 0) atomicAdd(&task.range_sizes[threadIdx.x], range_sizes[threadIdx.x]);
+}
+
+__device__ __forceinline__ void place_slices(const grouping& task) {
+  task.for_each_tile([&](uint32_t first, uint32_t end) {
+    uint32_t keys[keys_in_flight];
+    uint32_t places[keys_in_flight];
+#pragma unroll
+    for (int i = 0; i < keys_in_flight; ++i) {
+      keys[i] =
+          first + i * grouping_threads < end ? task.groups.keys[first + i * grouping_threads] : task.size;
+      if (first + i * grouping_threads < end) places[i] = task.tickets[first + i * grouping_threads];
+    }
+#pragma unroll
+    for (int i = 0; i < keys_in_flight; ++i) places[i] += task.groups.starts[keys[i]];
+#pragma unroll
+    for (int i = 0; i < keys_in_flight; ++i) {
+      if (keys[i] != task.size) task.groups.order[places[i]] = first + i * grouping_threads;
+    }
+  });
+}
+
+__device__ __forceinline__ void group_by_tickets(const grouping& task) {
+  take_tickets(task);
+  wait_for_grid();
+  if (task.has_range()) {
+    const uint32_t placed =
+        prefix_in_block(threadIdx.x < blockIdx.x ? task.range_sizes[threadIdx.x] : 0).total;
+    add_up_starts(task, task.groups.starts + (blockIdx.x << task.range_shift()), placed);
+  }
+  wait_for_grid();
+  place_slices(task);
+}
+
+}  // namespace samebits::detail::cuda
