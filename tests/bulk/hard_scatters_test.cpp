@@ -89,6 +89,38 @@ TEST_P(HardScatters, WordsFilledToTheirLastBit) {
       i64, largest, [](int64_t at) { return at % 2; }, host_array::blank(i64, {2000, 1}));
 }
 
+TEST_P(HardScatters, TermsAtBothEndsOfTheRange) {
+  for (const auto& [type, exponent] :
+       {std::pair{f32, 127}, {f32, -135}, {f64, 1023}, {f64, 960}, {f64, -1050}}) {
+    const number_at value = [&, scale = exponent](int64_t) { return std::ldexp(ordinary(), scale); };
+    expect_oracles_bits(type, value, uniform_keys(1500), host_array::blank(type, {1500, 1}), {}, 6000);
+  }
+}
+
+TEST_P(HardScatters, KeysThatClusterOrCrowdOneRange) {
+  const number_at clustered = [&](int64_t at) { return at / 1000 * 100 + roll.below(100); };
+  const number_at crowded = [&](int64_t) {
+    return roll.chance(0.9) ? 700 + roll.below(3) : roll.below(2000);
+  };
+  for (const number_at& key : {clustered, crowded})
+    expect_oracles_bits(
+        f32, [&](int64_t) { return ordinary(); }, key, host_array::blank(f32, {2000, 4}));
+}
+
+TEST_P(HardScatters, MostRowsStayEmpty) {
+  for (const dtype type : {bf16, f32}) {
+    const host_array old = array_of(type, numbers(80'000, [&](int64_t) { return ordinary(); }), {10'000, 8});
+    for (const reduction reduce : {reduction::sum, reduction::mean, reduction::min}) {
+      for (const bool accumulate : {false, true}) {
+        if (accumulate && reduce == reduction::mean) continue;
+        expect_oracles_bits(
+            type, [&](int64_t) { return ordinary(); }, uniform_keys(10'000), old,
+            {.reduce = reduce, .accumulate = accumulate}, 1500);
+      }
+    }
+  }
+}
+
 TEST_P(HardScatters, AFewKeysTakeMostRows) {
   const number_at key = [&](int64_t) { return roll.chance(0.8) ? 97 * roll.up_to(20) : roll.below(2000); };
   for (const int64_t width : {1, 5, 32}) {
