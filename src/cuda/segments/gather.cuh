@@ -115,7 +115,7 @@ __device__ __forceinline__ void store_empty_row(const gather_plan& plan, std::by
   const ulonglong2 pattern{plan.empty_pattern, plan.empty_pattern};
   if (plan.empty_bytes < vector_bytes) {
     return with_word_of_size(plan.empty_bytes, [&]<class Word>(Word) {
-      *reinterpret_cast<Word*>(target) = static_cast<Word>(pattern.x);
+      store_streaming(reinterpret_cast<Word*>(target), static_cast<Word>(pattern.x));
     });
   }
 #pragma unroll 1
