@@ -50,11 +50,13 @@ PROGRAMS = (
     Program("everyday.py", "gpu", numbered("E", 2, 4, 5, 6, 7)),
     Program("atomics/samebits_bench_atomics", "gpu", ("G15", "G16", "G17", "K1", "built-in")),
     Program("cells.py", "gpu", ("K1", "K2")),
+    Program("products.py", "gpu", numbered("P", 1, 2, 3)),
     Program("other_jobs.py", "gpu", ("others",)),
     Program("small_calls.py", "gpu", ("calls",)),
     Program("batches.py", "gpu", ("batches-cuda",)),
     Program("samebits_bench_gpu", "sweeps", ("bins", "lengths", "spreads")),
     Program("cpu.py", "cpu", (*numbered("C", *range(1, 8)), "linear", "scaling")),
+    Program("products_cpu.py", "cpu", ("P3-cpu", "P4")),
     Program("cli.py", "cpu", ("C8",)),
     Program("batches.py", "cpu", ("batches-cpu",)),
 )

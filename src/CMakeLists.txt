@@ -5,6 +5,7 @@ add_library(samebits STATIC
   api/call.cpp
   api/checks.cpp
   api/columns.cpp
+  api/complex.cpp
   api/context.cpp
   api/cpu_engine.cpp
   api/describe.cpp
@@ -16,6 +17,7 @@ add_library(samebits STATIC
   api/grouping.cpp
   api/histogram.cpp
   api/index_keys.cpp
+  api/products.cpp
   api/reduce.cpp
   api/round.cpp
   api/run_job.cpp
@@ -31,6 +33,7 @@ target_compile_options(samebits PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-fast-math
 
 include(accumulator/sources.cmake)
 include(cpu/sources.cmake)
+include(cpu/products/sources.cmake)
 include(plan/sources.cmake)
 if(SAMEBITS_WITH_CUDA)
   include(cuda/sources.cmake)

@@ -76,16 +76,19 @@ struct add_options {
   bad_index on_bad_index = bad_index::raise;
 };
 
-// The sum, mean, count, min or max of the values that each bin has taken.
+// The sum, mean, count, min, max, var or std of the values that each bin has taken.
 class accumulator : public detail::basic_accumulator<accumulator> {
  public:
   // An index names a place along the first axis of `shape`. Further axes make each bin a row.
-  accumulator(const context& where, const extents& shape, dtype values, reduction reduce = reduction::sum);
-  accumulator(const context& where, std::int64_t size, dtype values, reduction reduce = reduction::sum)
-      : accumulator(where, extents{size}, values, reduce) {}
+  accumulator(const context& where, const extents& shape, dtype values, reduction reduce = reduction::sum,
+              std::int64_t ddof = 0);
+  accumulator(const context& where, std::int64_t size, dtype values, reduction reduce = reduction::sum,
+              std::int64_t ddof = 0)
+      : accumulator(where, extents{size}, values, reduce, ddof) {}
 
   dtype type() const;
   reduction reduce() const;
+  std::int64_t ddof() const;
 
   // As scatter along the first axis. The values have the accumulator's type, unless it only counts them. Host
   // arrays may feed a GPU; there, a bad index is thrown by the next wait, and its batch adds nothing.
@@ -101,6 +104,10 @@ class accumulator : public detail::basic_accumulator<accumulator> {
 
   // After `add`: waits until the batch has been read, though not yet merged, and throws its error.
   void _wait_for_inputs() const;
+  // For a var of one axis whose totals are only read unrounded: adds the weights to its sums, and their
+  // products with the values to its squares. Both are lines of its type.
+  void _add_products(const array_view& values, const array_view& weights,
+                     const std::optional<array_view>& index);
   void _resize(std::int64_t size);
   // Bin i of `other` joins bin bins[i]. The numbers are distinct, and in host memory.
   void _merge_into_bins(const accumulator& other, std::span<const std::int64_t> bins);

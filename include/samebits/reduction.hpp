@@ -3,7 +3,21 @@
 
 namespace samebits {
 
-enum class reduction : unsigned char { sum, mean, count, min, max, argmin, argmax, bit_and, bit_or, bit_xor };
+enum class reduction : unsigned char {
+  sum,
+  mean,
+  count,
+  min,
+  max,
+  argmin,
+  argmax,
+  bit_and,
+  bit_or,
+  bit_xor,
+  var,
+  std,
+  norm,
+};
 
 }  // namespace samebits
 
@@ -24,6 +38,11 @@ constexpr std::string_view name_of(reduction reduce) {
 // The usual type of the result. Calls that take an output use its type instead.
 constexpr dtype result_type(reduction reduce, dtype values) {
   return detail::reduction_rows[static_cast<int>(reduce)].result_type(values);
+}
+
+// The same with weights, and for `dot` with reduction::sum.
+constexpr dtype result_type(reduction reduce, dtype values, dtype weights) {
+  return result_type(reduce, detail::type_of_products(values, weights));
 }
 
 }  // namespace samebits

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "samebits/array.hpp"
 #include "samebits/buffer.hpp"
@@ -25,6 +26,11 @@ struct scatter_options {
   std::optional<scalar> fill = std::nullopt;
   bool skip_nan = false;
   bad_index on_bad_index = bad_index::raise;
+  // For sum and mean: a weight for each slice, or for each element, of the input after any gather. Products
+  // are exact.
+  std::optional<array_view> weights = std::nullopt;
+  // For var and std, which divide by the count less this.
+  std::int64_t ddof = 0;
 };
 
 // Combines the values that share an index. A 1-D index names a bin for each slice along `axis`; an index of
@@ -57,6 +63,9 @@ struct group_by_options {
   // By default result_type(reduce, the values' type).
   std::optional<dtype> type = std::nullopt;
   bool skip_nan = false;
+  // These two are as in scatter_options.
+  std::optional<array_view> weights = std::nullopt;
+  std::int64_t ddof = 0;
 };
 
 struct groups {
@@ -64,13 +73,22 @@ struct groups {
   buffer results;  // one, or one row, for each key
 };
 
-// Combines the values, or rows, that share an integer key, however sparse the keys are. Waits for the
-// context.
+// Combines the values, or rows, that share a key, however sparse the keys are. -0 is 0, and all NaNs are
+// one key, which comes last. Waits for the context.
 groups group_by(const context& where, const array_view& keys, const array_view& values,
                 const group_by_options& options = {});
 
 // Counts each key.
 groups group_by(const context& where, const array_view& keys);
+
+struct group_table {
+  std::vector<buffer> keys;     // one for each column of keys, sorted by the first, then by the next
+  std::vector<buffer> results;  // one for each reduction
+};
+
+// For a key of several columns, and any number of reductions. The keys are ranked once.
+group_table group_by_columns(const context& where, const std::vector<array_view>& keys,
+                             const array_view& values, const std::vector<group_by_options>& reductions);
 
 // These leave out the groups that are empty.
 groups group_by(const context& where, const grouping& keys, const array_view& values,

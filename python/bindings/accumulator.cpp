@@ -25,13 +25,14 @@ void translate_file_error(const std::exception_ptr& thrown, void* /*unused*/) {
   }
 }
 
-guarded_accumulator* make_accumulator(nb::handle sizes, nb::handle type, nb::handle reduce,
-                                      nb::handle device) {
+guarded_accumulator* make_accumulator(nb::handle sizes, nb::handle type, nb::handle reduce, nb::handle device,
+                                      nb::handle ddof) {
   extents shape;
   for (const nb::handle size : sizes) shape.push_back(size_from(size, "size"));
-  return guarded_accumulator::made_by(
-      [&shape, values = dtype_from(type), operation = reduction_from(reduce),
-       number = nb::cast<int>(device)] { return accumulator(context_on(number), shape, values, operation); });
+  return guarded_accumulator::made_by([&shape, values = dtype_from(type), operation = reduction_from(reduce),
+                                       number = nb::cast<int>(device), lost = size_from(ddof, "ddof")] {
+    return accumulator(context_on(number), shape, values, operation, lost);
+  });
 }
 
 void add_values(guarded_accumulator& held, nb::handle values_array, nb::handle index_array, bool skip_nan,
@@ -57,6 +58,15 @@ void add_values(guarded_accumulator& held, nb::handle values_array, nb::handle i
     }
   };
   held.feed(call, given.size(), add);
+}
+
+void add_products(guarded_accumulator& held, nb::handle values_array, nb::handle weights_array,
+                  nb::handle index_array) {
+  array_call call;
+  const array_view values = call.read(values_array, "values");
+  const array_view weights = call.read(weights_array, "weights");
+  const std::optional<array_view> index = call.read_if_given(index_array, "index", role::index);
+  held.feed(call, values.size(), [&](accumulator& totals) { totals._add_products(values, weights, index); });
 }
 
 nb::object accumulator_result(guarded_accumulator& held, nb::handle type) {
@@ -129,6 +139,11 @@ void bind_accumulators(nb::module_& module) {
            [](guarded_accumulator& held) {
              return std::string(name_of(held.use([](const accumulator& totals) { return totals.reduce(); })));
            })
+      .def("ddof",
+           [](guarded_accumulator& held) {
+             return held.use([](const accumulator& totals) { return totals.ddof(); });
+           })
+      .def("add_products", add_products, any, any, any, nb::call_guard<default_float_mode>())
       .def("resize", [](guarded_accumulator& held,
                         std::int64_t size) { held.use([&](accumulator& totals) { totals._resize(size); }); })
       .def("merge_into_bins", merge_into_bins);

@@ -20,11 +20,11 @@ array_view array_call::read(nb::handle array, const char* name, role use) {
   return admit(import_array(array, name, use), name);
 }
 
-array_view array_call::read_index(nb::handle array, const char* name) {
-  return read_groups_or_index(array, name).array;
+array_view array_call::read_index(nb::handle array, const char* name, role use) {
+  return read_groups_or_index(array, name, use).array;
 }
 
-detail::given_index array_call::read_groups_or_index(nb::handle array, const char* name) {
+detail::given_index array_call::read_groups_or_index(nb::handle array, const char* name, role use) {
   static const nb::handle groups_type = nb::type<groups_object>();
   if (PyObject_TypeCheck(array.ptr(), reinterpret_cast<PyTypeObject*>(groups_type.ptr())) != 0) {
     const auto& [groups, made_from] = nb::cast<const groups_object&>(array);
@@ -35,7 +35,7 @@ detail::given_index array_call::read_groups_or_index(nb::handle array, const cha
     owners_.push_back(nb::borrow(array));
     return groups;
   }
-  const array_view keys = read(array, name, role::index);
+  const array_view keys = read(array, name, use);
   if (keys.size() != 0 || nb::hasattr(array, "dtype")) return keys;
   return array_view{keys.data(), dtype::int64, keys.shape()};
 }

@@ -45,9 +45,9 @@ class array_call {
   // library names the stream.
   array_view read(nb::handle array, const char* name, role use = role::values);
   // As read, but an empty list counts as integers, and Groups as their index.
-  array_view read_index(nb::handle array, const char* name);
+  array_view read_index(nb::handle array, const char* name, role use = role::index);
   // The same, but Groups stay grouped.
-  detail::given_index read_groups_or_index(nb::handle array, const char* name);
+  detail::given_index read_groups_or_index(nb::handle array, const char* name, role use = role::index);
   std::optional<array_view> read_if_given(nb::handle array, const char* name, role use = role::values);
   mutable_array_view write(nb::handle array, const char* name);
   // Takes part in the call, having been imported already.

@@ -16,16 +16,36 @@ std::optional<extents> axes_from(nb::handle axis) {
   return axes;
 }
 
-nb::object reduce_array(nb::handle name, nb::handle array, nb::handle axis, nb::handle type,
-                        nb::handle keepdims, nb::handle skip_nan) {
+nb::object reduce_products(nb::handle name, nb::handle array, nb::handle axis, nb::handle type,
+                           nb::handle keepdims, nb::handle skip_nan, nb::handle weights, nb::handle ddof) {
   const reduction operation = reduction_from(name);
   array_call call;
   const array_view x = call.read(array, "x", role_in(operation));
-  const reduce_options options{.axes = axes_from(axis), .skip_nan = flag_from(skip_nan)};
+  const reduce_options options{.axes = axes_from(axis),
+                               .skip_nan = flag_from(skip_nan),
+                               .weights = call.read_if_given(weights, "weights"),
+                               .ddof = size_from(ddof, "ddof")};
   const auto described = detail::describe_reduce(operation, x, options, flag_from(keepdims), call.wish(type));
   const output result = call.allocate(described.type, described.shape);
   call.run([&](const context& where) { reduce(where, operation, x, result.view, options); },
            described.can_fail);
+  return call.finish(result);
+}
+
+nb::object reduce_array(nb::handle name, nb::handle array, nb::handle axis, nb::handle type,
+                        nb::handle keepdims, nb::handle skip_nan) {
+  return reduce_products(name, array, axis, type, keepdims, skip_nan, nb::none(), nb::int_(0));
+}
+
+nb::object dot_arrays(nb::handle first, nb::handle second, nb::handle axis, nb::handle type,
+                      nb::handle keepdims) {
+  array_call call;
+  const array_view a = call.read(first, "a");
+  const array_view b = call.read(second, "b");
+  const dot_options options{axes_from(axis)};
+  const auto described = detail::describe_dot(a, b, options, flag_from(keepdims), call.wish(type));
+  const output result = call.allocate(described.type, described.shape);
+  call.run([&](const context& where) { dot(where, a, b, result.view, options); }, described.can_fail);
   return call.finish(result);
 }
 
@@ -45,6 +65,8 @@ nb::object add_and_sum(nb::handle first, nb::handle second, nb::handle out) {
 
 void bind_reduce(nb::module_& module) {
   bind_function(module, "reduce", reduce_array);
+  bind_function(module, "reduce_products", reduce_products);
+  bind_function(module, "dot", dot_arrays);
   bind_function(module, "add_sum", add_and_sum);
 }
 

@@ -10,12 +10,13 @@ namespace {
 nb::object scatter_values(nb::handle values_array, nb::handle index_array, nb::handle given_size,
                           nb::handle reduce, nb::handle axis, nb::handle gather, nb::handle out,
                           nb::handle accumulate, nb::handle fill, nb::handle type, nb::handle skip_nan,
-                          nb::handle on_bad_index) {
+                          nb::handle on_bad_index, nb::handle weights, nb::handle ddof) {
   scatter_options options{.reduce = reduction_from(reduce),
                           .axis = int_from(axis, "axis"),
                           .accumulate = flag_from(accumulate),
                           .skip_nan = flag_from(skip_nan),
-                          .on_bad_index = bad_index_from(on_bad_index)};
+                          .on_bad_index = bad_index_from(on_bad_index),
+                          .ddof = size_from(ddof, "ddof")};
   if (!fill.is_none()) options.fill = scalar_from(fill, "fill");
   if (options.accumulate && out.is_none()) throw value_error("accumulate needs an out to add to");
   std::optional<std::int64_t> size;
@@ -25,6 +26,7 @@ nb::object scatter_values(nb::handle values_array, nb::handle index_array, nb::h
   const array_view values = call.read(values_array, "values", role_in(options.reduce));
   const detail::given_index index = call.read_groups_or_index(index_array, "index");
   options.gather = call.read_if_given(gather, "gather", role::index);
+  options.weights = call.read_if_given(weights, "weights");
   options = index.options_for(options);
   const auto run_into = [&](const mutable_array_view& bins, bool can_fail) {
     call.run([&](const context& where) { detail::scatter_by_rules(where, values, index, bins, options, {}); },
@@ -66,18 +68,36 @@ nb::object count_keys(nb::handle x, nb::handle weights_array, nb::handle minleng
   throw nb::python_error();
 }
 
-nb::object group_values(nb::handle keys_array, nb::handle values_array, nb::handle reduce) {
-  const reduction operation = reduction_from(reduce);
-  if (values_array.is_none() && row_of(operation).reads_values())
-    throw value_error("the reduction \"" + std::string(name_of(operation)) + "\" needs values");
+// Gives the keys of each column, then the results. Each reduction is a tuple of its name, type, weights and
+// ddof.
+nb::list group_values(nb::handle key_arrays, nb::handle values_array, nb::handle reductions,
+                      nb::handle skip_nan) {
+  role use = role::constant;
+  for (const nb::handle each : reductions) {
+    const reduction operation = reduction_from(each[0]);
+    if (values_array.is_none() && row_of(operation).reads_values())
+      throw value_error("the reduction \"" + std::string(name_of(operation)) + "\" needs values");
+    use = std::max(use, role_in(operation));
+  }
   array_call call;
-  const array_view keys = call.read_index(keys_array, "keys");
-  const array_view values = call.read_if_given(values_array, "values", role_in(operation)).value_or(keys);
-  const group_by_options options{operation, call.wish().type_for(result_type(operation, values.type()))};
+  std::vector<array_view> keys;
+  for (const nb::handle column : key_arrays) keys.push_back(call.read_index(column, "keys", role::constant));
+  const array_view values = call.read_if_given(values_array, "values", use).value_or(keys.at(0));
+  std::vector<group_by_options> asked;
+  for (const nb::handle each : reductions) {
+    const reduction operation = reduction_from(each[0]);
+    const std::optional<array_view> weights = call.read_if_given(each[2], "weights");
+    const dtype usual = weights ? result_type(operation, values.type(), weights->type())
+                                : result_type(operation, values.type());
+    asked.push_back({operation, call.wish(each[1]).type_for(usual), flag_from(skip_nan), weights,
+                     size_from(each[3], "ddof")});
+  }
   std::vector<output> made;
   call.run(
-      [&](const context& where) { detail::group_by_into(where, keys, values, options, call.maker(made)); });
-  return nb::make_tuple(call.finish(made[0]), call.finish(made[1]));
+      [&](const context& where) { detail::group_by_into(where, keys, values, asked, call.maker(made)); });
+  nb::list arrays;
+  for (const output& each : made) arrays.append(call.finish(each));
+  return arrays;
 }
 
 }  // namespace

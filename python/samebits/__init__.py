@@ -17,7 +17,7 @@ from samebits._core import version as __version__
 from samebits._devices import get_num_threads, set_num_threads, set_scratch_limit
 from samebits._groups import Groups
 from samebits._histogram import histogram, histogram2d, histogramdd
-from samebits._reduce import add_sum, argmax, argmin, max, mean, min, sum
+from samebits._reduce import add_sum, argmax, argmin, dot, max, mean, min, norm, std, sum, var
 from samebits._scatter import bincount, group_by, scatter
 
 __all__ = [
@@ -30,6 +30,7 @@ __all__ = [
     "argmax",
     "argmin",
     "bincount",
+    "dot",
     "get_include",
     "get_num_threads",
     "group_by",
@@ -39,10 +40,13 @@ __all__ = [
     "max",
     "mean",
     "min",
+    "norm",
     "scatter",
     "set_num_threads",
     "set_scratch_limit",
+    "std",
     "sum",
+    "var",
 ]
 
 # Hidden from type checkers, which would otherwise accept any misspelt name.

@@ -14,10 +14,11 @@ from samebits._typing import Array, DType, OnBadIndex
 
 
 class Accumulator(Totals):
-    """The exact sum, mean, count, min or max of what each bin has taken, over any number of batches.
+    """The exact sum, mean, count, min, max, var or std of what each bin has taken, over any batches.
 
     `size` is the number of bins, or a shape whose further axes make each bin a row. `dtype` is the type of
     the values. However the data is split, ordered, merged or saved, the result has the bits of one `scatter`.
+    Var and std divide by the count less `ddof`.
 
     >>> total = samebits.Accumulator(2, dtype=np.float64)
     >>> total.add([1e100, 0.5], [0, 1])
@@ -34,11 +35,12 @@ class Accumulator(Totals):
         size: int | tuple[int, ...],
         *,
         dtype: DType,
-        reduce: Literal["sum", "mean", "count", "min", "max"] = "sum",
+        reduce: Literal["sum", "mean", "count", "min", "max", "var", "std"] = "sum",
         device: str = "cpu",
+        ddof: int = 0,
     ) -> None:
         shape = size if isinstance(size, tuple | list) else (size,)
-        self._totals = _core.make_accumulator(shape, dtype, reduce, device_number(device))
+        self._totals = _core.make_accumulator(shape, dtype, reduce, device_number(device), ddof)
 
     @property
     def dtype(self) -> DType:
@@ -49,6 +51,11 @@ class Accumulator(Totals):
     def reduce(self) -> str:
         """The operation's name."""
         return str(self._totals.reduce())
+
+    @property
+    def ddof(self) -> int:
+        """What var and std take from the count before they divide by it."""
+        return int(self._totals.ddof())
 
     def add(
         self,
@@ -76,6 +83,10 @@ class Accumulator(Totals):
         """
         return self._totals.result(dtype)
 
+    def _add_products(self, values: Array, weights: Array, index: Array | None) -> None:
+        """For a var that is only read unrounded: its sums take the weights, and its squares the products."""
+        self._totals.add_products(values, weights, index)
+
     def _resize(self, size: int) -> None:
         """Grow or cut the first axis."""
         self._totals.resize(size)
@@ -86,7 +97,8 @@ class Accumulator(Totals):
 
     def __repr__(self) -> str:
         size = self.shape[0] if len(self.shape) == 1 else self.shape
-        return f"Accumulator({size}, dtype='{self.dtype}', reduce={self.reduce!r}, device={self.device!r})"
+        operation = f"reduce={self.reduce!r}" + (f", ddof={self.ddof}" if self.ddof else "")
+        return f"Accumulator({size}, dtype='{self.dtype}', {operation}, device={self.device!r})"
 
 
 @in_default_float_mode

@@ -51,7 +51,9 @@ class Groups:
 Accumulator: Any
 Histogram: Any
 
-def make_accumulator(shape: Sequence[int], dtype: DType, reduce: Reduction, device: int, /) -> Any: ...
+def make_accumulator(
+    shape: Sequence[int], dtype: DType, reduce: Reduction, device: int, ddof: int, /
+) -> Any: ...
 def make_cells(shape: Sequence[int], dtype: DType, exponent: int | None, device: int, /) -> CellMemory: ...
 def make_histogram(edges: list[NDArray[np.float64]], device: int, /) -> Any: ...
 def replace_file(path: str, data: bytes, /) -> None: ...
@@ -71,6 +73,18 @@ def describe(array: Array, name: str, /) -> tuple[str, tuple[int, ...], int]: ..
 def reduce(
     reduce: Reduction, x: Array, axis: Axis, dtype: DType, keepdims: bool, skip_nan: bool, /
 ) -> Array: ...
+def reduce_products(
+    reduce: Reduction,
+    x: Array,
+    axis: Axis,
+    dtype: DType,
+    keepdims: bool,
+    skip_nan: bool,
+    weights: Array | None,
+    ddof: int,
+    /,
+) -> Array: ...
+def dot(a: Array, b: Array, axis: Axis, dtype: DType, keepdims: bool, /) -> Array: ...
 def add_sum(a: Array, b: Array, out: Array | None, /) -> Array: ...
 def bincount(x: Array, weights: Array | None, minlength: int, dtype: DType, /) -> Array: ...
 def scatter(
@@ -86,9 +100,17 @@ def scatter(
     dtype: DType,
     skip_nan: bool,
     on_bad_index: OnBadIndex,
+    weights: Array | None,
+    ddof: int,
     /,
 ) -> Array: ...
-def group_by(keys: Array, values: Array | None, reduce: Reduction, /) -> tuple[Array, Array]: ...
+def group_by(
+    keys: Sequence[Array],
+    values: Array | None,
+    reductions: Sequence[tuple[Reduction, DType, Array | None, int]],
+    skip_nan: bool,
+    /,
+) -> list[Array]: ...
 def find_limits(sample: list[Array] | Array, axis: int, /) -> NDArray[Any]: ...
 def histogram(
     sample: list[Array] | Array,

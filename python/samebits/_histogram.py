@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from samebits import _core, _edges
+from samebits import _core, _edges, _times
+from samebits._dtypes import UnsupportedTypeError
 from samebits._edges import Data, Edges
 from samebits._typing import Array
 
@@ -22,17 +23,23 @@ def histogram(
     """Return the histogram of `a` and its edges, as numpy.histogram does.
 
     Each bin's `weights` are summed exactly and rounded once. Float weights keep their type, and integer
-    weights give int64 (uint64 if unsigned).
+    weights give int64 (uint64 if unsigned). Dates and durations take a count of bins or edges of their kind.
 
     >>> samebits.histogram([49, 98], bins=2, range=(0, 98))
     (array([0, 2]), array([ 0., 49., 98.]))
     >>> samebits.histogram([0.5, 2], bins=[0, 1, 4], weights=[2.0**60, 3])[0][1]
     np.float64(3.0)
     """
-    if plain := _edges.plain_bins(bins, range):
-        result, (returned_edges,) = _core.histogram([a], [plain], weights, None, density)
-        return result, returned_edges
-    return _histogram_over_chosen_edges(a, bins, range, density, weights)
+    try:
+        if plain := _edges.plain_bins(bins, range):
+            result, (returned_edges,) = _core.histogram([a], [plain], weights, None, density)
+            return result, returned_edges
+        return _histogram_over_chosen_edges(a, bins, range, density, weights)
+    except UnsupportedTypeError:
+        if not _times.holds_times(a):
+            raise
+    ticks, tick_edges, edges = _times.in_ticks(a, bins, range)
+    return histogram(ticks, tick_edges, None, density, weights)[0], edges
 
 
 @_edges.in_default_float_mode

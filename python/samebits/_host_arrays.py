@@ -57,13 +57,17 @@ def _missing_count(x: Any) -> int:
     return _masked_count(x)
 
 
-def as_numpy(x: Any, name: str) -> NDArray[Any]:
-    """What numpy.asarray gives, in this machine's byte order."""
+def refuse_missing(x: Any, name: str) -> None:
     if missing := _missing_count(x):
         raise ValueError(
             f"{name} has {missing} masked or null {'entry' if missing == 1 else 'entries'}; "
             "drop or fill them first"
         )
+
+
+def as_numpy(x: Any, name: str) -> NDArray[Any]:
+    """What numpy.asarray gives, in this machine's byte order."""
+    refuse_missing(x, name)
     array = np.asarray(x)
     if array.dtype == object and array.ndim == 2 and array.shape[1] and "pandas" in _libraries_of(x):
         # A frame gives objects unless its columns have one of NumPy's own types.

@@ -1,6 +1,7 @@
 """Reductions of a whole array, or along some of its axes."""
 
-from samebits import _core
+from samebits import _complex, _core
+from samebits._dtypes import UnsupportedTypeError
 from samebits._typing import Array, Axis, DType
 
 
@@ -11,27 +12,111 @@ def sum(
 
     `axis` is an axis or a tuple of them, by default all. Floats keep their type; integers give int64, or
     uint64 if unsigned, and raise OverflowError rather than wrap. `dtype` sets the type of the one rounding
-    and never casts `x`. `skip_nan` ignores NaN.
+    and never casts `x`. `skip_nan` ignores NaN. The parts of complex numbers are summed apart.
 
     >>> samebits.sum([0.1, 0.2, 0.3])
     np.float64(0.6)
     >>> samebits.sum(np.float32([[16777216, 1, 1], [1, 2, 3]]), axis=1).tolist()
     [16777218.0, 6.0]
     """
-    return _core.reduce("sum", x, axis, dtype, keepdims, skip_nan)
+    try:
+        return _core.reduce("sum", x, axis, dtype, keepdims, skip_nan)
+    except UnsupportedTypeError as error:
+        if not _complex.is_cause(error, "x"):
+            raise
+    return _complex.reduce("sum", x, axis, dtype, keepdims, skip_nan, None)
 
 
 def mean(
-    x: Array, axis: Axis = None, *, dtype: DType = None, keepdims: bool = False, skip_nan: bool = False
+    x: Array,
+    axis: Axis = None,
+    *,
+    dtype: DType = None,
+    keepdims: bool = False,
+    skip_nan: bool = False,
+    weights: Array | None = None,
 ) -> Array:
     """Return the exact sum of `x` divided by its count, rounded once.
 
-    Integers give float64, and no elements give NaN. The options are those of `sum`.
+    Integers give float64, and no elements give NaN. With `weights`, which have the shape of `x` or of its
+    reduced axes, it is the exact sum of products over that of the weights, and NaN if those total 0. The
+    other options are those of `sum`.
 
     >>> samebits.mean([1.0, float("nan"), 2.0], skip_nan=True)
     np.float64(1.5)
+    >>> samebits.mean([1.0, 2.0], weights=[3, 1])
+    np.float64(1.25)
     """
-    return _core.reduce("mean", x, axis, dtype, keepdims, skip_nan)
+    try:
+        return _core.reduce_products("mean", x, axis, dtype, keepdims, skip_nan, weights, 0)
+    except UnsupportedTypeError as error:
+        if not _complex.is_cause(error, "x"):
+            raise
+    return _complex.reduce("mean", x, axis, dtype, keepdims, skip_nan, weights)
+
+
+def var(
+    x: Array,
+    axis: Axis = None,
+    *,
+    ddof: int = 0,
+    dtype: DType = None,
+    keepdims: bool = False,
+    skip_nan: bool = False,
+) -> Array:
+    """Return the exact sum of squared distances from the mean, over the count less `ddof`, rounded once.
+
+    It is NaN if the count is at most `ddof`, or a value is not finite. Integers give float64. The other
+    options are those of `sum`.
+
+    >>> samebits.var([1e16, 1e16 + 2, 1e16 + 4], ddof=1)
+    np.float64(4.0)
+    """
+    return _core.reduce_products("var", x, axis, dtype, keepdims, skip_nan, None, ddof)
+
+
+def std(
+    x: Array,
+    axis: Axis = None,
+    *,
+    ddof: int = 0,
+    dtype: DType = None,
+    keepdims: bool = False,
+    skip_nan: bool = False,
+) -> Array:
+    """Return the root of the exact variance, rounded once. The options are those of `var`.
+
+    >>> samebits.std([-1e300, 1e300])
+    np.float64(1e+300)
+    """
+    return _core.reduce_products("std", x, axis, dtype, keepdims, skip_nan, None, ddof)
+
+
+def norm(
+    x: Array, axis: Axis = None, *, dtype: DType = None, keepdims: bool = False, skip_nan: bool = False
+) -> Array:
+    """Return the root of the exact sum of squares, rounded once.
+
+    Integers give float64. The options are those of `sum`.
+
+    >>> samebits.norm([3e-300, 4e-300])
+    np.float64(5e-300)
+    """
+    return _core.reduce("norm", x, axis, dtype, keepdims, skip_nan)
+
+
+def dot(a: Array, b: Array, *, axis: Axis = None, dtype: DType = None, keepdims: bool = False) -> Array:
+    """Return the sum of the exact products of `a` and `b`, rounded once. It is never a matrix product.
+
+    Both are 1-D, unless `axis` names the axes of `a` to sum along. `b` then has the shape of `a`, or of those
+    axes. Floats give the wider of their types; integers give int64, or uint64 if neither is signed.
+
+    >>> samebits.dot([1e200, 3.0, -1e200], [1e200, 2.0, 1e200])
+    np.float64(6.0)
+    >>> samebits.dot([[1, 2], [3, 4]], [10, 1], axis=1)
+    array([12, 34])
+    """
+    return _core.dot(a, b, axis, dtype, keepdims)
 
 
 def min(

@@ -7,5 +7,7 @@ Array: TypeAlias = Any
 # A NumPy or PyTorch dtype, a scalar type such as numpy.float32, or a name such as "bfloat16".
 DType: TypeAlias = Any
 Axis: TypeAlias = int | tuple[int, ...] | None
-Reduction: TypeAlias = Literal["sum", "mean", "count", "min", "max", "argmin", "argmax", "and", "or", "xor"]
+Reduction: TypeAlias = Literal[
+    "sum", "mean", "count", "min", "max", "argmin", "argmax", "and", "or", "xor", "var", "std", "norm"
+]
 OnBadIndex: TypeAlias = Literal["raise", "drop"]

@@ -105,7 +105,12 @@ void accumulator_contents::finish(std::span<const growing_table> from, const mut
   step.finish.fault = running.shared_fault();
   running.deliver(!is_float(out.type()) && row.reaches != result_size::value, false, [&](std::byte* results) {
     step.finish.out.data = results;
-    running.for_each(out.size(), step);
+    if (!row.multiplies()) return running.for_each(out.size(), step);
+    running.for_each(out.size(), finish_products_task{{from[0].table(), from[1].table()},
+                                                      step.finish,
+                                                      scale_of(from[0].kind()).unit_exponent,
+                                                      scale_of(from[1].kind()).unit_exponent,
+                                                      description.ddof});
   });
   running.end();
 }

@@ -16,6 +16,7 @@ struct accumulator_description {
   dtype type = dtype::int64;
   extents shape;
   std::vector<std::vector<double>> edges;
+  int64_t ddof = 0;
 
   bool is_histogram() const { return !edges.empty(); }
   const reduction_row& row() const { return row_of(reduce); }
@@ -26,7 +27,8 @@ struct accumulator_description {
 };
 
 // These check their arguments.
-accumulator_description describe_accumulator(const extents& shape, dtype type, reduction reduce);
+accumulator_description describe_accumulator(const extents& shape, dtype type, reduction reduce,
+                                             int64_t ddof);
 accumulator_description describe_edges(std::vector<std::vector<double>> edges);
 
 class accumulator_contents {

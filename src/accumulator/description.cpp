@@ -3,7 +3,7 @@
 
 #include "accumulator/contents.hpp"
 #include "api/checks.hpp"
-#include "api/run_job.hpp"
+#include "api/products.hpp"
 #include "core/float_mode.hpp"
 
 namespace samebits::detail {
@@ -48,20 +48,23 @@ int64_t accumulator_description::slots() const {
 std::vector<table_kind> accumulator_description::table_kinds(bool weighted) const {
   if (weighted) return {{total_kind::float64_sum}, {total_kind::float64_sum}};
   std::vector<table_kind> kinds;
-  for (const job_total& total : totals_for(row(), type)) kinds.push_back({total.kind, total.counted});
+  for (const job_total& total : totals_for(row(), type))
+    kinds.push_back({total.kind, total.counted, total.term == term_kind::product});
   return kinds;
 }
 
-accumulator_description describe_accumulator(const extents& shape, dtype type, reduction reduce) {
+accumulator_description describe_accumulator(const extents& shape, dtype type, reduction reduce,
+                                             int64_t ddof) {
   const bool is_known = static_cast<std::size_t>(reduce) < std::size(reduction_rows);
   if (!is_known || !row_of(reduce).merges) {
     throw value_error("an accumulator keeps a " + names_that_merge() +
                       (is_known ? ", not \"" + std::string(name_of(reduce)) + "\"" : ""));
   }
+  row_for(reduce, false, ddof);
   if (type > dtype::float64) throw type_error("the values' type is not one of the element types");
   if (shape.size() == 0) throw value_error("an accumulator needs an axis of bins; for one total, use size 1");
   require_within_limit(shape, 0);
-  return {reduce, type, shape, {}};
+  return {reduce, type, shape, {}, ddof};
 }
 
 accumulator_description describe_edges(std::vector<std::vector<double>> edges) {
@@ -96,6 +99,7 @@ void accumulator_contents::require_mergeable(const accumulator_contents& other, 
   if (any_length) shape[0] = description.shape[0];
   require_same("shapes", text_of(description.shape), text_of(shape));
   require_same("operations", std::string(name_of(description.reduce)), std::string(name_of(theirs.reduce)));
+  require_same("ddof", std::to_string(description.ddof), std::to_string(theirs.ddof));
   require_same("types", text_of(description.type), text_of(theirs.type));
   const default_float_mode mode;
   for (std::size_t axis = 0; axis < description.edges.size(); ++axis) {

@@ -10,15 +10,21 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "tables are saved as they lie in memory");
 // Files hold these numbers.
-static_assert(static_cast<int>(reduction::max) == 4 && static_cast<int>(dtype::float64) == 12);
+static_assert(static_cast<int>(reduction::max) == 4 && static_cast<int>(reduction::std) == 11 &&
+              static_cast<int>(dtype::float64) == 12);
 
 // The first byte is no text's, and the last two show a transfer that rewrote line ends.
 constexpr std::array<unsigned char, 8> signature{0x89, 'S', 'B', 'I', 'T', 'S', '\r', '\n'};
-constexpr uint32_t format_version = 1;
+constexpr uint32_t format_version = 2;
 constexpr std::size_t length_offset = preamble_bytes - sizeof(uint64_t);
 constexpr std::size_t checksum_bytes = sizeof(uint32_t);
 
 enum class file_kind : std::uint8_t { accumulator, histogram, weighted_histogram };
+
+// The oldest that can hold it, so that older releases read all that they can.
+uint32_t version_for(const accumulator_description& description) {
+  return description.row().multiplies() ? 2 : 1;
+}
 
 class writer {
  public:
@@ -71,6 +77,7 @@ void write_description(writer& out, const accumulator_description& description, 
   out.put(description.type);
   out.put(static_cast<std::uint8_t>(description.shape.size()));
   for (const int64_t extent : description.shape) out.put(extent);
+  if (description.row().multiplies()) out.put(description.ddof);
   for (const std::vector<double>& edges : description.edges) {
     for (const double edge : edges) out.put(edge);
   }
@@ -81,7 +88,8 @@ accumulator_description read_description(reader& in, file_kind kind) {
   const auto type = in.get<dtype>();
   extents shape;
   for (int rank = in.get<std::uint8_t>(); rank > 0; --rank) shape.push_back(in.get<int64_t>());
-  accumulator_description plain = describe_accumulator(shape, type, reduce);
+  accumulator_description plain = describe_accumulator(shape, type, reduce, 0);
+  if (plain.row().multiplies()) plain = describe_accumulator(shape, type, reduce, in.get<int64_t>());
   if (kind == file_kind::accumulator) return plain;
 
   require(reduce == reduction::count && type == dtype::int64, "a histogram names an operation or a type");
@@ -125,7 +133,7 @@ growing_table read_table(reader& in, const context& host, const accumulator_desc
                          table_kind kind) {
   const auto first = in.get<uint32_t>();
   const auto count = in.get<uint32_t>();
-  const uint64_t limit = kind.is_sum() ? scale_of(kind.total).limb_limit() : 0;
+  const uint64_t limit = kind.is_sum() ? scale_of(kind).limb_limit() : 0;
   require(uint64_t{first} + count <= limit && (count != 0) == kind.is_sum(), "its window is out of range");
   const limb_window window{static_cast<int>(first), static_cast<int>(count)};
   const std::byte* const planes = in.take(description.slots(), kind.layout(window).bytes_per_bin());
@@ -138,9 +146,12 @@ growing_table read_table(reader& in, const context& host, const accumulator_desc
 }
 
 accumulator_contents read_contents(reader in) {
+  const auto version = in.get<uint32_t>();
+  in.get<uint64_t>();
   const auto kind = in.get<file_kind>();
   require(kind <= file_kind::weighted_histogram, "its kind is unknown");
   accumulator_description description = read_description(in, kind);
+  require(version == version_for(description), "its version does not match its operation");
   const context host = context::cpu();
   std::vector<growing_table> tables;
   for (const table_kind each : description.table_kinds(kind == file_kind::weighted_histogram))
@@ -176,7 +187,7 @@ std::vector<std::byte> encode(const accumulator_contents& contents) {
   contents.where.wait();
   writer out;
   out.put(signature);
-  out.put(format_version);
+  out.put(version_for(contents.description));
   out.put(uint64_t{0});
   write_description(out, contents.description, contents.weighted());
   for (const growing_table& table : contents.tables) {
@@ -201,7 +212,7 @@ accumulator_contents decode(std::span<const std::byte> bytes, const std::string&
   if (crc32(covered) != reader(bytes.last(checksum_bytes)).get<uint32_t>())
     throw damaged("its checksum does not match");
   try {
-    return read_contents(reader(covered.subspan(preamble_bytes)));
+    return read_contents(reader(covered.subspan(signature.size())));
   } catch (const std::invalid_argument& error) {
     throw damaged(error.what());
   } catch (const overflow_error& error) {

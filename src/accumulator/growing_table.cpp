@@ -17,7 +17,7 @@ sum_scale float_scale() {
 
 // Such a table can afford the full range, which saves a look at the data.
 bool is_small(table_kind kind, int64_t bins) {
-  return bins * kind.layout({0, scale_of(kind.total).limb_limit()}).bytes_per_bin() <= small_table_bytes;
+  return bins * kind.layout({0, scale_of(kind).limb_limit()}).bytes_per_bin() <= small_table_bytes;
 }
 
 total_bounds joined(const total_bounds& a, const total_bounds& b) {
@@ -46,9 +46,11 @@ overflow_error too_many_terms() {
   return overflow_error("an accumulator holds at most 2^62 terms, merges included");
 }
 
-sum_scale scale_of(total_kind total) {
-  if (total == total_kind::float32_sum) return float_scale<float>();
-  return total == total_kind::float64_sum ? float_scale<double>() : sum_scale{};
+sum_scale scale_of(table_kind kind) {
+  const sum_scale single = !kind.is_float_sum()                    ? sum_scale{}
+                           : kind.total == total_kind::float32_sum ? float_scale<float>()
+                                                                   : float_scale<double>();
+  return kind.multiplies ? sum_scale{2 * single.unit_exponent, 2 * single.value_bits} : single;
 }
 
 limb_window total_bounds::window() const {
@@ -89,7 +91,7 @@ growing_table::growing_table(const context& where, table_kind kind, int64_t bins
 }
 
 int growing_table::shift_from(const growing_table& other) const {
-  return scale_of(other.kind_.total).unit_exponent - scale_of(kind_.total).unit_exponent;
+  return scale_of(other.kind_).unit_exponent - scale_of(kind_).unit_exponent;
 }
 
 total_bounds growing_table::bounds_of(const growing_table& other) const {
@@ -154,7 +156,7 @@ table_survey growing_table::survey() const {
 total_bounds growing_table::measured_bounds() const {
   const table_survey found = survey();
   const auto top_bit = static_cast<int>(found.top_bit);
-  const int excess = std::max(0, top_bit - scale_of(kind_.total).value_bits);
+  const int excess = std::max(0, top_bit - scale_of(kind_).value_bits);
   if (found.greatest_count > max_terms || excess > bit_width(max_terms)) throw too_many_terms();
   if (!kind_.is_sum()) return bounds_of_counts(found.greatest_count);
   if (top_bit == 0) return {0, 0, found.greatest_count};

@@ -21,8 +21,6 @@ struct sum_scale {
   int limb_limit() const { return divide_up(value_bits + 66, limb_bits); }
 };
 
-sum_scale scale_of(total_kind total);
-
 // Each bin holds at most `terms` numbers, which are multiples of 2^low and no larger than 2^high in
 // magnitude.
 struct total_bounds {
@@ -33,6 +31,10 @@ struct total_bounds {
   bool all_zero() const { return high == 0; }
   total_bounds shifted(int bits) const {
     return all_zero() ? *this : total_bounds{low + bits, high + bits, terms};
+  }
+  total_bounds times(const total_bounds& other) const {
+    return all_zero() || other.all_zero() ? total_bounds{0, 0, terms}
+                                          : total_bounds{low + other.low, high + other.high, terms};
   }
   // The limbs that such bins can reach.
   limb_window window() const;
@@ -48,6 +50,8 @@ inline bool covers(limb_window outer, limb_window inner) {
 struct table_kind {
   total_kind total = total_kind::count;
   bool counted = false;
+  // It holds products of two such values.
+  bool multiplies = false;
 
   bool is_float_sum() const { return sums_floats(total); }
   bool is_sum() const { return sums(total); }
@@ -56,6 +60,9 @@ struct table_kind {
     return {is_sum() ? window : limb_window{}, is_fold(), counted || total == total_kind::count};
   }
 };
+
+sum_scale scale_of(table_kind kind);
+inline sum_scale scale_of(total_kind total) { return scale_of(table_kind{total}); }
 
 inline total_bounds bounds_of_counts(uint64_t terms) { return {0, terms != 0 ? 1 : 0, terms}; }
 // For a batch that gives a bin up to `terms` of its values. For a large table of floats it looks at them, and

@@ -84,8 +84,10 @@ state_plan plan_for(const accumulator_description& description, const state_layo
   require_agreement(&layout_fields::type, "type; this one takes " + text_of(description.type));
   const std::string shape = "; this one has shape " + text_of(description.shape);
   require_agreement(&layout_fields::slots, "shape" + shape);
-  require_agreement(&layout_fields::digest,
-                    (description.is_histogram() ? "shape or edges" : "shape") + shape);
+  require_agreement(&layout_fields::digest, (description.is_histogram()       ? "shape or edges"
+                                             : description.row().multiplies() ? "shape or ddof"
+                                                                              : "shape") +
+                                                shape);
 
   state_plan plan{description.table_kinds(description.is_histogram() && fields.weighted != 0)};
   plan.digest = crc32(std::as_bytes(std::span(agreed)));
@@ -93,8 +95,8 @@ state_plan plan_for(const accumulator_description& description, const state_layo
     const number_range limbs = fields.limbs[plan.windows.size()];
     limb_window window;
     if (kind.is_sum() && limbs != no_limbs) {
-      if (limbs.greatest < 1 || limbs.greatest > scale_of(kind.total).limb_limit() ||
-          limbs.negated_least > 0 || limbs.negated_least <= -limbs.greatest) {
+      if (limbs.greatest < 1 || limbs.greatest > scale_of(kind).limb_limit() || limbs.negated_least > 0 ||
+          limbs.negated_least <= -limbs.greatest) {
         throw foreign_layout();
       }
       window = {static_cast<int>(-limbs.negated_least),
@@ -151,7 +153,8 @@ buffer state_of(const accumulator_contents& contents, const state_layout& agreed
   for (std::size_t at = 0; at < tables.size(); ++at) {
     const table_survey found = tables[at].survey();
     if (found.top_bit != 0 && !covers(plan.windows[at], window_in_use(found))) throw foreign_layout();
-    header.scaled_count = static_cast<int64_t>(found.greatest_count >> count_scale_bits);
+    header.scaled_count =
+        std::max(header.scaled_count, static_cast<int64_t>(found.greatest_count >> count_scale_bits));
     const bin_table& table = tables[at].table();
     running.for_each(table.bins,
                      table_state_task{table, numbers + plan.offsets[at], plan.windows[at], false});

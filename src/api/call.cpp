@@ -87,11 +87,15 @@ const fault_channel& call::shared_fault() {
   return fault_;
 }
 
-void call::run(job& work) {
+bool call::has_elements(const job& work) {
   const int64_t row = work.shape.outer * work.shape.inner;
   if (row != 0 && work.shape.length > max_job_elements / row)
     throw value_error("this call has more elements than the limit of 2^40");
-  if (work.shape.elements() == 0 || work.keys.size == 0) return run_without_elements(work);
+  return work.shape.elements() != 0 && work.keys.size != 0;
+}
+
+void call::run(job& work) {
+  if (!has_elements(work)) return run_without_elements(work);
   work.finish.fault = fault_;
   engine_.run(work, request_);
 }

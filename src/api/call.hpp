@@ -46,9 +46,15 @@ class call {
 
   // For a call of several steps. Ask before the first step that can raise a fault.
   const fault_channel& shared_fault();
+  // On a GPU it has no word until that is asked for.
+  const fault_channel& fault() const { return fault_; }
 
   // Runs a job of one total whose finish is set, even one with no elements or no bins.
   void run(job& work);
+  // For one that has both, and its fault channel.
+  void run(const product_job& given) const { engine_.run(given, request_); }
+  // Whether a job has elements and bins. Throws value_error if it has too many.
+  static bool has_elements(const job& work);
   void for_each(int64_t count, const task& step) const;
   // Between any layouts of one type, unless the call has met a fault.
   void copy(const array_view& from, const mutable_array_view& to);

@@ -2,8 +2,10 @@
 
 #include "api/engine.hpp"
 #include "cpu/backend.hpp"
+#include "cpu/products/products.hpp"
 #include "cpu/runtime/memory.hpp"
 #include "plan/cpu/planner.hpp"
+#include "plan/cpu/products.hpp"
 
 namespace samebits::detail {
 namespace {
@@ -14,6 +16,11 @@ class cpu_engine final : public engine {
     const cpu_tuning tuning;
     const cpu::lending_scope lending(lender.get());
     cpu::run(work, plan_for_cpu(work, asked, cpu::thread_count(useful_threads(work, tuning)), tuning));
+  }
+
+  void run(const product_job& given, const plan_request& asked) override {
+    const cpu::lending_scope lending(lender.get());
+    cpu::run_products(given, plan_products_for_cpu(given, asked, cpu::thread_count()));
   }
 
   void for_each(int64_t count, const task& step) override { cpu::for_each(count, step); }

@@ -1,14 +1,16 @@
 #include "api/describe.hpp"
 
 #include "api/checks.hpp"
-#include "api/run_job.hpp"
+#include "api/products.hpp"
 
 namespace samebits::detail {
 namespace {
 
 result_description description_of(reduction operation, dtype values, int64_t length, const extents& shape,
-                                  const result_wish& wish, bool accumulate) {
-  const reduction_row& row = row_of(operation);
+                                  const result_wish& wish, bool accumulate,
+                                  const std::optional<array_view>& weights = std::nullopt) {
+  const reduction_row& row = row_for(operation, weights.has_value());
+  if (weights) values = type_of_products(values, weights->type());
   const dtype type = wish.type_for(row.result_type(values));
   checked_bytes(type, shape);
   return {type, shape, may_overflow(row, values, type, length, accumulate)};
@@ -26,7 +28,13 @@ dtype result_wish::type_for(dtype usual) const {
 result_description describe_reduce(reduction operation, const array_view& x, const reduce_options& options,
                                    bool keeps_axes, const result_wish& wish) {
   const extents shape = reduced_shape(x.shape(), reduced_axes(options.axes, x.rank()), keeps_axes);
-  return description_of(operation, x.type(), x.size(), shape, wish, options.accumulate);
+  return description_of(operation, x.type(), x.size(), shape, wish, options.accumulate, options.weights);
+}
+
+result_description describe_dot(const array_view& a, const array_view& b, const dot_options& options,
+                                bool keeps_axes, const result_wish& wish) {
+  return describe_reduce(reduction::sum, a, {.axes = dot_axes(a, b, options), .weights = b}, keeps_axes,
+                         wish);
 }
 
 result_description describe_add_sum(const array_view& a, const result_wish& wish) {
@@ -40,7 +48,7 @@ result_description describe_scatter(const array_view& values, std::int64_t size,
   const int64_t length = options.gather ? options.gather->size() : shape[axis];
   shape[axis] = size;
   result_description result =
-      description_of(options.reduce, values.type(), length, shape, wish, options.accumulate);
+      description_of(options.reduce, values.type(), length, shape, wish, options.accumulate, options.weights);
   result.can_fail = result.can_fail || options.on_bad_index == bad_index::raise;
   return result;
 }

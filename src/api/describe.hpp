@@ -44,6 +44,9 @@ struct result_description {
 result_description describe_reduce(reduction operation, const array_view& x, const reduce_options& options,
                                    bool keeps_axes, const result_wish& wish);
 
+result_description describe_dot(const array_view& a, const array_view& b, const dot_options& options,
+                                bool keeps_axes, const result_wish& wish);
+
 result_description describe_add_sum(const array_view& a, const result_wish& wish);
 
 result_description describe_scatter(const array_view& values, std::int64_t size,

@@ -21,9 +21,9 @@ using array_maker = std::function<mutable_array_view(dtype, const extents&)>;
 bool bincount_all(const context& where, const given_index& x, const std::optional<array_view>& weights,
                   std::int64_t least_size, const result_wish& wish, const array_maker& make);
 
-// Makes the distinct keys, then the results. Waits.
-void group_by_into(const context& where, const array_view& keys, const array_view& values,
-                   const group_by_options& options, const array_maker& make);
+// Makes the distinct keys of each column, then the results of each reduction. Waits.
+void group_by_into(const context& where, std::span<const array_view> keys, const array_view& values,
+                   std::span<const group_by_options> reductions, const array_maker& make);
 
 // Another library's rules for indices.
 struct index_rules {

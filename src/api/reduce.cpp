@@ -5,7 +5,7 @@
 
 #include "api/checks.hpp"
 #include "api/columns.hpp"
-#include "api/run_job.hpp"
+#include "api/products.hpp"
 
 namespace samebits {
 namespace {
@@ -18,20 +18,25 @@ void check_result_shape(const array_view& x, const axis_set& reduced, const arra
     require_shape(out, "out", kept);
 }
 
-// Order cannot change a result, so reversed and transposed axes are read as they lie in memory.
-array_view in_memory_order(const array_view& x, const axis_set& reduced) {
+// Order cannot change a result, so reversed and transposed axes are read as they lie in memory. Those of
+// `guide`, which has the same shape, decide.
+array_view in_memory_order(const array_view& x, const array_view& guide, const axis_set& reduced) {
   if (x.size() == 0) return x;
   const auto* data = static_cast<const std::byte*>(x.data());
   extents shape = x.shape();
   extents strides = x.strides();
+  extents steps = guide.strides();
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (!reduced[axis]) continue;
-    if (strides[axis] < 0) data += strides[axis] * (shape[axis] - 1);
-    strides[axis] = std::abs(strides[axis]);
+    if (steps[axis] < 0) {
+      data += strides[axis] * (shape[axis] - 1);
+      strides[axis] = -strides[axis];
+      steps[axis] = -steps[axis];
+    }
     for (int earlier = 0; earlier < axis; ++earlier) {
-      if (!reduced[earlier] || strides[earlier] >= strides[axis]) continue;
-      std::swap(shape[earlier], shape[axis]);
-      std::swap(strides[earlier], strides[axis]);
+      if (!reduced[earlier] || steps[earlier] >= steps[axis]) continue;
+      for (extents* const numbers : {&shape, &strides, &steps})
+        std::swap((*numbers)[earlier], (*numbers)[axis]);
     }
   }
   return {data, x.type(), shape, strides};
@@ -66,23 +71,62 @@ void check_pair_sums(const context& where, const array_view& a, const array_view
   if (!is_same_array(sums, b)) writing.admit(b, "b");
 }
 
-}  // namespace
-
-void reduce(const context& where, reduction operation, const array_view& x, const mutable_array_view& out,
-            const reduce_options& options) {
+// Errors call the two inputs by these names.
+void reduce_named(const context& where, reduction operation, const array_view& x,
+                  const mutable_array_view& out, const reduce_options& options, std::string_view x_name,
+                  std::string_view weights_name) {
+  const reduction_row& row = row_for(operation, options.weights.has_value(), options.ddof);
   const axis_set reduced = reduced_axes(options.axes, x.rank());
   check_result_shape(x, reduced, out);
   call running(where, out);
-  running.admit(x, "x");
+  running.admit(x, x_name);
 
-  const array_view ordered = row_of(operation).depends_on_order() ? x : in_memory_order(x, reduced);
+  const array_view ordered = row.depends_on_order() ? x : in_memory_order(x, x, reduced);
   const axis_groups groups = groups_for(ordered, reduced);
   job work;
   work.shape = shape_of(ordered.shape(), groups);
   work.terms.values = make_column(ordered, groups);
-  reduce_into_output(running, work, operation,
-                     {.accumulate = options.accumulate, .skip_nan = options.skip_nan});
+  const result_options wanted{.accumulate = options.accumulate, .skip_nan = options.skip_nan};
+  if (row.multiplies()) {
+    product_job given = product_job_for(work, row, options.skip_nan, options.ddof);
+    if (options.weights) {
+      running.admit(*options.weights, weights_name);
+      const array_view weights = spread_weights(*options.weights, weights_name, x.shape(), reduced);
+      set_weights(given, in_memory_order(weights, x, reduced), groups);
+    }
+    multiply_into_output(running, given, row, wanted);
+  } else {
+    reduce_into_output(running, work, operation, wanted);
+  }
   running.end();
+}
+
+}  // namespace
+
+void reduce(const context& where, reduction operation, const array_view& x, const mutable_array_view& out,
+            const reduce_options& options) {
+  reduce_named(where, operation, x, out, options, "x", "weights");
+}
+
+void dot(const context& where, const array_view& a, const array_view& b, const mutable_array_view& out,
+         const dot_options& options) {
+  reduce_named(where, reduction::sum, a, out,
+               {.axes = dot_axes(a, b, options), .accumulate = options.accumulate, .weights = b}, "a", "b");
+}
+
+void var(const context& where, const array_view& x, const mutable_array_view& out,
+         const reduce_options& options) {
+  reduce(where, reduction::var, x, out, options);
+}
+
+void std(const context& where, const array_view& x, const mutable_array_view& out,
+         const reduce_options& options) {
+  reduce(where, reduction::std, x, out, options);
+}
+
+void norm(const context& where, const array_view& x, const mutable_array_view& out,
+          const reduce_options& options) {
+  reduce(where, reduction::norm, x, out, options);
 }
 
 void sum(const context& where, const array_view& x, const mutable_array_view& out,

@@ -45,15 +45,6 @@ void find_winners_if_needed(call& running, job& work) {
   total.code.position_bits = 64;
 }
 
-void run_totals(call& running, job& work) {
-  if (work.totals.count == 1 || work.shape.elements() == 0) return running.run(work);
-  finish_tables_task combine{{work.totals, {}}, work.finish};
-  combine.finish.fault = running.shared_fault();
-  for (int number = 0; number < work.totals.count; ++number)
-    combine.tables.of[number] = table_of(running, work, work.totals.each[number]);
-  running.for_each(work.bins(), combine);
-}
-
 }  // namespace
 
 const reduction_row& row_of(reduction reduce) {
@@ -94,6 +85,7 @@ job_finish finish_for(const reduction_row& row, dtype values, dtype out, const r
 
 bool may_overflow(const reduction_row& row, dtype values, dtype out, int64_t length, bool accumulate) {
   if (is_float(out)) return false;
+  if (row.reaches == result_size::all_products) return true;
   if (row.reaches == result_size::value) return out != values;
   const bool goes_negative = row.empty == empty_value::minus_one ||
                              (row.reaches == result_size::all_values && is_signed_integer(values));
@@ -113,7 +105,7 @@ void run_into_output(call& running, job& work, const reduction_row& row, const r
   running.deliver(may_overflow(row, values, out, work.shape.length, options.accumulate), options.accumulate,
                   [&](std::byte* results) {
                     work.finish.out.data = results;
-                    run_totals(running, work);
+                    running.run(work);
                   });
 }
 

@@ -3,7 +3,7 @@
 #include "api/checks.hpp"
 #include "api/front_end.hpp"
 #include "api/index_keys.hpp"
-#include "api/run_job.hpp"
+#include "api/products.hpp"
 
 namespace samebits {
 
@@ -23,7 +23,7 @@ void detail::scatter_by_rules(const context& where, const array_view& values, co
   job work = scatter_job(running, values, index, out.shape()[axis], options);
   work.keys.counts_from_end =
       rules.negatives_count_from_end && is_signed_integer(index.array.type()) && !work.keys.drop_bad;
-  reduce_into_output(running, work, options.reduce, {options.accumulate, options.fill, options.skip_nan});
+  scatter_into_output(running, work, values, options);
   running.end();
 }
 

@@ -39,7 +39,11 @@ inline job_total total_for(total_of what, dtype values) {
     return job_total{total_kind::fold64, term_kind::value_and_position, false, total.code};
   };
   switch (what) {
+    case total_of::squares:
+    case total_of::products:
+      return {total_for(total_of::sum, values).kind, term_kind::product};
     case total_of::sum:
+    case total_of::weights:
       if (!is_float(values)) return {total_kind::integer_sum};
       return {values == dtype::float64 ? total_kind::float64_sum : total_kind::float32_sum};
     case total_of::least:

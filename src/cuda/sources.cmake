@@ -7,7 +7,10 @@ target_sources(samebits PRIVATE
   cuda/segments/across.cu
   cuda/direct/direct.cu
   cuda/segments/single.cu
+  cuda/products/segments.cu
   cuda/partition/fill.cu
+  cuda/products/exact_bins.cu
+  cuda/products/line.cu
   cuda/ranking/sort.cu
   cuda/runtime/tasks.cu
   cuda/single_block.cu
@@ -18,6 +21,7 @@ target_sources(samebits PRIVATE
   cuda/private_bins/kept_scratch.cu
   cuda/runtime/clear_scratch.cu
   cuda/backend.cpp
+  cuda/products/products.cpp
   cuda/runtime/driver.cpp
   cuda/runtime/memory.cpp
   cuda/runtime/runtime.cpp

@@ -2,6 +2,7 @@ target_sources(samebits PRIVATE
   plan/cpu/partition.cpp
   plan/cpu/planner.cpp
   plan/cpu/private_bins.cpp
+  plan/cpu/products.cpp
   plan/cpu/segments.cpp
   plan/cpu/sparse_bins.cpp
   plan/gpu/direct.cpp
@@ -10,5 +11,6 @@ target_sources(samebits PRIVATE
   plan/gpu/partition.cpp
   plan/gpu/planner.cpp
   plan/gpu/private_bins.cpp
+  plan/gpu/products.cpp
   plan/gpu/segments.cpp
   plan/gpu/single_block.cpp)

@@ -8,6 +8,7 @@ set(sources
   hard_scatters_test.cpp
   histogram_test.cpp
   long_input_test.cpp
+  products_test.cpp
   real_data_test.cpp
   round_test.cpp)
 if(SAMEBITS_WITH_CUDA)

@@ -57,7 +57,6 @@ TEST_P(BadArgument, AxesMustExistAndDiffer) {
 TEST_P(BadArgument, TypesMustSuitTheOperation) {
   expect_error("type_error: index must hold integers",
                [&](auto& out) { scatter(where, values(), values(), out); });
-  expect_error("type_error: keys must hold integers", [&](auto&) { group_by(where, values()); });
   expect_error("type_error: a is float32 and b is int32",
                [&](auto& out) { add_sum(where, values(), index(), out); });
   expect_scatter_error("type_error: gather must hold integers", {.gather = values().view()});

@@ -79,7 +79,8 @@ ONE = table(33, [[1]], [0])
 @pytest.mark.parametrize(
     ("contents", "message"),
     [
-        (file_of(ONE, version=2), "format version 2, newer than version 1"),
+        (file_of(ONE, version=3), "format version 3, newer than version 2"),
+        (file_of(ONE, version=2), "its version does not match"),
         (file_of(ONE)[:-1], "is cut short"),
         (file_of(ONE) + b"\n", "is damaged"),
         (file_of(ONE)[:-4] + bytes(4), "checksum"),

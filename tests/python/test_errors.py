@@ -41,7 +41,6 @@ BAD_CALLS = [
     ("bincount", [KEYS, X[:2]], {}, ValueError, "weights has shape"),
     ("bincount", [KEYS, None, -1], {}, ValueError, "minlength is -1"),
     ("bincount", [KEYS, None, None], {}, TypeError, "minlength is None"),
-    ("group_by", [X], {}, TypeError, "keys must hold integers"),
     ("group_by", [KEYS], {"reduce": "max"}, ValueError, "needs values"),
     ("histogram", [X, 0], {}, ValueError, "bins is 0"),
     ("histogram", [X, 2.5], {}, TypeError, "bins is 2.5"),

@@ -147,7 +147,7 @@ def test_an_index_is_checked_even_if_its_rows_are_empty(backend):
         samebits.Accumulator((3, 0), dtype="f8", device=backend.device).add(np.ones((2, 0)), [0, 99])
 
 
-def test_keys_of_text_are_not_told_that_floats_will_do():
+def test_keys_of_text_are_told_what_will_do():
     for call in lambda: samebits.group_by(["a", "b"]), lambda: samebits.scatter([1, 2], ["a", "b"]):
-        with pytest.raises(TypeError, match=r"must hold integers; number them first, as numpy\.unique"):
+        with pytest.raises(TypeError, match=r"(integers|times); number them first, as numpy\.unique"):
             call()

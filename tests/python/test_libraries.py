@@ -66,9 +66,9 @@ def test_out_may_be_a_strided_view(library):
         assert library.get(table).tolist() == [[1, 4], [1, 1], [1, 6]]
 
 
-def test_complex_numbers_are_refused(library):
+def test_complex_numbers_have_no_maximum(library):
     with pytest.raises(TypeError, match="complex64"):
-        library.sum(X.astype(np.complex64))
+        library.max(X.astype(np.complex64))
 
 
 def test_a_list_or_numpy_index_joins_host_arrays_only(library):

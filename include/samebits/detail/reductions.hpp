@@ -20,6 +20,10 @@ enum class total_of : std::uint8_t {
   bits_in_all,
   bits_in_any,
   bits_in_odd_many,
+  // Exact sums of value * value, of value * weight, and of the weights.
+  squares,
+  products,
+  weights,
 };
 
 inline constexpr int max_totals = 3;
@@ -32,6 +36,10 @@ enum class finish_kind : std::uint8_t {
   divide_by_count,
   decode_value,
   decode_position,
+  divide_by_weights,
+  root,
+  variance,
+  root_of_variance,
 };
 
 enum class value_types : std::uint8_t { any, integers };
@@ -49,7 +57,7 @@ enum class usual_type : std::uint8_t {
 enum class empty_value : std::uint8_t { zero, nan, identity, minus_one };
 
 // What an integer result can be as large as, and so whether the data can make a call fail.
-enum class result_size : std::uint8_t { value, length, all_values };
+enum class result_size : std::uint8_t { value, length, all_values, all_products };
 
 struct reduction_row {
   std::string_view name;
@@ -75,6 +83,7 @@ struct reduction_row {
   }
 
   constexpr bool reads_values() const { return totals[0] != total_of::count; }
+  constexpr bool multiplies() const { return keeps(total_of::squares) || keeps(total_of::products); }
   constexpr bool depends_on_order() const {
     return keeps(total_of::first_least) || keeps(total_of::first_greatest);
   }
@@ -120,6 +129,18 @@ constexpr reduction_row bitwise_row(std::string_view name, total_of total) {
           .reaches = result_size::value};
 }
 
+constexpr reduction_row spread_row(std::string_view name, finish_kind finish) {
+  return {.name = name,
+          .gives = usual_type::floating,
+          .totals = {total_of::sum, total_of::squares, total_of::count},
+          .finish = finish,
+          .empty = empty_value::nan,
+          .reaches = result_size::value,
+          .merges = true,
+          .accumulates = false,
+          .has_gradient = true};
+}
+
 // Numbered as `reduction` is. Saved files hold the numbers, so a new row goes last.
 inline constexpr reduction_row reduction_rows[] = {
     {.name = "sum",
@@ -152,6 +173,43 @@ inline constexpr reduction_row reduction_rows[] = {
     bitwise_row("and", total_of::bits_in_all),
     bitwise_row("or", total_of::bits_in_any),
     bitwise_row("xor", total_of::bits_in_odd_many),
+    spread_row("var", finish_kind::variance),
+    spread_row("std", finish_kind::root_of_variance),
+    {.name = "norm",
+     .gives = usual_type::floating,
+     .totals = {total_of::squares},
+     .finish = finish_kind::root,
+     .empty = empty_value::zero,
+     .reaches = result_size::all_products,
+     .accumulates = false,
+     .has_gradient = true},
 };
+
+// What the first reductions become with weights. A dot product is a weighted sum.
+inline constexpr reduction_row weighted_rows[] = {
+    {.name = "weighted sum",
+     .gives = usual_type::widened,
+     .totals = {total_of::products},
+     .finish = finish_kind::round,
+     .empty = empty_value::zero,
+     .reaches = result_size::all_products,
+     .has_gradient = true},
+    {.name = "weighted mean",
+     .gives = usual_type::floating,
+     .totals = {total_of::weights, total_of::products},
+     .finish = finish_kind::divide_by_weights,
+     .empty = empty_value::nan,
+     .reaches = result_size::all_products,
+     .accumulates = false,
+     .has_gradient = true},
+};
+
+// The type that stands for both factors when a result's type is chosen: a float that holds each float among
+// them, or else an integer that is signed if either is.
+constexpr dtype type_of_products(dtype a, dtype b) {
+  if (is_float(a) && is_float(b) && a != b && size_of(a) == size_of(b)) return dtype::float32;
+  if (is_float(a) || is_float(b) || !(is_signed_integer(a) || is_signed_integer(b))) return a < b ? b : a;
+  return dtype::int64;
+}
 
 }  // namespace samebits::detail

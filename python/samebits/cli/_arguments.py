@@ -26,7 +26,10 @@ _EXAMPLES = {
   seq 1000 | samebits sum --no-header""",
     "mean": """
   samebits mean rides.csv --column minutes
-  samebits mean air.csv --column CO --decimal , --missing -200""",
+  samebits mean air.csv --column CO --decimal , --missing -200
+  samebits mean rides.csv --column minutes --weights riders""",
+    "var": "\n  samebits var rides.csv --column minutes --ddof 1",
+    "std": "\n  samebits std rides.csv --column minutes --ddof 1",
     "histogram": """
   samebits histogram rides.csv --column minutes --bins 20 --range 0 60
   samebits histogram rides.csv --column km --log --weights fare --plot km.svg
@@ -79,6 +82,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         commands[name] = subparsers.add_parser(
             name, help=summary, description=f"Prints {summary}.", epilog="examples:" + _EXAMPLES[name]
         )
+        commands[name].set_defaults(weights=None, ddof=None)
         add_flags(commands[name])
     if not words or words[0] not in commands:
         return parser.parse_args(words or ["--help"])
@@ -92,6 +96,14 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
 
 def _total_flags(parser: argparse.ArgumentParser) -> None:
     _column_flag(parser, "the numbers")
+    _factor_flag(parser)
+    _number_flags(parser)
+    _file_flags(parser, plots=False)
+
+
+def _spread_flags(parser: argparse.ArgumentParser) -> None:
+    _column_flag(parser, "the numbers")
+    _ddof_flag(parser)
     _number_flags(parser)
     _file_flags(parser, plots=False)
 
@@ -137,6 +149,8 @@ def _groupby_flags(parser: argparse.ArgumentParser) -> None:
         metavar="LIST",
         help=f"any of {','.join(_REDUCE_CHOICES)} (default: sum)",
     )
+    _factor_flag(parser)
+    _ddof_flag(parser)
     _number_flags(parser)
     _file_flags(parser, plots=True)
 
@@ -162,9 +176,11 @@ def _format_flag(parser: argparse._ActionsContainer) -> None:
 _COMMANDS: dict[str, tuple[str, Callable[[argparse.ArgumentParser], None]]] = {
     "sum": ("the exact sum of a column", _total_flags),
     "mean": ("the exact mean of a column", _total_flags),
+    "var": ("the exact variance of a column", _spread_flags),
+    "std": ("the exact standard deviation of a column", _spread_flags),
     "histogram": ("a histogram of one or two columns", _histogram_flags),
     "bincount": ("how often each whole number, or each byte, occurs", _bincount_flags),
-    "groupby": ("counts, sums, means, minima or maxima by key", _groupby_flags),
+    "groupby": ("counts, sums, means, spreads, minima or maxima by key", _groupby_flags),
     "merge": ("the combined result of files written by --save", _merge_flags),
     "info": ("the version, the devices and the instruction set", _format_flag),
     "demo": ("a race between a plain ++, atomics and samebits", _demo_flags),
@@ -180,6 +196,19 @@ def _column_flag(parser: argparse.ArgumentParser, meaning: str) -> None:
 def _weights_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--weights", metavar="NAME", help="also sum this column in each bin")
     _number_flags(parser)
+
+
+def _factor_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--weights", metavar="NAME", help="weigh each number of a sum or mean by this column")
+
+
+def _ddof_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--ddof",
+        type=_whole(0, 1 << 40),
+        metavar="N",
+        help="var and std divide by the count less this (default: 0; for a sample, 1)",
+    )
 
 
 def _number_flags(parser: argparse.ArgumentParser) -> None:
@@ -243,7 +272,15 @@ def _conflict(arguments: argparse.Namespace) -> str | None:
         return _weights_conflict(arguments)
     if arguments.command == "groupby" and not columns and set(arguments.reduce or []) - {"count"}:
         return f"--reduce {','.join(arguments.reduce)} needs --column"
-    return None
+    return _groupby_conflict(arguments) if arguments.command == "groupby" else None
+
+
+def _groupby_conflict(arguments: argparse.Namespace) -> str | None:
+    asked = set(arguments.reduce or ["sum"]) if arguments.column else set()
+    has_spread = bool(asked & {"var", "std"})
+    if arguments.weights and (has_spread or not asked & {"sum", "mean"}):
+        return "--weights applies to the sum or mean of a --column, and not beside var or std"
+    return "--ddof applies to --reduce var or std" if arguments.ddof is not None and not has_spread else None
 
 
 def _weights_conflict(arguments: argparse.Namespace) -> str | None:

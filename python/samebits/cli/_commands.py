@@ -146,17 +146,21 @@ def _dialect(arguments: Namespace) -> Dialect:
 
 
 def _columns(arguments: Namespace) -> list[Column]:
-    """Keys or coordinates, and then the column that is summed, if there is one."""
+    """Keys or coordinates, any weights of a sum or mean, and then any column that is summed."""
     selectors = arguments.column or [None]
     read_as, places = ("value", 0) if arguments.places is None else ("scaled", arguments.places)
+    weights = [Column(arguments.weights, "--weights", read_as, places)] if arguments.weights else []
     if arguments.command in ("histogram", "bincount"):
         position_as = "coordinate" if arguments.command == "histogram" else "index"
-        weights = [Column(arguments.weights, "--weights", read_as, places)] if arguments.weights else []
         return [*(Column(selector, "--column", position_as) for selector in selectors), *weights]
     if arguments.command == "groupby":
         keys = [Column(selector, "--key", "key") for selector in arguments.key]
-        return [*keys, *(Column(selector, "--column", read_as, places) for selector in arguments.column)]
-    return [Column(selectors[0], "--column", read_as, places)]
+        return [
+            *keys,
+            *weights,
+            *(Column(selector, "--column", read_as, places) for selector in arguments.column),
+        ]
+    return [*weights, Column(selectors[0], "--column", read_as, places)]
 
 
 def _empty_summary(arguments: Namespace, reader: Reader, device: str) -> Summary:
@@ -169,7 +173,13 @@ def _empty_summary(arguments: Namespace, reader: Reader, device: str) -> Summary
     else:
         reductions = (command,)
     job = Job(
-        command, reductions, arguments.places, arguments.dtype, command == "histogram" and arguments.log
+        command,
+        reductions,
+        arguments.places,
+        arguments.dtype,
+        command == "histogram" and arguments.log,
+        weighted=bool(arguments.weights) and command not in ("histogram", "bincount"),
+        ddof=arguments.ddof or 0,
     )
     value_type = reader.value_type if reductions else ValueType()
     if command == "groupby":

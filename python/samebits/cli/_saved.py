@@ -18,7 +18,9 @@ from samebits.cli._summaries.total import TotalSummary
 
 VERSION = 2
 # A reader of version 1 would overlook these members, and give a wrong result.
-_NEED_VERSION_2 = {"currencies", "decimals"}
+_NEED_VERSION_2 = {"currencies", "decimals", "products"}
+# Only a job with products saves these settings.
+_OF_PRODUCTS = ("weighted", "ddof")
 
 _SIGNATURE = b"\x89SBPART\n"
 _PREAMBLE = struct.Struct("<8sII")
@@ -27,6 +29,8 @@ _DIGEST_BYTES = 32
 _SUMMARIES: dict[str, type[Summary]] = {
     "sum": TotalSummary,
     "mean": TotalSummary,
+    "var": TotalSummary,
+    "std": TotalSummary,
     "histogram": BinSummary,
     "bincount": CountSummary,
     "groupby": GroupSummary,
@@ -38,12 +42,19 @@ _SETTINGS = {
     "dtype": "--dtype",
     "log": "--log",
     "bytes": "--bytes",
+    "weighted": "--weights",
+    "ddof": "--ddof",
 }
 
 
 def to_bytes(summary: Summary) -> bytes:
     details, states = summary.state()
-    description = asdict(summary.job) | {
+    settings = {
+        field: value
+        for field, value in asdict(summary.job).items()
+        if field not in _OF_PRODUCTS or "products" in details
+    }
+    description = settings | {
         "names": summary.names,
         "count": summary.count,
         "missing": summary.missing,
@@ -104,7 +115,11 @@ def _load(path: str) -> Summary:
     sections = _sections(path)
     try:
         description: dict[str, Any] = json.loads(sections[0])
-        settings = {field: description[field] for field in _SETTINGS}
+        settings = {
+            field: description[field]
+            for field in _SETTINGS
+            if field not in _OF_PRODUCTS or "products" in description
+        }
         settings["reductions"] = tuple(settings["reductions"])
         job = Job(**settings)
         summary = _SUMMARIES[job.command].restore(job, description, sections[1:])

@@ -18,6 +18,8 @@ enum class term_kind : std::uint8_t {
   value_and_position,
   // The inverted position of each element whose encoded value is its bin's winner.
   position_of_winner,
+  // value * value or value * weight, unrounded. Only a product_job adds these.
+  product,
 };
 
 // Whether a term depends on where its element lies, and not on its value alone.

@@ -3,7 +3,6 @@
 #include "cuda/backend.hpp"
 
 namespace samebits::detail::cuda {
-namespace {
 
 group_arrays arrays_in(std::byte* memory, const grouping_plan& plan) {
   return {reinterpret_cast<group_summary*>(memory + plan.summary),
@@ -13,8 +12,6 @@ group_arrays arrays_in(std::byte* memory, const grouping_plan& plan) {
           reinterpret_cast<segment_piece*>(memory + plan.pieces),
           plan.short_limit};
 }
-
-}  // namespace
 
 void run_segments(const pass& current) {
   const job& work = current.work;

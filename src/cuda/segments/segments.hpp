@@ -46,6 +46,8 @@ struct segment_list {
   }
 };
 
+group_arrays arrays_in(std::byte* memory, const grouping_plan& plan);
+
 // Groups a job's slices into `groups`, raises the faults of its index, and zeroes `scratch` up to
 // `cleared_bytes`.
 void group_slices(const queue& on, const job& work, const grouping_plan& plan, const group_arrays& groups,

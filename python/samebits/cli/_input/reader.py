@@ -47,10 +47,13 @@ class Reader:
         self.key_types: list[KeyType] = key_types[0]
         # Of the last column, if its values are added.
         self.value_type = ValueType()
-        if columns[-1].read_as in ("value", "scaled"):
-            is_scaled = columns[-1].read_as == "scaled"
-            self.value_type = ValueType("int64") if is_scaled else ValueType.of([own[-1] for own in types])
-            self.columns[-1] = replace(columns[-1], value_type=self.value_type)
+        for which, column in enumerate(columns):
+            if column.read_as in ("value", "scaled"):
+                is_scaled = column.read_as == "scaled"
+                self.value_type = (
+                    ValueType("int64") if is_scaled else ValueType.of([own[which] for own in types])
+                )
+                self.columns[which] = replace(column, value_type=self.value_type)
 
     @property
     def currencies(self) -> list[str | None]:
@@ -118,8 +121,11 @@ class Reader:
         masks = [each.present for each in numbers if each.present is not None]
         complete = np.logical_and.reduce(masks) if masks else None
         kept = [each.values if complete is None else each.values[complete] for each in numbers]
-        values = kept.pop() if self.columns[-1].read_as in ("value", "scaled") else None
-        return Batch(len(piece.cells[0]), keys, cast(list[Vector], kept), values, complete), numbers, piece
+        added = sum(column.read_as in ("value", "scaled") for column in self.columns)
+        values = kept.pop() if added else None
+        weights = kept.pop() if added > 1 else None
+        batch = Batch(len(piece.cells[0]), keys, cast(list[Vector], kept), values, complete, weights)
+        return batch, numbers, piece
 
 
 def _with_failure_last(loads: Iterator[Callable[[], Piece]]) -> Iterator[Callable[[], Piece]]:

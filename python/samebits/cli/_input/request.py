@@ -68,6 +68,8 @@ class Batch:
     values: Values | None
     # The rows that have all their numbers, or None if every row has. The numbers are only of those rows.
     complete: Mask | None
+    # What the values are multiplied by.
+    weights: Values | None = None
 
     @property
     def count(self) -> int:

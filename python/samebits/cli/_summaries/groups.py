@@ -78,7 +78,10 @@ class GroupSummary(Summary):
             masks = [np.ones(each.rows, bool) if each.complete is None else each.complete for each in batches]
             bins = bins[np.concatenate(masks)]
         values = [batch.values for batch in batches if batch.values is not None]
-        groups.reducer.add(joined(values) if self.job.reductions else None, bins)
+        weights = [batch.weights for batch in batches if batch.weights is not None]
+        groups.reducer.add(
+            joined(values) if self.job.reductions else None, bins, joined(weights) if weights else None
+        )
 
     def difference(self, other: "GroupSummary") -> str | None:
         return None if self._key_count == other._key_count else "how often --key was given"
@@ -157,4 +160,6 @@ class GroupSummary(Summary):
 
 
 def _layout(batch: Batch) -> object:
-    return [key.type for key in batch.keys], None if batch.values is None else layout(batch.values)
+    return [key.type for key in batch.keys], [
+        layout(each) for each in (batch.values, batch.weights) if each is not None
+    ]

@@ -11,6 +11,7 @@ from samebits.cli._decimals import Decimals, Values, ValueType
 from samebits.cli._output.report import Value
 from samebits.cli._reductions import REDUCTIONS, Operation, Reduction
 from samebits.cli._summaries.decimal_totals import DecimalTotals
+from samebits.cli._summaries.products import ProductTotals
 from samebits.cli._summaries.summary import Job, State
 from samebits.cli._summaries.unrounded import unrounded_sums
 
@@ -22,7 +23,11 @@ class Reducer:
     def __init__(self, job: Job, value_type: ValueType, size: int, device: str) -> None:
         self._job = job
         self._device = device
-        self._reductions = {name: REDUCTIONS[name] for name in job.reductions}
+        self._reductions = {
+            name: REDUCTIONS[name] for name in job.reductions if not REDUCTIONS[name].multiplies(job.weighted)
+        }
+        multiplies = len(self._reductions) < len(job.reductions)
+        self._products = ProductTotals(size, job.places or 0, device) if multiplies else None
         self._counts = samebits.Accumulator(size, dtype="int64", reduce="count", device=device)
         self._binary_type = value_type.binary
         self._accumulators = self._empty_accumulators()
@@ -64,9 +69,13 @@ class Reducer:
             accumulator._resize(size)
         if self._decimals:
             self._decimals.resize(size)
+        if self._products:
+            self._products.resize(size)
 
-    def add(self, values: Values | None, bins: Vector | None) -> None:
+    def add(self, values: Values | None, bins: Vector | None, weights: Values | None = None) -> None:
         """With one bin, `bins` may be None."""
+        if self._products and values is not None:
+            self._products.add(values, values if weights is None else weights, bins)
         if isinstance(values, Decimals) or (values is not None and self._binary_type is None):
             decimals = (
                 values
@@ -129,6 +138,8 @@ class Reducer:
             waiting = np.delete(waiting, first)
 
     def _merge_into_distinct(self, other: "Reducer", bins: Vector) -> None:
+        if self._products and other._products:
+            self._products.merge(other._products, bins)
         if other._decimals:
             self._decimal_totals().merge(other._decimals, bins)
         for operation, accumulator in other._accumulators.items():
@@ -140,7 +151,11 @@ class Reducer:
         is_scaled = self._holds_integers and self._job.places is not None
         decimals = self._integers_as_decimals() if is_scaled else self._decimals
         results: dict[str, list[Value]] = {"count": counts}
-        for name, reduction in self._reductions.items():
+        for name in self._job.reductions:
+            reduction = REDUCTIONS[name]
+            if self._products and name not in self._reductions:
+                results[name] = self._products.result(reduction, counts, self._job.ddof, self._job.dtype)
+                continue
             binary = None if is_scaled else self._accumulators.get(reduction.operation)
             dtype = None if reduction.picks_a_value else self._job.dtype
             if decimals:
@@ -158,6 +173,8 @@ class Reducer:
         details: dict[str, Any] = {"value_type": self._binary_type}
         if self._decimals:
             details["decimals"] = self._decimals.state()
+        if self._products:
+            details["products"] = self._products.state()
         return details, [each.to_bytes() for each in (self._counts, *self._accumulators.values())]
 
     @classmethod
@@ -172,4 +189,7 @@ class Reducer:
         if "decimals" in details or (job.reductions and not reducer._binary_type):
             reducer._decimals = reducer._empty_decimals(0)
             reducer._decimals.load(details["decimals"])
+        if reducer._products:
+            reducer._products.resize(reducer.size)
+            reducer._products.load(details["products"])
         return reducer

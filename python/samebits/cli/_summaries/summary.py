@@ -22,6 +22,9 @@ class Job:
     dtype: str | None = None
     log: bool = False
     bytes: bool = False
+    # The first column of numbers multiplies the second.
+    weighted: bool = False
+    ddof: int = 0
 
 
 # For a saved file: more members for its description, and the accumulators' bytes.

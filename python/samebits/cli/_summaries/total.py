@@ -1,4 +1,4 @@
-"""sum and mean."""
+"""sum, mean, var and std."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,7 +16,7 @@ class TotalSummary(Summary):
         self._reducer = Reducer(job, value_type, 1, device)
 
     def _add(self, batch: Batch) -> None:
-        self._reducer.add(batch.values, None)
+        self._reducer.add(batch.values, None, batch.weights)
 
     def _merge(self, other: "TotalSummary") -> None:
         self._reducer.merge(other._reducer)
@@ -25,7 +25,7 @@ class TotalSummary(Summary):
         reduction = self.job.command
         document = self._totals() | {reduction: self._reducer.results()[reduction][0]}
         fields = [Field(name, [value]) for name, value in document.items()]
-        return Report(document, fields, shown=[Field("column", self.names, is_text=True), *fields])
+        return Report(document, fields, shown=[Field("column", self.names[-1:], is_text=True), *fields])
 
     def state(self) -> State:
         return self._reducer.state()

@@ -1,0 +1,89 @@
+// Numbers that are known to about 100 bits, with a bound on their error. If all within the bound round alike,
+// that is the exact result, however the number was come by.
+#pragma once
+
+#include <cmath>
+
+#include "samebits/detail/bits.hpp"
+
+namespace samebits::detail {
+
+// Never fused with an addition.
+SAMEBITS_INLINE double rounded_product(double a, double b) {
+#ifdef __CUDA_ARCH__
+  return __dmul_rn(a, b);
+#else
+  return a * b;
+#endif
+}
+
+// Rounds sum + term into `sum`, and returns exactly what that dropped; NaN if anything was not finite.
+SAMEBITS_INLINE double add_and_recover(double& sum, double term) {
+  const double rounded = sum + term;
+  const double term_taken = rounded - sum;
+  const double error = (sum - (rounded - term_taken)) + (term - term_taken);
+  sum = rounded;
+  return error;
+}
+
+SAMEBITS_INLINE bool is_finite(double number) { return fabs(number) < HUGE_VAL; }
+
+// More than 2^60 underflows can lose.
+inline constexpr double underflow_bound = 0x1p-1000;
+
+// Within `radius` of high + low, and `low` is at most half the last place of `high`. If any part is not
+// finite, nothing is known, but a sum's `high` is then still what floating point makes of its terms.
+struct ball {
+  double high = 0;
+  double low = 0;
+  double radius = 0;
+
+  SAMEBITS_INLINE bool is_zero() const { return high == 0 && radius == 0; }
+  // How far the number may be from `high`.
+  SAMEBITS_INLINE double reach() const { return fabs(low) + radius; }
+  SAMEBITS_INLINE bool is_far_from_zero() const { return radius < 0x1p-10 * fabs(high); }
+};
+
+// The radius grows by more than computing it can have lost.
+SAMEBITS_INLINE ball make_ball(double high, double low, double radius) {
+  if (is_finite(high)) low = add_and_recover(high, low);
+  return {high, low, radius * (1 + 0x1p-48)};
+}
+
+SAMEBITS_INLINE ball operator-(const ball& a) { return {-a.high, -a.low, a.radius}; }
+
+SAMEBITS_INLINE ball operator+(ball a, const ball& b) {
+  const double carried = add_and_recover(a.high, b.high);
+  double lost = fabs(add_and_recover(a.low, b.low));
+  lost += fabs(add_and_recover(a.low, carried));
+  return make_ball(a.high, a.low, a.radius + b.radius + lost);
+}
+
+SAMEBITS_INLINE ball operator*(const ball& a, const ball& b) {
+  const double high = rounded_product(a.high, b.high);
+  const double low = fma(a.high, b.high, -high) + (a.high * b.low + a.low * b.high);
+  const double radius = fabs(a.high) * b.radius + fabs(b.high) * a.radius + a.radius * b.radius;
+  return make_ball(high, low, radius + 0x1p-100 * fabs(high) + underflow_bound);
+}
+
+// guess + rest / d, where d lies within a small fraction `doubt` of `divisor`.
+SAMEBITS_INLINE ball corrected(double guess, const ball& rest, double divisor, double doubt) {
+  const double low = rest.high / divisor;
+  return make_ball(guess, low,
+                   2 * (rest.reach() / fabs(divisor) + fabs(low) * (doubt + 0x1p-52)) + underflow_bound);
+}
+
+SAMEBITS_INLINE ball operator/(const ball& a, const ball& b) {
+  if (!b.is_far_from_zero()) return {0, 0, HUGE_VAL};
+  const double guess = a.high / b.high;
+  return corrected(guess, a + ball{-guess} * b, b.high, b.reach() / fabs(b.high));
+}
+
+SAMEBITS_INLINE ball square_root(const ball& a) {
+  if (!a.is_far_from_zero() || a.high < 0x1p-900) return {0, 0, HUGE_VAL};
+  const double guess = sqrt(a.high);
+  const ball rest = a + ball{-guess} * ball{guess};
+  return corrected(guess, rest, 2 * guess, (fabs(rest.high) + rest.reach()) / a.high);
+}
+
+}  // namespace samebits::detail

@@ -1,0 +1,51 @@
+// Steps around a product_job.
+#pragma once
+
+#include "core/products/finish_exactly.hpp"
+#include "core/tasks/array_tasks.hpp"
+
+namespace samebits::detail {
+
+// Rounds the bins of tables into a result, unless the call has met a fault.
+struct finish_products_task {
+  product_tables tables;
+  job_finish finish;
+  int factor_unit;
+  int product_unit;
+  int64_t ddof;
+  // The bin of the result that the tables start at.
+  int64_t first_bin = 0;
+  // If set, only the bins that are marked here are finished.
+  const uint32_t* open = nullptr;
+
+  SAMEBITS_INLINE void operator()(int64_t at) const {
+    if ((finish.fault.word != nullptr && !may_finish(finish.fault)) || (open != nullptr && open[at] == 0))
+      return;
+    exact_bin totals;
+    totals.take(tables, at, factor_unit, product_unit);
+    totals.finish(finish, ddof, first_bin + at);
+  }
+};
+
+SAMEBITS_INLINE finish_products_task finishing(const product_job& given, const product_tables& tables) {
+  return {tables, given.work.finish, given.factor_unit(), given.product_unit(), given.ddof};
+}
+
+// Lists each element's bin, or -1, and if `values` is present its value. Those are then a line of their own.
+struct list_bins_task {
+  job work;
+  column bins;
+  column values;
+
+  SAMEBITS_INLINE void operator()(int64_t number) const {
+    const element_place place = place_of(work.shape, number);
+    const int64_t key = key_at(work, place, work.finish.fault);
+    const int64_t slice = value_slice(work, place.along, work.finish.fault);
+    store_at(bins, number, key == no_bin || slice == no_bin ? no_bin : bin_at(work, place, key));
+    if (!values.present) return;
+    store_at(values, number,
+             slice == no_bin ? 0 : load_at(work.terms.values, {place.outer, slice, place.inner}));
+  }
+};
+
+}  // namespace samebits::detail

@@ -1,0 +1,69 @@
+// Elements are added to tables of limbs: an accumulator's, or those of a pass over some of the bins.
+#include <cstring>
+#include <vector>
+
+#include "cpu/backend.hpp"
+#include "cpu/products/products.hpp"
+
+namespace samebits::detail::cpu {
+namespace {
+
+constexpr int64_t elements_per_span = 1 << 16;
+
+void add_span(const product_job& given, const product_tables& tables, int64_t first_bin, int64_t number,
+              int64_t end) {
+  const job& work = given.work;
+  for (; number < end; ++number) {
+    const element_place place = place_of(work.shape, number);
+    const int64_t key = key_at(work, place, work.finish.fault);
+    product_element element;
+    if (!read_product(given, place, element) || key == no_bin) continue;
+    const int64_t at = bin_at(work, place, key) - first_bin;
+    if (at < 0 || at >= tables.factors.bins) continue;
+    ++tables.factors.counts[at];
+    if (const uint32_t special = special_product(element.value, element.factor); special != 0) {
+      tables.products.flags[at] |= special;
+      tables.factors.flags[at] |= element.factor.special;
+    }
+    deposit_product(element, 0, bounded_row{tables.products.row(at)});
+    if (given.sums_factors) deposit_number(element.factor, 0, bounded_row{tables.factors.row(at)});
+  }
+}
+
+void merge_into(const bin_table& to, const bin_table& from) {
+  for (int64_t bin = 0; bin < to.bins; ++bin) {
+    if (to.counts != nullptr) to.counts[bin] += from.counts[bin];
+    to.flags[bin] |= from.flags[bin];
+    const const_limb_row total = from.row(bin);
+    deposit(total, bounded_row{to.row(bin)});
+  }
+}
+
+}  // namespace
+
+void run_exact_bins(const product_job& given, const cpu_product_plan& plan) {
+  const job& work = given.work;
+  const bool keeps = work.finish.keeps();
+  const int64_t words = divide_up<int64_t>(given.table_bytes(plan.bins_per_pass), sizeof(uint64_t));
+  const scratch<uint64_t> memory = make_scratch<uint64_t>(words * (plan.threads - (keeps ? 1 : 0)));
+  for (int64_t first = 0; first < work.bins() && may_finish(work.finish.fault); first += plan.bins_per_pass) {
+    const int64_t bins = smaller(plan.bins_per_pass, work.bins() - first);
+    std::vector<product_tables> tables;
+    if (keeps) tables.push_back(given.kept);
+    for (uint64_t* next = memory.get(); std::ssize(tables) < plan.threads; next += words)
+      tables.push_back(given.tables_in(std::memset(next, 0, given.table_bytes(bins)), bins));
+    for_each_span(
+        plan.threads, work.shape.elements(), elements_per_span,
+        [&](int worker, int64_t begin, int64_t end) { add_span(given, tables[worker], first, begin, end); });
+    for (int worker = 1; worker < plan.threads; ++worker) {
+      merge_into(tables[0].factors, tables[worker].factors);
+      merge_into(tables[0].products, tables[worker].products);
+    }
+    if (keeps) return;
+    finish_products_task step = finishing(given, tables[0]);
+    step.first_bin = first;
+    for_each(bins, step);
+  }
+}
+
+}  // namespace samebits::detail::cpu

@@ -1,0 +1,142 @@
+// Plain loops over lanes, which the compiler vectorises for the target that Highway has switched on.
+#include "cpu/products/kernels.hpp"
+
+#include "cpu/runtime/memory.hpp"
+
+#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_NEON | HWY_EMU128 | HWY_SCALAR))
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/products/kernels.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace samebits::detail::cpu::HWY_NAMESPACE {
+namespace {
+
+template <class Real, int Lanes>
+HWY_INLINE void add_product(running_sums<Lanes>& sums, int lane, double value, double factor) {
+  const double product = value * factor;
+  if constexpr (sizeof(Real) == 4) {
+    sums.add(lane, product);
+  } else {
+    sums.template add<true>(lane, product, __builtin_fma(value, factor, -product));
+  }
+}
+
+template <class Real, bool SumsFactors, int Lanes>
+HWY_INLINE void add_lanes(const Real* HWY_RESTRICT values, const Real* HWY_RESTRICT factors, int count,
+                          running_sums<Lanes>& HWY_RESTRICT products,
+                          running_sums<Lanes>& HWY_RESTRICT plain) {
+#pragma GCC unroll 1
+  for (int lane = 0; lane < count; ++lane) {
+    add_product<Real>(products, lane, values[lane], factors[lane]);
+    if constexpr (SumsFactors) plain.add(lane, factors[lane]);
+  }
+}
+
+template <class Real, bool SumsFactors, int Lanes>
+HWY_INLINE void add_in_lanes(const Real* values, const Real* factors, int count, enclosed_bin& totals) {
+  constexpr int fetch_distance = 4096;
+  running_sums<Lanes> products{};
+  running_sums<Lanes> plain{};
+  int at = 0;
+  for (; at + Lanes <= count; at += Lanes) {
+    for (std::size_t line = 0; Lanes > 1 && line < Lanes * sizeof(Real); line += cache_line) {
+      prefetch(values + at, fetch_distance + line);
+      prefetch(factors + at, fetch_distance + line);
+    }
+    add_lanes<Real, SumsFactors>(values + at, factors + at, Lanes, products, plain);
+  }
+  add_lanes<Real, SumsFactors>(values + at, factors + at, count - at, products, plain);
+  for (int half = Lanes / 2; half > 0; half /= 2) {
+    for (int lane = 0; lane < half; ++lane) {
+      for (running_sums<Lanes>* const sums : {&products, &plain}) {
+        sums->template add<true>(lane, sums->high[half + lane], sums->low[half + lane]);
+        sums->size[lane] += sums->size[half + lane];
+      }
+    }
+  }
+  if (totals.count == 0) {
+    totals = {products.enclosure(0), plain.enclosure(0)};
+  } else {
+    totals.merge({products.enclosure(0), plain.enclosure(0)});
+  }
+}
+
+template <class Real, bool SumsFactors>
+HWY_INLINE void add_line_as(const Real* values, const Real* factors, int count, enclosed_bin& totals) {
+  constexpr int lanes = 16;
+  if (count < 2 * lanes) return add_in_lanes<Real, SumsFactors, 1>(values, factors, count, totals);
+  add_in_lanes<Real, SumsFactors, lanes>(values, factors, count, totals);
+}
+
+template <class Real>
+void add_line(const Real* values, const Real* factors, int count, bool sums_factors, enclosed_bin& totals) {
+  if (sums_factors) return add_line_as<Real, true>(values, factors, count, totals);
+  add_line_as<Real, false>(values, factors, count, totals);
+}
+
+template <class Real>
+void add_row(const Real* values, const Real* factors, int count, bool sums_factors, row_sums& sums) {
+  if (sums_factors) return add_lanes<Real, true>(values, factors, count, sums.products, sums.factors);
+  add_lanes<Real, false>(values, factors, count, sums.products, sums.factors);
+}
+
+template <class Real>
+void add_keyed(const Real* values, const Real* factors, int count, const int64_t* keys,
+               enclosed_entry* table) {
+  constexpr int keys_ahead = 16;
+  using pair = double __attribute__((vector_size(16), may_alias));
+  using pair_bits = uint64_t __attribute__((vector_size(16)));
+  for (int at = 0; at < count; ++at) {
+    __builtin_prefetch(table + keys[smaller(at + keys_ahead, count - 1)]);
+    enclosed_entry& entry = table[keys[at]];
+    // running_sums::add for both lanes at once.
+    auto* const parts = reinterpret_cast<pair*>(&entry.sums);
+    const pair value{values[at], 1};
+    const pair factor{factors[at], factors[at]};
+    const pair term = value * factor;
+    const pair high = parts[0] + term;
+    const pair taken = high - parts[0];
+    pair dropped = (parts[0] - (high - taken)) + (term - taken);
+    if constexpr (sizeof(Real) == 8) dropped += pair{__builtin_fma(value[0], factor[0], -term[0]), 0};
+    const pair low = parts[1] + dropped;
+    parts[0] = high;
+    parts[1] = low;
+    parts[2] += reinterpret_cast<pair>(reinterpret_cast<pair_bits>(low) & INT64_MAX);
+    ++entry.count;
+  }
+}
+
+bool try_finish(const product_job& given, int64_t bin, const enclosed_bin& totals) {
+  return try_finish_enclosed(given, bin, totals);
+}
+
+template <class Real>
+constexpr product_kernels<Real> kernel_table{add_line<Real>, add_row<Real>, add_keyed<Real>, try_finish};
+
+const product_kernels<float>* narrow_kernels() { return &kernel_table<float>; }
+const product_kernels<double>* wide_kernels() { return &kernel_table<double>; }
+
+}  // namespace
+}  // namespace samebits::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace samebits::detail::cpu {
+
+HWY_EXPORT(narrow_kernels);
+HWY_EXPORT(wide_kernels);
+
+template <>
+const product_kernels<float>& kernels_for() {
+  return *HWY_DYNAMIC_DISPATCH(narrow_kernels)();
+}
+
+template <>
+const product_kernels<double>& kernels_for() {
+  return *HWY_DYNAMIC_DISPATCH(wide_kernels)();
+}
+
+}  // namespace samebits::detail::cpu
+#endif

@@ -1,0 +1,66 @@
+// The inner loops of product jobs, compiled for each instruction set.
+#pragma once
+
+#include "core/plans/product_plan.hpp"
+#include "core/products/finish_enclosed.hpp"
+
+namespace samebits::detail::cpu {
+
+// Sums side by side. Each is high + low, where `low` gathers what `high` dropped and `size` bounds what `low`
+// did.
+template <int Lanes>
+struct running_sums {
+  double high[Lanes];
+  double low[Lanes];
+  double size[Lanes];
+
+  void clear(int lanes = Lanes) {
+    for (int lane = 0; lane < lanes; ++lane) high[lane] = low[lane] = size[lane] = 0;
+  }
+
+  // `rest` is far smaller than `term`.
+  template <bool HasRest = false>
+  SAMEBITS_INLINE void add(int lane, double term, double rest = 0) {
+    const double dropped = add_and_recover(high[lane], term);
+    low[lane] += HasRest ? dropped + rest : dropped;
+    size[lane] += fabs(low[lane]);
+  }
+
+  SAMEBITS_INLINE ball enclosure(int lane, double more = 0) const {
+    return make_ball(high[lane], low[lane], 0x1p-51 * size[lane] + more);
+  }
+};
+
+struct row_sums {
+  running_sums<product_tile_columns> products;
+  running_sums<product_tile_columns> factors;
+};
+
+// Lane 0 has a bin's products, and lane 1 its factors.
+struct alignas(enclosed_entry_bytes) enclosed_entry {
+  running_sums<2> sums;
+  int64_t count;
+};
+
+// Real is float if float32 holds every value and factor, and otherwise double. Underflow is left to the
+// caller.
+template <class Real>
+struct product_kernels {
+  // Leaves the count alone.
+  void (*add_line)(const Real* values, const Real* factors, int count, bool sums_factors,
+                   enclosed_bin& totals);
+  void (*add_row)(const Real* values, const Real* factors, int count, bool sums_factors, row_sums& sums);
+  // The table has an entry for key -1.
+  void (*add_keyed)(const Real* values, const Real* factors, int count, const int64_t* keys,
+                    enclosed_entry* table);
+  bool (*try_finish)(const product_job& given, int64_t bin, const enclosed_bin& totals);
+};
+
+template <class Real>
+const product_kernels<Real>& kernels_for();
+template <>
+const product_kernels<float>& kernels_for();
+template <>
+const product_kernels<double>& kernels_for();
+
+}  // namespace samebits::detail::cpu

@@ -1,0 +1,172 @@
+// Each bin gathers its own slices: a column at a time if rows are narrow, and otherwise a tile of columns.
+#include "cpu/products/kernels.hpp"
+#include "cpu/products/number_reader.hpp"
+#include "cpu/products/products.hpp"
+#include "cpu/runtime/threads.hpp"
+
+namespace samebits::detail::cpu {
+namespace {
+
+constexpr int64_t elements_per_span = 1 << 15;
+constexpr int64_t dense_batch = 1 << 14;
+constexpr int64_t rows_ahead = 4;
+
+// Some columns of one key, which is `first.along`, and the part of its segment that is to be read.
+struct tile {
+  element_place first;
+  int columns;
+  int64_t begin;
+  int64_t end;
+};
+
+template <class Real>
+class tile_reader {
+ public:
+  tile_reader(const product_job& given, const slice_groups& groups)
+      : given_(given), order_(groups.order()), pairs_(given) {}
+
+  // Calls visit(column, totals) for each column.
+  template <class Visit>
+  void enclose(const tile& part, const Visit& visit) {
+    if (given_.work.shape.inner < least_product_row) return visit(0, enclose_column(part));
+    const int64_t rows = add_rows(part);
+    for (int column = 0; column < part.columns; ++column) {
+      const int64_t count = rows - skipped_[column];
+      visit(column, enclosed_bin{sums_.products.enclosure(column, underflow_of(given_, count)),
+                                 given_.sums_factors ? sums_.factors.enclosure(column) : ball{}, count});
+    }
+  }
+
+ private:
+  int64_t position(int64_t at) const { return order_ != nullptr ? order_[at] : at; }
+  int64_t slice_at(int64_t position) const {
+    return value_slice(given_.work, position, given_.work.finish.fault);
+  }
+
+  // Leaves out the slices whose gather is dropped.
+  number_pairs<Real> read_listed(const element_place& place, int64_t first, int& count) {
+    if (!given_.work.terms.gather.slices.present)
+      return pairs_.listed(place, order_ + first, order_ + first, count);
+    int listed = 0;
+    for (int at = 0; at < count; ++at) {
+      positions_[listed] = order_[first + at];
+      slices_[listed] = slice_at(positions_[listed]);
+      listed += slices_[listed] != no_bin ? 1 : 0;
+    }
+    count = listed;
+    return pairs_.listed(place, positions_.data(), slices_.data(), count);
+  }
+
+  enclosed_bin enclose_column(const tile& part) {
+    enclosed_bin totals;
+    const int64_t step = order_ == nullptr && pairs_.is_dense_along() ? dense_batch : product_batch;
+    for (int64_t at = part.begin; at < part.end; at += step) {
+      auto count = static_cast<int>(smaller(step, part.end - at));
+      const element_place place{part.first.outer, at, part.first.inner};
+      number_pairs<Real> pairs =
+          order_ != nullptr ? read_listed(place, at, count) : pairs_.run(place, at, 1, count);
+      int64_t taken = count;
+      pairs_.skip(pairs, count, [&](int /*at*/) { --taken; });
+      kernels_.add_line(pairs.values, pairs.factors, count, given_.sums_factors, totals);
+      totals.count += taken;
+    }
+    totals.products.radius += underflow_of(given_, totals.count);
+    return totals;
+  }
+
+  // Returns their number.
+  int64_t add_rows(const tile& part) {
+    sums_.products.clear(part.columns);
+    if (given_.sums_factors) sums_.factors.clear(part.columns);
+    std::fill_n(skipped_.data(), part.columns, 0);
+    int64_t rows = 0;
+    for (int64_t at = part.begin; at < part.end; ++at) {
+      if (at + rows_ahead < part.end) prefetch_row(part, slice_at(position(at + rows_ahead)));
+      const element_place place{part.first.outer, position(at), part.first.inner};
+      const int64_t slice = slice_at(place.along);
+      if (slice == no_bin) continue;
+      number_pairs<Real> pairs = pairs_.run(place, slice, 2, part.columns);
+      pairs_.skip(pairs, part.columns, [&](int column) { ++skipped_[column]; });
+      kernels_.add_row(pairs.values, pairs.factors, part.columns, given_.sums_factors, sums_);
+      ++rows;
+    }
+    return rows;
+  }
+
+  void prefetch_row(const tile& part, int64_t slice) const {
+    const column& values = given_.values();
+    if (slice == no_bin || !values.simple) return;
+    const std::byte* const row = values.simple_address({part.first.outer, slice, part.first.inner});
+    for (int offset = 0; offset < part.columns * size_of(values.type); offset += cache_line)
+      prefetch(row, offset);
+  }
+
+  const product_job& given_;
+  const int64_t* order_;
+  const product_kernels<Real>& kernels_ = kernels_for<Real>();
+  pair_reader<Real> pairs_;
+  alignas(cache_line) row_sums sums_;
+  std::array<int64_t, product_tile_columns> skipped_;
+  std::array<int64_t, product_batch> positions_;
+  std::array<int64_t, product_batch> slices_;
+};
+
+template <class Real>
+void run_as(const product_job& given, const cpu_product_plan& plan, const slice_groups& groups) {
+  const job& work = given.work;
+  const int64_t width = work.shape.inner < least_product_row ? 1 : product_tile_columns;
+  const job_shape tiles{work.shape.outer, work.keys.size, divide_up(work.shape.inner, width)};
+  const auto tile_at = [&](int64_t number) {
+    const auto [outer, key, column] = place_of(tiles, number);
+    return tile{{outer, key, column * width},
+                static_cast<int>(smaller(width, work.shape.inner - column * width)),
+                groups.start(key),
+                groups.start(key + 1)};
+  };
+  const auto try_finish = kernels_for<Real>().try_finish;
+  const auto finish = [&](const tile& whole, int column, const enclosed_bin& totals) {
+    const element_place place{whole.first.outer, whole.first.along, whole.first.inner + column};
+    if (!try_finish(given, bin_at(work, place, place.along), totals))
+      finish_segment_exactly(given, place, groups.order(), whole.begin, whole.end);
+  };
+
+  if (plan.pieces == 1) {
+    const int64_t effort = divide_up(work.shape.elements() + work.bins(), tiles.elements());
+    for_each_span(plan.threads, tiles.elements(), divide_up(elements_per_span, effort),
+                  [&](int /*worker*/, int64_t first, int64_t end) {
+                    tile_reader<Real> reader(given, groups);
+                    for (; first < end; ++first) {
+                      const tile whole = tile_at(first);
+                      reader.enclose(whole,
+                                     [&](int column, const auto& totals) { finish(whole, column, totals); });
+                    }
+                  });
+    return;
+  }
+
+  const scratch<enclosed_bin> partial = make_scratch<enclosed_bin>(work.bins() * plan.pieces);
+  for_each_piece(plan.threads, tiles.elements() * plan.pieces, [&](int /*worker*/, int64_t number) {
+    const int64_t piece = number % plan.pieces;
+    tile part = tile_at(number / plan.pieces);
+    part.begin = work.shape.length * piece / plan.pieces;
+    part.end = work.shape.length * (piece + 1) / plan.pieces;
+    tile_reader<Real>(given, groups).enclose(part, [&](int column, const enclosed_bin& totals) {
+      partial[(bin_at(work, part.first, 0) + column) * plan.pieces + piece] = totals;
+    });
+  });
+  for_each_piece(plan.threads, work.bins(), [&](int /*worker*/, int64_t bin) {
+    enclosed_bin totals;
+    for (int64_t piece = 0; piece < plan.pieces; ++piece) totals.merge(partial[bin * plan.pieces + piece]);
+    finish({place_of({work.shape.outer, 1, work.shape.inner}, bin), 1, 0, work.shape.length}, 0, totals);
+  });
+}
+
+}  // namespace
+
+void run_product_segments(const product_job& given, const cpu_product_plan& plan) {
+  const slice_groups groups(given.work);
+  if (!may_finish(given.work.finish.fault)) return;
+  given.is_narrow() ? run_as<float>(given, plan, groups) : run_as<double>(given, plan, groups);
+}
+
+}  // namespace samebits::detail::cpu

@@ -1,0 +1,249 @@
+// Elements are added to tables of limbs. A block keeps the limbs that most of them reach in shared memory.
+#include "cuda/products/shared_limbs.cuh"
+
+namespace samebits::detail::cuda {
+namespace {
+
+constexpr int threads = 1024;
+constexpr int in_flight = 4;
+// More than any table has.
+constexpr int most_limbs = 136;
+
+// Limbs are separate sums, so each digit can go to whichever memory has its limb.
+struct split_row {
+  int32_t* shared;
+  uint32_t slots;
+  limb_window window;
+  const bin_table& table;
+  int64_t bin;
+
+  __device__ __forceinline__ int32_t operator()(int limb, uint32_t digit) const {
+    const auto within = static_cast<uint32_t>(limb - window.first);
+    if (within < static_cast<uint32_t>(window.count))
+      return atomicAdd(shared + within * slots, static_cast<int32_t>(digit));
+    return bounded_atomic_row{table.row(bin)}(limb, digit);
+  }
+
+  // For a magnitude of `Bits` bits. Unrolled and without tests, where it lies within the window.
+  template <int Bits, class Magnitude>
+  __device__ __forceinline__ void add(Magnitude magnitude, bool negative, int position) const {
+    constexpr int digits = divide_up(Bits + limb_bits, limb_bits);
+    const int within = (position >> 5) - window.first;
+    if (Bits == 128 || within < 0 || within + digits > window.count)
+      return deposit_magnitude(magnitude, negative, position, *this);
+    using wide = std::conditional_t<(Bits < 64), int64_t, int128_t>;
+    const int shift = position & (limb_bits - 1);
+    const wide number = negative ? -static_cast<wide>(magnitude) : static_cast<wide>(magnitude);
+    int32_t* limb = shared + within * slots;
+    const uint32_t lowest = static_cast<uint32_t>(number) << shift;
+    wide rest =
+        (number >> (limb_bits - shift)) + carry_out(atomicAdd(limb, static_cast<int32_t>(lowest)), lowest);
+#pragma unroll
+    for (int at = 1; at < digits; ++at) {
+      const auto digit = static_cast<uint32_t>(rest);
+      rest = (rest >> limb_bits) + carry_out(atomicAdd(limb += slots, static_cast<int32_t>(digit)), digit);
+    }
+    deposit((position >> 5) + digits, static_cast<int32_t>(rest), *this);
+  }
+};
+
+struct binned_element {
+  // Counted from the block's first bin. Any number past its last leaves the element out.
+  uint64_t bin;
+  product_element element;
+};
+
+struct any_elements {
+  static constexpr int factor_bits = 64;
+  static constexpr int product_bits = 128;
+  static constexpr int count = 1;
+
+  static __device__ __forceinline__ void read(const product_job& given, int64_t number, int64_t first_bin,
+                                              binned_element (&found)[count]) {
+    const job& work = given.work;
+    found[0].bin = UINT64_MAX;
+    if (number >= work.shape.elements()) return;
+    const element_place place = place_of(work.shape, number);
+    const int64_t key = key_at(work, place, work.finish.fault);
+    if (read_product(given, place, found[0].element) && key != no_bin)
+      found[0].bin = bin_at(work, place, key) - first_bin;
+  }
+};
+
+// A dense line of Real and its squares, without keys or with a dense index of int32 or int64.
+template <class Real>
+struct dense_squares {
+  static constexpr int factor_bits = sum_total<Real>::precision;
+  static constexpr int product_bits = 2 * factor_bits;
+  static constexpr int count = in_flight;
+
+  static __device__ __forceinline__ void read(const product_job& given, int64_t first, int64_t first_bin,
+                                              binned_element (&found)[count]) {
+    const job& work = given.work;
+    const column& index = work.keys.index;
+    Real values[count];
+    int64_t keys[count];
+#pragma unroll
+    for (int i = 0; i < count; ++i) {
+      const int64_t number = smaller(first + i * threads, work.shape.length - 1);
+      values[i] = given.values().as<Real>()[number];
+      keys[i] = !index.present               ? 0
+                : index.type == dtype::int32 ? index.as<int32_t>()[number]
+                                             : index.as<int64_t>()[number];
+    }
+#pragma unroll
+    for (int i = 0; i < count; ++i) {
+      const int64_t number = first + i * threads;
+      const int64_t key = checked_key(work.keys, keys[i]);
+      if (key == no_bin && !work.keys.drop_bad && number < work.shape.length)
+        work.finish.fault.raise(fault_kind::bad_index, number);
+      const float_parts parts = sum_total<Real>::parts_of(values[i]);
+      const bool is_out =
+          key == no_bin || number >= work.shape.length || (work.terms.skip_nan && parts.special == saw_nan);
+      found[i] = {is_out ? UINT64_MAX : key - first_bin, {parts, parts}};
+    }
+  }
+};
+
+// The window that ends above all but a few of the block's samples, each the top bit of a term or else -1.
+__device__ __noinline__ limb_window sampled_window(int top_bit, int limbs) {
+  // Totals outgrow their terms, and a carry out of the window is slow.
+  constexpr int headroom = 8;
+  __shared__ uint32_t samples[most_limbs];
+  __syncthreads();
+  if (threadIdx.x < most_limbs) samples[threadIdx.x] = 0;
+  const int sampled = __syncthreads_count(top_bit >= 0);
+  if (top_bit >= 0) atomicAdd(&samples[(top_bit + headroom) / limb_bits], 1);
+  __syncthreads();
+  const bool is_common = threadIdx.x < most_limbs && samples[threadIdx.x] > sampled / 16;
+  __shared__ int top;
+  if (threadIdx.x == 0) top = 0;
+  __syncthreads();
+  if (is_common) atomicMax(&top, threadIdx.x);
+  __syncthreads();
+  return {larger(0, top + 1 - limbs), limbs};
+}
+
+__device__ __forceinline__ int top_bit_of(const float_parts& number) {
+  return number.position + bit_width(number.mantissa);
+}
+
+// A block's own bins: planes of counts, of the factors' limbs and of the products', each with every copy.
+struct block_bins {
+  int32_t* words;
+  uint32_t slots;
+  limb_window factors;
+  limb_window products;
+
+  __device__ __forceinline__ int32_t* factor_limbs(uint32_t slot) const { return words + slots + slot; }
+  __device__ __forceinline__ int32_t* product_limbs(uint32_t slot) const {
+    return factor_limbs(slot) + factors.count * slots;
+  }
+};
+
+template <class Elements>
+__global__ void __launch_bounds__(threads, 1)
+    add_to_exact_bins(const __grid_constant__ product_job given, const __grid_constant__ exact_pass current) {
+  follow_earlier_kernels();
+  const job& work = given.work;
+  const exact_bins_plan& plan = current.plan;
+  const product_tables& tables = current.tables;
+  if (work.finish.keeps() && work.finish.fault.word != nullptr &&
+      __syncthreads_or(!may_finish(work.finish.fault)))
+    return;
+  if (current.open != nullptr &&
+      !__syncthreads_or(threadIdx.x < tables.factors.bins && current.open[threadIdx.x] != 0))
+    return;
+
+  const uint32_t slices = larger(plan.slices, 1);
+  const int64_t first_bin = blockIdx.x % slices * int64_t{plan.slice_bins};
+  const int64_t bins =
+      plan.slices == 0
+          ? tables.factors.bins
+          : larger<int64_t>(0, smaller<int64_t>(plan.slice_bins, tables.factors.bins - first_bin));
+  constexpr int tile = Elements::count * threads;
+  const int64_t first_number = blockIdx.x / slices * int64_t{tile} + threadIdx.x;
+  binned_element found[Elements::count];
+
+  block_bins own{reinterpret_cast<int32_t*>(dynamic_shared_memory()),
+                 static_cast<uint32_t>(plan.slice_bins << plan.copy_shift)};
+  if (plan.slices > 0) {
+    for (uint32_t at = threadIdx.x; at < plan.launch.shared_bytes / sizeof(int32_t); at += threads)
+      own.words[at] = 0;
+    Elements::read(given, first_number, 0, found);
+    const auto& [value, factor] = found[0].element;
+    const bool is_sample = found[0].bin != UINT64_MAX && value.mantissa != 0 && factor.mantissa != 0;
+    own.factors = sampled_window(is_sample ? top_bit_of(factor) : -1, plan.factor_limbs);
+    own.products =
+        sampled_window(is_sample ? top_bit_of(value) + top_bit_of(factor) : -1, plan.product_limbs);
+  }
+
+#pragma unroll 1
+  for (int64_t number = first_number; number < work.shape.elements();
+       number += int64_t{gridDim.x / slices} * tile) {
+    Elements::read(given, number, current.first_bin + first_bin, found);
+#pragma unroll
+    for (const auto& [within, element] : found) {
+      const int64_t bin = first_bin + within;
+      if (within >= bins || (current.open != nullptr && current.open[bin] == 0)) continue;
+      const uint32_t slot =
+          static_cast<uint32_t>(within) << plan.copy_shift | (threadIdx.x & ((1U << plan.copy_shift) - 1));
+      if (plan.slices > 0) {
+        atomicAdd(own.words + slot, 1);
+      } else {
+        atomic_add_64(&tables.factors.counts[bin], 1);
+      }
+      const auto& [value, factor] = element;
+      if ((value.special | factor.special) != 0) raise_flags(tables, bin, element);
+      using magnitude = std::conditional_t<(Elements::product_bits > 64), uint128_t, uint64_t>;
+      split_row{own.product_limbs(slot), own.slots, own.products, tables.products, bin}
+          .add<Elements::product_bits>(magnitude{value.mantissa} * factor.mantissa,
+                                       value.negative != factor.negative, value.position + factor.position);
+      if (given.sums_factors) {
+        split_row{own.factor_limbs(slot), own.slots, own.factors, tables.factors, bin}
+            .add<Elements::factor_bits>(factor.mantissa, factor.negative, factor.position);
+      }
+    }
+  }
+
+  __syncthreads();
+#pragma unroll 1
+  for (uint32_t within = threadIdx.x; plan.slices > 0 && within < bins; within += threads) {
+    // The copies' limbs are added up first, in 64 bits.
+    const auto total_of = [&](const int32_t* copies) {
+      int64_t total = 0;
+      for (uint32_t copy = 0; copy < 1U << plan.copy_shift; ++copy)
+        total += copies[within << plan.copy_shift | copy];
+      return total;
+    };
+    const int64_t bin = first_bin + within;
+    const int64_t count = total_of(own.words);
+    if (count == 0) continue;
+    atomic_add_64(&tables.factors.counts[bin], count);
+#pragma unroll 1
+    for (int plane = 0; plane < own.factors.count + own.products.count; ++plane) {
+      const bool is_factor = plane < own.factors.count;
+      deposit(is_factor ? own.factors.first + plane : own.products.first + plane - own.factors.count,
+              total_of(own.factor_limbs(0) + plane * own.slots),
+              bounded_atomic_row{(is_factor ? tables.factors : tables.products).row(bin)});
+    }
+  }
+}
+
+}  // namespace
+
+void add_exactly(const queue& on, const product_job& given, const exact_pass& current) {
+  const job& work = given.work;
+  const column& index = work.keys.index;
+  const bool has_dense_keys = work.keys.kind == key_kind::none ||
+                              (index.dense && (index.type == dtype::int32 || index.type == dtype::int64));
+  const bool is_dense =
+      work.shape.is_line() && given.values().dense && !given.weights.present && has_dense_keys;
+  const auto kernel =
+      is_dense && given.values().type == dtype::float32   ? add_to_exact_bins<dense_squares<float>>
+      : is_dense && given.values().type == dtype::float64 ? add_to_exact_bins<dense_squares<double>>
+                                                          : add_to_exact_bins<any_elements>;
+  launch_next(on, kernel, current.plan.launch, given, current);
+}
+
+}  // namespace samebits::detail::cuda

@@ -1,0 +1,59 @@
+#include "plan/cpu/products.hpp"
+
+#include <algorithm>
+
+#include "core/scratch_limit.hpp"
+
+namespace samebits::detail {
+namespace {
+
+constexpr cpu_product_tuning tuned;
+
+// How many threads may each have a table of `bytes`. The first needs no merging.
+int threads_with_tables(const job& work, int threads, int64_t bytes, int64_t room) {
+  const int64_t worthwhile = work.shape.elements() / (tuned.elements_per_table_byte * bytes / 8 + 1);
+  return static_cast<int>(std::max<int64_t>(1, std::min({int64_t{threads}, worthwhile, room / bytes})));
+}
+
+cpu_product_plan plan_exact_bins(const product_job& given, int64_t limit, int threads) {
+  const job& work = given.work;
+  int64_t bins = work.bins();
+  if (!work.finish.keeps()) {
+    bins = std::min(bins, std::min(limit, tuned.pass_bytes) / given.table_bytes(1));
+    if (const int64_t least = std::min(work.bins(), tuned.least_pass_bins); bins < least)
+      throw over_scratch_limit(given.table_bytes(least), limit);
+  }
+  return {product_method::exact_bins,
+          threads_with_tables(work, threads, given.table_bytes(bins), std::min(limit, tuned.pass_bytes)),
+          bins};
+}
+
+}  // namespace
+
+cpu_product_plan plan_products_for_cpu(const product_job& given, const plan_request& asked, int threads) {
+  const job& work = given.work;
+  const job_shape& shape = work.shape;
+  const int64_t effort = shape.elements() + work.bins();
+  threads = static_cast<int>(std::clamp<int64_t>(effort / tuned.elements_per_thread, 1, threads));
+  const bool must_group = work.keys.kind == key_kind::index && work.keys.groups == nullptr;
+  const int64_t room = asked.scratch_limit - (must_group ? 8 * (2 * shape.length + work.keys.size + 1) : 0);
+  if (work.finish.keeps() || asked.forced == strategy::partition || room < 0)
+    return plan_exact_bins(given, asked.scratch_limit, threads);
+
+  const int64_t table_bytes = enclosed_entry_bytes * (work.bins() + 1);
+  const bool has_few_bins = shape.length / tuned.enclosed_elements_per_bin >= work.bins();
+  if (must_group && shape.is_line() && table_bytes <= room && asked.forced != strategy::segments &&
+      (has_few_bins || asked.forced == strategy::private_bins))
+    return {product_method::enclosed_bins, threads_with_tables(work, threads, table_bytes, room)};
+
+  cpu_product_plan plan{product_method::segments, threads};
+  if (work.keys.kind == key_kind::none && threads > 1) {
+    const int64_t tiles =
+        shape.inner < least_product_row ? shape.inner : divide_up<int64_t>(shape.inner, product_tile_columns);
+    const int64_t wanted = tuned.pieces_per_thread * threads / (shape.outer * tiles);
+    plan.pieces = std::max<int64_t>(1, std::min({wanted, shape.length, room / table_bytes}));
+  }
+  return plan;
+}
+
+}  // namespace samebits::detail

@@ -1,0 +1,79 @@
+// The C++ calls with exact products. tests/python/test_products.py checks random jobs against an oracle.
+#include "bulk/backend.hpp"
+#include "samebits/complex.hpp"
+
+namespace samebits::test {
+namespace {
+
+using Products = BackendTest;
+
+TEST_P(Products, DotSurvivesOverflowOnTheWay) {
+  const placed_array out = blank(f64, {});
+  dot(where, put(f64, {0x1p1000, 3, -0x1p1000}), put(f64, {0x1p1000, 2, 0x1p1000}), out);
+  EXPECT_EQ(out.read().elements(), array_of(f64, {6}).elements());
+}
+
+TEST_P(Products, SpreadsAndNormsGoAlongAxes) {
+  const placed_array x = put(f32, {3, 4, 0x1p23, 0x1p23 + 6}, {2, 2});
+  const placed_array out = blank(f32, {2});
+  var(where, x, out, {.axes = extents{1}, .ddof = 1});
+  EXPECT_EQ(out.read(), array_of(f32, {0.5, 18}));
+  samebits::std(where, x, out, {.axes = extents{1}});
+  EXPECT_EQ(out.read(), array_of(f32, {0.5, 3}));
+  norm(where, put(i32, {3, 5, 4, 12}, {2, 2}), out, {.axes = extents{0}});
+  EXPECT_EQ(out.read(), array_of(f32, {5, 13}));
+}
+
+TEST_P(Products, ScatterIsASparseProduct) {
+  const grouping rows = grouping::from_offsets(where, put(i32, {0, 2, 2, 3}));
+  const placed_array columns = put(i32, {0, 1, 1});
+  const placed_array weights = put(f32, {2, -1, 0.5});
+  const placed_array out = blank(f32, {3, 2});
+  scatter(where, put(f32, {1, 2, 10, 20}, {2, 2}), rows, out, {.gather = columns, .weights = weights});
+  EXPECT_EQ(out.read(), array_of(f32, {-8, -16, 0, 0, 5, 10}, {3, 2}));
+}
+
+TEST_P(Products, BadOptionsWriteNothing) {
+  const placed_array x = put(i64, {0x1p62, 0x1p62});
+  const placed_array out = put(i64, {7});
+  EXPECT_TRUE(has_text(error_of(where, [&] { dot(where, x, x, out); }), "overflow_error"));
+  EXPECT_TRUE(has_text(error_of(where, [&] { var(where, x, out, {.ddof = -1}); }), "ddof is -1"));
+  EXPECT_TRUE(has_text(error_of(where, [&] { var(where, x, out); }), "cannot be stored as int64"));
+  EXPECT_EQ(out.read(), array_of(i64, {7}));
+}
+
+TEST_P(Products, AccumulatorsKeepTheirDdof) {
+  accumulator totals(where, 1, f64, reduction::var, 1);
+  totals.add(put(f64, {0x1p52, 0x1p52 + 1}));
+  accumulator more = accumulator::from_bytes(where, totals.to_bytes());
+  more += totals;
+  more.add(put(f64, {0x1p52 + 3}));
+  EXPECT_EQ(read(more.result()), array_of(f64, {1.5}));
+}
+
+TEST_P(Products, GroupsByColumns) {
+  const placed_array first = put(f32, {0.5, -0.0L, 0.5, 0});
+  const placed_array second = put(i32, {2, 9, 1, 9});
+  const group_table table = group_by_columns(where, {first, second}, put(f64, {1, 2, 3, 6}),
+                                             {{.reduce = reduction::sum}, {.reduce = reduction::std}});
+  EXPECT_EQ(read(table.keys[0]), array_of(f32, {0, 0.5, 0.5}));
+  EXPECT_EQ(read(table.keys[1]), array_of(i32, {9, 1, 2}));
+  EXPECT_EQ(read(table.results[0]), array_of(f64, {8, 3, 1}));
+  EXPECT_EQ(read(table.results[1]), array_of(f64, {2, 0, 0}));
+}
+
+TEST_P(Products, ComplexPartsAreReducedApart) {
+  const placed_array x = put(f64, {0x1p100, 1, 3, 2, -0x1p100, 6}, {3, 2});
+  const complex_view numbers(static_cast<const std::complex<double>*>(x.view().data()), {3});
+  const placed_array out = blank(f64, {2});
+  auto* const result = static_cast<std::complex<double>*>(out.view().data());
+  sum(where, numbers, result);
+  EXPECT_EQ(out.read(), array_of(f64, {3, 9}));
+  scatter(where, numbers, put(i32, {0, 0, 0}), {result, {1}}, {.reduce = reduction::mean});
+  EXPECT_EQ(out.read(), array_of(f64, {1, 3}));
+}
+
+SAMEBITS_ON_EVERY_BACKEND(Products);
+
+}  // namespace
+}  // namespace samebits::test
