@@ -6,25 +6,16 @@ from typing import Any
 
 import numpy as np
 import torch
-from cpu_harness import CORES, Array, Call, Case, fractions, make_keys, normal
+from cpu_harness import CORES, Array, Call, Case, agrees_with_other_strategies, fractions, make_keys, normal
 
 import samebits
-from samebits import _core
 
 ROW_WIDTH = 64
 
 
 def _is_exact(ours: Call, nearly: Array) -> bool:
     """Whether two other strategies give the same bits, and a float64 sum in NumPy nearly the same."""
-    result = ours()
-    try:
-        for strategy in "private_bins", "partition":
-            _core.force_strategy(strategy)
-            if ours().tobytes() != result.tobytes():
-                return False
-    finally:
-        _core.force_strategy("automatic")
-    return np.allclose(result.ravel(), nearly.ravel(), rtol=1e-6, atol=1e-9)
+    return agrees_with_other_strategies(ours) and np.allclose(ours().ravel(), nearly.ravel(), 1e-6, 1e-9)
 
 
 def total(dtype: type, count: int) -> Case:

@@ -10,9 +10,10 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from records import Record
+
+from samebits import _core
 
 Array = NDArray[Any]
 Call = Callable[[], Any]
@@ -22,6 +23,7 @@ CORES = len(os.sched_getaffinity(0))
 _BATCH_SECONDS = 1e-3
 # On shared cores, the median of a few rounds is not steady.
 _CASE_SECONDS = 3
+_ONE_THREAD_SECONDS = 0.3
 _READERS = ThreadPoolExecutor(CORES)
 
 
@@ -65,28 +67,41 @@ def make_keys(shape: str, bins: int, count: int) -> Array:
     return keys
 
 
-def _seconds(call: Call, repeats: int) -> float:
-    start = time.perf_counter()
-    for _ in range(repeats):
-        call()
-    return (time.perf_counter() - start) / repeats
+def _rounds(calls: dict[str, Call], clock: Callable[[], float], budget: float) -> dict[str, list[float]]:
+    """Milliseconds after a warm-up. The calls take turns, so that a change of speed falls on all alike."""
+
+    def seconds_of(name: str, repeats: int) -> float:
+        call, start = calls[name], clock()
+        for _ in range(repeats):
+            call()
+        return (clock() - start) / repeats
+
+    warm_up = {name: seconds_of(name, 1) for name in calls}
+    for name, seconds in warm_up.items():
+        if seconds < _BATCH_SECONDS:
+            warm_up[name] = seconds_of(name, 10)
+    times: dict[str, list[float]] = {name: [] for name in calls}
+    for _ in range(max(5, min(21, int(budget / sum(warm_up.values()))))):
+        for name, seconds in warm_up.items():
+            times[name].append(1e3 * seconds_of(name, max(1, int(_BATCH_SECONDS / seconds))))
+    return times
 
 
 def milliseconds(calls: dict[str, Call]) -> dict[str, float]:
-    """Each call's median after a warm-up. They take turns, so that a change of speed falls on all alike."""
-    warm_up = {name: _seconds(call, 1) for name, call in calls.items()}
-    for name, seconds in warm_up.items():
-        if seconds < _BATCH_SECONDS:
-            warm_up[name] = _seconds(calls[name], 10)
-    repeats = {name: max(1, int(_BATCH_SECONDS / seconds)) for name, seconds in warm_up.items()}
-    rounds = range(max(5, min(21, int(_CASE_SECONDS / sum(warm_up.values())))))
-    times = [[_seconds(call, repeats[name]) for name, call in calls.items()] for _ in rounds]
-    medians = map(statistics.median, zip(*times, strict=True))
-    return {name: 1e3 * median for name, median in zip(calls, medians, strict=True)}
+    """Each call's median."""
+    rounds = _rounds(calls, time.perf_counter, _CASE_SECONDS)
+    return {name: statistics.median(times) for name, times in rounds.items()}
+
+
+def least_milliseconds(calls: dict[str, Call]) -> dict[str, float]:
+    """For calls on one thread: the least of that thread's processor time, which other programs affect least."""
+    return {name: min(times) for name, times in _rounds(calls, time.thread_time, _ONE_THREAD_SECONDS).items()}
 
 
 def read_milliseconds(inputs: Sequence[Array]) -> float:
     """The time to only read the inputs on all cores: the faster of NumPy's and PyTorch's simplest loops."""
+    import torch
+
     words = [array.reshape(-1).view(np.int64) for array in inputs]
     parts = [part for array in words for part in np.array_split(array, CORES)]
     tensors = [torch.from_numpy(array) for array in words]
@@ -97,6 +112,18 @@ def read_milliseconds(inputs: Sequence[Array]) -> float:
 def milliseconds_of(call: Call) -> float:
     """For a call by itself. PyTorch's are timed so, because its threads spin on after it returns."""
     return milliseconds({"": call})[""]
+
+
+def agrees_with_other_strategies(ours: Call) -> bool:
+    bits = ours().tobytes()
+    try:
+        for strategy in "private_bins", "partition":
+            _core.force_strategy(strategy)
+            if ours().tobytes() != bits:
+                return False
+    finally:
+        _core.force_strategy("automatic")
+    return True
 
 
 def report(row: str, case: Case, ours: float, peers: dict[str, float], limit: float | None, bar: str) -> None:

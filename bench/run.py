@@ -55,6 +55,8 @@ PROGRAMS = (
     Program("batches.py", "gpu", ("batches-cuda",)),
     Program("samebits_bench_gpu", "sweeps", ("bins", "lengths", "spreads")),
     Program("cpu.py", "cpu", (*numbered("C", *range(1, 8)), "linear", "scaling")),
+    Program("cpu_everyday.py", "cpu", numbered("D", *range(1, 8))),
+    Program("cpu_sweep.py", "cpu", ("cliffs",)),
     Program("cli.py", "cpu", ("C8",)),
     Program("batches.py", "cpu", ("batches-cpu",)),
 )
