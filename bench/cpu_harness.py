@@ -94,7 +94,7 @@ def milliseconds(calls: dict[str, Call]) -> dict[str, float]:
 
 
 def least_milliseconds(calls: dict[str, Call]) -> dict[str, float]:
-    """For calls on one thread: the least of that thread's processor time, which other programs affect least."""
+    """For calls on one thread: the least of its processor time, which other programs affect least."""
     return {name: min(times) for name, times in _rounds(calls, time.thread_time, _ONE_THREAD_SECONDS).items()}
 
 

@@ -1,5 +1,9 @@
 #include "api/axis_keys.hpp"
 
+#include <algorithm>
+#include <cstdlib>
+#include <numeric>
+
 #include "api/checks.hpp"
 #include "api/columns.hpp"
 #include "api/edges.hpp"
@@ -39,6 +43,20 @@ listed_axis make_listed_axis(call& running, const array_view& edges, dtype data)
   return axis;
 }
 
+// A histogram may take its elements in any order, so all arrays take that in which the first lies in memory.
+axis_groups line_in_memory_order(const array_view& first) {
+  std::array<int, max_rank> order{};
+  const std::span axes(order.data(), first.rank());
+  std::iota(axes.begin(), axes.end(), 0);
+  // With more axes, a new order might leave another array too many that do not merge.
+  if (first.rank() <= max_column_axes) {
+    std::ranges::sort(axes, {}, [&](int axis) { return std::pair{-std::abs(first.strides()[axis]), axis}; });
+  }
+  axis_groups groups;
+  for (const int axis : axes) groups[1].push_back(axis);
+  return groups;
+}
+
 }  // namespace
 
 job histogram_job(call& running, std::span<const array_view> coordinates, std::span<const axis> axes,
@@ -54,10 +72,11 @@ job histogram_job(call& running, std::span<const array_view> coordinates, std::s
   }
   job work;
   work.shape.length = coordinates[0].size();
+  const axis_groups line = line_in_memory_order(coordinates[0]);
   if (weights) {
     require_shape(*weights, "weights", coordinates[0].shape());
     running.admit(*weights, "weights");
-    work.terms.values = line_of(*weights);
+    work.terms.values = make_column(*weights, line);
   }
   work.keys.kind = key_kind::axes;
   for (const array_view& along : coordinates) {
@@ -65,7 +84,7 @@ job histogram_job(call& running, std::span<const array_view> coordinates, std::s
     running.admit(along, "the coordinates");
     const axis& bins = axes[work.keys.axis_count];
     job_axis& added = work.keys.axes[work.keys.axis_count++];
-    added.coordinates = line_of(along);
+    added.coordinates = make_column(along, line);
     added.keeps_outside = keeps_outside;
     added.is_even = std::holds_alternative<even_bins>(bins);
     if (added.is_even) {

@@ -96,6 +96,14 @@ void call::run(job& work) {
   engine_.run(work, request_);
 }
 
+bool call::accumulate_in_place(job& work) {
+  // So the job has no more elements than the output, which is within the limit.
+  if (work.shape.length > work.keys.size || work.totals.count != 1 || work.shape.elements() == 0)
+    return false;
+  work.finish.fault = fault_;
+  return engine_.accumulate_in_place(work, request_, line_of(out()));
+}
+
 // An index can be bad even if its slices are empty, and with no bins every index is.
 void call::run_without_elements(job& work) {
   work.finish.fault = shared_fault();

@@ -49,6 +49,10 @@ class call {
 
   // Runs a job of one total whose finish is set, even one with no elements or no bins.
   void run(job& work);
+  bool finds_any_positions(const job& work) const { return engine_.finds_any_positions(work, request_); }
+  // Runs a job that accumulates, if the engine can do so without a copy of the output or a visit to every
+  // bin.
+  bool accumulate_in_place(job& work);
   void for_each(int64_t count, const task& step) const;
   // Between any layouts of one type, unless the call has met a fault.
   void copy(const array_view& from, const mutable_array_view& to);

@@ -8,12 +8,37 @@
 namespace samebits::detail {
 namespace {
 
+cpu_plan plan_of(const job& work, const plan_request& asked) {
+  const cpu_tuning tuning;
+  return plan_for_cpu(work, asked, cpu::thread_count(useful_threads(work, tuning)), tuning);
+}
+
+// A look at the old results costs less than counting, if the plan visits them all anyway.
+bool counts_needlessly(const job& work, const cpu_plan& plan) {
+  return sums(work.total().kind) && work.finish.kind == finish_kind::round && work.finish.out.accumulate &&
+         plan.method != strategy::sparse_bins && plan.method != strategy::one_bin &&
+         !cpu::sums_need_counts(work);
+}
+
 class cpu_engine final : public engine {
  public:
   void run(const job& work, const plan_request& asked) override {
-    const cpu_tuning tuning;
     const cpu::lending_scope lending(lender.get());
-    cpu::run(work, plan_for_cpu(work, asked, cpu::thread_count(useful_threads(work, tuning)), tuning));
+    const cpu_plan plan = plan_of(work, asked);
+    if (!counts_needlessly(work, plan)) return cpu::run(work, plan);
+    job uncounted = work;
+    uncounted.total().counted = false;
+    cpu::run(uncounted, plan_of(uncounted, asked));
+  }
+
+  bool finds_any_positions(const job& work, const plan_request& asked) const override {
+    return work.shape.elements() != 0 && fits_panels(work) &&
+           !(asked.forced != strategy::one_bin && cpu_can_run(asked.forced, work));
+  }
+
+  bool accumulate_in_place(const job& work, const plan_request& asked, const column& out) override {
+    const cpu::lending_scope lending(lender.get());
+    return cpu::accumulate_in_place(work, plan_of(work, asked), out);
   }
 
   void for_each(int64_t count, const task& step) override { cpu::for_each(count, step); }

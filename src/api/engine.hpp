@@ -32,6 +32,14 @@ class engine {
   // The same from `lender`, if there is one. It must be dropped before the public call returns.
   virtual std::shared_ptr<void> scratch(int64_t bytes) = 0;
 
+  // Whether one run finds the job's positions, whatever the size of its values.
+  virtual bool finds_any_positions(const job& /*work*/, const plan_request& /*asked*/) const { return false; }
+  // Runs a job that accumulates on the named elements of the line `out` alone, or returns false.
+  virtual bool accumulate_in_place(const job& /*work*/, const plan_request& /*asked*/,
+                                   const column& /*out*/) {
+    return false;
+  }
+
   // These wait. `keys` is a line of at least one integer.
   virtual void copy_to_host(void* to, const void* from, int64_t bytes) = 0;
   virtual ranked_keys rank_keys(const column& keys, int64_t length, int64_t scratch_limit) = 0;

@@ -39,6 +39,7 @@ void find_winners_if_needed(call& running, job& work) {
   job_total& total = work.total();
   if (total.term != term_kind::value_and_position) return;
   if (size_of(total.code.type) <= 4 && work.shape.length < UINT32_MAX) return;
+  if (running.finds_any_positions(work)) return;
   const total_kind kind = size_of(total.code.type) <= 4 ? total_kind::fold32 : total_kind::fold64;
   work.terms.winners = table_of(running, work, {kind, term_kind::value, false, total.code}).words;
   total.term = term_kind::position_of_winner;
@@ -110,6 +111,7 @@ void run_into_output(call& running, job& work, const reduction_row& row, const r
   const bool changes_identity = row.empty == empty_value::identity && out != values;
   if (row.reads_values() && (!work.finish.only_stores() || changes_identity)) work.total().counted = true;
   find_winners_if_needed(running, work);
+  if (options.accumulate && running.accumulate_in_place(work)) return;
   running.deliver(may_overflow(row, values, out, work.shape.length, options.accumulate), options.accumulate,
                   [&](std::byte* results) {
                     work.finish.out.data = results;

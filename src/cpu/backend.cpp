@@ -1,8 +1,7 @@
 #include "cpu/backend.hpp"
 
-#include <cstring>
-
 #include "core/float_mode.hpp"
+#include "cpu/loaders/element_box.hpp"
 #include "cpu/runtime/memory.hpp"
 #include "cpu/simd/kernels.hpp"
 #include "cpu/strategies.hpp"
@@ -15,12 +14,8 @@ constexpr int64_t steps_per_piece = 1 << 14;
 template <class Task>
 void run_steps(const Task& step, int64_t first, int64_t end) {
   if constexpr (std::is_same_v<Task, copy_task>) {
-    if (step.from.dense && step.to.dense && step.from.type == step.to.type && step.fault.pending() == 0) {
-      const int64_t bytes = size_of(step.to.type);
-      std::memmove(const_cast<std::byte*>(step.to.data) + first * bytes, step.from.data + first * bytes,
-                   (end - first) * bytes);
-      return;
-    }
+    if (step.from.type == step.to.type && step.fault.pending() == 0)
+      return copy_line(step.from, step.to, first, end);
   }
   for (int64_t number = first; number < end; ++number) step(number);
 }
@@ -29,12 +24,25 @@ void run_steps(const Task& step, int64_t first, int64_t end) {
 
 void run(const job& work, const cpu_plan& plan) {
   const default_float_mode mode;
-  if (plan.method == strategy::one_bin) run_one_bin(work, plan);
+  if (plan.method == strategy::one_bin)
+    fits_panels(work) ? run_in_panels(work, plan) : run_one_bin(work, plan);
   if (plan.method == strategy::private_bins) run_private_bins(work, plan);
   if (plan.method == strategy::partition) run_partition(work, plan);
   if (plan.method == strategy::segments) run_segments(work, plan);
   if (plan.method == strategy::sparse_bins) run_sparse_bins(work, plan);
   if (!may_finish(work.finish.fault)) publish_fault(work, work.finish.fault);
+}
+
+bool accumulate_in_place(const job& work, const cpu_plan& plan, const column& out) {
+  const default_float_mode mode;
+  if (plan.method != strategy::sparse_bins || !accumulate_named_bins(work, plan, out)) return false;
+  if (!may_finish(work.finish.fault)) publish_fault(work, work.finish.fault);
+  return true;
+}
+
+bool sums_need_counts(const job& work) {
+  const result_array& out = work.finish.out;
+  return is_float(out.type) && simd().has_nan_or_minus_zero(out.data, out.type, work.bins());
 }
 
 void for_each(int64_t count, const task& step) {

@@ -14,6 +14,14 @@ namespace samebits::detail::cpu {
 // Reads every element, then either publishes their fault or finishes every bin. The job has a fault word.
 void run(const job& work, const cpu_plan& plan);
 
+// The same for a job that accumulates into `out`, a line of any layout. It touches only the bins that are
+// named. False, with nothing written, if the plan visits every bin anyway or a total does not fit.
+bool accumulate_in_place(const job& work, const cpu_plan& plan, const column& out);
+
+// For sums that accumulate: whether adding 0 would change the bits of an old result, so that the empty bins
+// must be told from the others.
+bool sums_need_counts(const job& work);
+
 void for_each(int64_t count, const task& step);
 
 ranked_keys rank_keys(const column& keys, int64_t length, int64_t scratch_limit);

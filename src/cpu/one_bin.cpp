@@ -1,4 +1,5 @@
-// Lines without keys. Each batch is reduced in registers, and only its total reaches memory.
+// Lines without keys, where panels cannot take them or leave them open. Each batch is reduced in registers,
+// and only its total reaches memory.
 #include <vector>
 
 #include "core/finish/finish_bin.hpp"
@@ -13,12 +14,13 @@ namespace {
 
 class alignas(cache_line) line_total {
  public:
-  void add(const job& work, int64_t line, int64_t first, int64_t end) {
+  void add(const job& work, int64_t bin, int64_t first, int64_t end) {
     count_ += end - first;
     if (!work.terms.values.present) return;
     value_reader reader(work);
+    const auto [outer, inner] = divide(bin, work.shape.inner);
     for (; first < end; first += batch_elements)
-      add_batch(work, reader, {{line, first, 0}, {1, smaller<int64_t>(batch_elements, end - first), 1}});
+      add_batch(work, reader, {{outer, first, inner}, {1, smaller<int64_t>(batch_elements, end - first), 1}});
   }
 
   void merge(const job& work, line_total& other) {
@@ -81,6 +83,13 @@ void share_line(const job& work, const cpu_plan& plan, int64_t line) {
 }
 
 }  // namespace
+
+void finish_bin_exactly(const job& work, const cpu_plan& plan, int64_t bin) {
+  if (plan.threads > 1 && work.shape.length > plan.piece_elements) return share_line(work, plan, bin);
+  line_total total;
+  total.add(work, bin, 0, work.shape.length);
+  total.finish(work, bin);
+}
 
 void run_one_bin(const job& work, const cpu_plan& plan) {
   const job_shape& shape = work.shape;

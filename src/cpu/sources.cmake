@@ -1,18 +1,28 @@
 target_sources(samebits PRIVATE
   cpu/backend.cpp
+  cpu/finish/finish_group.cpp
+  cpu/finish/group_results.cpp
   cpu/loaders/axis_reader.cpp
   cpu/loaders/batch_reader.cpp
   cpu/loaders/element_box.cpp
   cpu/loaders/value_reader.cpp
   cpu/make_groups.cpp
   cpu/one_bin.cpp
+  cpu/panels/extreme_panel.cpp
+  cpu/panels/panel_layout.cpp
+  cpu/panels/panels.cpp
+  cpu/panels/sum_panels.cpp
   cpu/partition.cpp
   cpu/private_bins.cpp
-  cpu/rank_keys.cpp
+  cpu/ranking/hash_keys.cpp
+  cpu/ranking/rank_keys.cpp
+  cpu/ranking/sort_keys.cpp
   cpu/runtime/cpu_limit.cpp
   cpu/runtime/memory.cpp
   cpu/runtime/threads.cpp
   cpu/segments.cpp
+  cpu/simd/enclosed_kernels.cpp
+  cpu/simd/integer_kernels.cpp
   cpu/simd/kernels.cpp
   cpu/sparse_bins.cpp
   cpu/tables/entry_format.cpp
@@ -35,7 +45,7 @@ endif()
 target_link_libraries(samebits PRIVATE hwy::hwy Threads::Threads)
 
 # The kernels are written for vectors of a known size, and leave their simplest loops to the vectoriser.
-set_source_files_properties(cpu/simd/kernels.cpp PROPERTIES
+set_source_files_properties(cpu/simd/enclosed_kernels.cpp cpu/simd/integer_kernels.cpp cpu/simd/kernels.cpp PROPERTIES
   COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>;-fno-trapping-math")
 # 512-bit instructions lower some processors' clock, which only the kernels that spell them out can repay.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

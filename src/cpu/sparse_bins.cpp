@@ -17,15 +17,22 @@ class entry_numbers {
  public:
   explicit entry_numbers(const cpu_plan& plan)
       : mask_(static_cast<uint32_t>(hash_slots(plan) - 1)),
+        capacity_(static_cast<uint32_t>(plan.table_bins)),
         slots_(make_scratch<uint32_t>(hash_slots(plan))),
         bins_(make_scratch<uint32_t>(plan.table_bins)) {
     std::fill_n(slots_.get(), hash_slots(plan), unused);
   }
 
+  void expect(uint32_t bin) const { __builtin_prefetch(&slots_[home_of(bin) & mask_]); }
+
+  // Entries run out only if another thread changes the keys between two readings. The spare one is next.
   uint32_t entry_of(uint32_t bin) {
-    for (auto slot = static_cast<uint32_t>(bin * 0x9e3779b97f4a7c15U >> 32);; ++slot) {
+    for (uint32_t slot = home_of(bin);; ++slot) {
       uint32_t& entry = slots_[slot & mask_];
-      if (entry == unused) bins_[entry = count_++] = bin;
+      if (entry == unused) {
+        if (count_ == capacity_) return capacity_;
+        bins_[entry = count_++] = bin;
+      }
       if (bins_[entry] == bin) return entry;
     }
   }
@@ -35,7 +42,10 @@ class entry_numbers {
  private:
   static constexpr uint32_t unused = UINT32_MAX;
 
+  static uint32_t home_of(uint32_t bin) { return static_cast<uint32_t>(bin * 0x9e3779b97f4a7c15U >> 32); }
+
   uint32_t mask_;
+  uint32_t capacity_;
   uint32_t count_ = 0;
   scratch<uint32_t> slots_;
   scratch<uint32_t> bins_;
@@ -59,28 +69,79 @@ void finish_all_as_empty(const job& work, const cpu_plan& plan) {
   });
 }
 
+// The totals of the bins that a job names.
+class named_bins {
+ public:
+  named_bins(const job& work, const cpu_plan& plan)
+      : work_(work), format_(format_for(work)), table_(work, format_, plan), numbers_(plan) {
+    table_.reset({0, plan.table_bins});
+    add_elements();
+  }
+
+  std::span<const uint32_t> bins() const { return numbers_.bins(); }
+
+  // The result of bins()[c] goes to places[c].
+  void finish(const job_finish& finish, bin_places places) {
+    thread_table* const tables[] = {&table_};
+    const filled_tables filled{finish, work_.total(), format_, tables, places};
+    const int64_t count = std::ssize(bins());
+    if (!finish_entries(filled, 0, count)) return;
+    table_.add_only_to(table_.open_entries());
+    add_elements();
+    finish_open_entries(filled, 0, count);
+  }
+
+ private:
+  void add_elements() {
+    const bin_span all{0, work_.bins()};
+    const box_grid batches(work_.shape, batch_elements);
+    batch_reader reader(work_, false);
+    alignas(cache_line) batch_buffer<uint32_t> entries;
+    for (int64_t number = 0; number < batches.count(); ++number) {
+      batch found = reader.read(box_of(batches, number), all);
+      for (int at = 0; at < found.rows; ++at) numbers_.expect(found.entries[at]);
+      std::transform(found.entries, found.entries + found.rows, entries.begin(), [&](uint32_t bin) {
+        return bin == all.spare_entry() ? table_.bins().spare_entry() : numbers_.entry_of(bin);
+      });
+      found.entries = entries.data();
+      table_.add(found);
+    }
+  }
+
+  const job& work_;
+  entry_format format_;
+  thread_table table_;
+  entry_numbers numbers_;
+};
+
 }  // namespace
 
 void run_sparse_bins(const job& work, const cpu_plan& plan) {
-  const entry_format format = format_for(work);
-  thread_table table(work, format, plan);
-  table.reset({0, plan.table_bins});
-  entry_numbers numbers(plan);
-  const bin_span all{0, work.bins()};
-  const box_grid batches(work.shape, batch_elements);
-  batch_reader reader(work, false);
-  alignas(cache_line) batch_buffer<uint32_t> entries;
-  for (int64_t number = 0; number < batches.count(); ++number) {
-    batch found = reader.read(box_of(batches, number), all);
-    std::transform(found.entries, found.entries + found.rows, entries.begin(), [&](uint32_t bin) {
-      return bin == all.spare_entry() ? table.bins().spare_entry() : numbers.entry_of(bin);
-    });
-    found.entries = entries.data();
-    table.add(found);
-  }
+  named_bins named(work, plan);
   if (!may_finish(work.finish.fault)) return;
   finish_all_as_empty(work, plan);
-  finish_listed_entries(work, format, table, numbers.bins());
+  named.finish(work.finish, {.listed = named.bins().data()});
+}
+
+bool accumulate_named_bins(const job& work, const cpu_plan& plan, const column& out) {
+  named_bins named(work, plan);
+  if (!may_finish(work.finish.fault)) return true;
+  const std::span<const uint32_t> bins = named.bins();
+  return with_word_of_size(size_of(out.type), [&]<class Word>(Word) {
+    const scratch<Word> results = make_scratch<Word>(std::ssize(bins));
+    const auto address = [&](std::size_t at) {
+      return const_cast<std::byte*>(out.address({0, bins[at], 0}));
+    };
+    for (std::size_t at = 0; at < bins.size(); ++at) results[at] = load_word<Word>(address(at));
+    uint64_t overflow = 0;
+    job_finish staged = work.finish;
+    staged.out.data = reinterpret_cast<std::byte*>(results.get());
+    staged.fault.word = &overflow;
+    named.finish(staged, {});
+    if (overflow != 0) return false;
+    for (std::size_t at = 0; at < bins.size(); ++at) std::memcpy(address(at), &results[at], sizeof(Word));
+    return true;
+  });
 }
 
 }  // namespace samebits::detail::cpu

@@ -1,7 +1,7 @@
 if(NOT TARGET hwy::hwy)
   find_package(hwy CONFIG REQUIRED)
 endif()
-add_executable(samebits_cpu_tests cpu_limit_test.cpp instruction_sets_test.cpp threads_test.cpp)
+add_executable(samebits_cpu_tests cpu_limit_test.cpp everyday_test.cpp instruction_sets_test.cpp threads_test.cpp)
 target_link_libraries(samebits_cpu_tests PRIVATE samebits_test_support hwy::hwy GTest::gtest_main Threads::Threads)
 target_compile_options(samebits_cpu_tests PRIVATE -O0)
 samebits_enable_warnings(samebits_cpu_tests)

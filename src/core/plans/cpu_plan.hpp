@@ -31,6 +31,23 @@ inline constexpr int max_table_copies = 4;
 // The bytes of a value once it is widened, as partition stores it.
 inline int widened_bytes(total_kind kind) { return folds(kind) ? 8 : term_bytes(kind); }
 
+// Whether the job's sums are of floats and end rounded, so that they need be known only well enough for that.
+inline bool rounds_float_sums(const job& work) {
+  return sums_floats(work.total().kind) && (work.finish.kind == finish_kind::round || work.finish.divides());
+}
+
+// Whether one_bin can take the job's bins a panel at a time. Otherwise it takes lines one by one, in limbs.
+inline bool fits_panels(const job& work) {
+  const job_total& total = work.total();
+  if (work.keys.kind != key_kind::none || work.finish.keeps()) return false;
+  if (folds(total.kind))
+    return total.code.how == fold::max &&
+           (total.term == term_kind::value || total.term == term_kind::value_and_position);
+  return total.term == term_kind::value &&
+         (rounds_float_sums(work) ||
+          (total.kind == total_kind::integer_sum && work.shape.length <= INT32_MAX));
+}
+
 // Cuts a shape into boxes of at most `most` items. Only a box's outermost extent above 1 may fall short of
 // the shape's, so each box is a consecutive span in row-major order.
 class box_grid {

@@ -41,6 +41,12 @@ using raw_buffer = std::array<std::byte, 8 * batch_elements>;
 // Notes in `ahead` what will be read next.
 const void* fetch(const column& from, const element_box& box, raw_buffer& copy, lookahead& ahead);
 
+// Packs `count` elements of `bytes` bytes each that lie `stride` apart.
+void copy_strided(const std::byte* from, int64_t stride, int count, int bytes, std::byte* to);
+
+// Elements `first` to `end`, between lines of one type.
+void copy_line(const column& from, const column& to, int64_t first, int64_t end);
+
 // Starts to bring the listed slices of a box into the cache. The processor cannot foresee where they lie.
 void prefetch_slices(const column& from, const element_box& box);
 

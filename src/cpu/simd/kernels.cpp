@@ -4,8 +4,7 @@
 #include <bit>
 #include <cstring>
 
-// Every target adds to the build's time, so only these are kept. All have vectors of a known size.
-#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_NEON | HWY_EMU128 | HWY_SCALAR))
+#include "cpu/simd/targets.hpp"
 
 // Highway includes this file again for each target, inside that target's namespace.
 #undef HWY_TARGET_INCLUDE
@@ -35,6 +34,7 @@ const kernels* kernel_set() {
       add_pairs,
       limb_bits_of,
       has_nan,
+      has_nan_or_minus_zero,
       keys_from_index,
       guess_slots,
       append_slots,
@@ -46,7 +46,6 @@ const kernels* kernel_set() {
       add_wide_integers,
       merge_words,
       magnitude_bits,
-      round_entries,
       sum_batch,
       fold_batch,
   };

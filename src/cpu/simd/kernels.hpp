@@ -88,6 +88,8 @@ struct kernels {
   void (*add_pairs)(const void* a, const void* b, dtype type, int count, void* to);
   void (*limb_bits_of)(const void* from, dtype type, int count, uint64_t* to);
   bool (*has_nan)(const void* from, dtype type, int count);
+  // For any number of floats.
+  bool (*has_nan_or_minus_zero)(const void* from, dtype type, int64_t count);
 
   // False, with the keys undefined, if any index is negative or reaches `limit`, which is at most 2^31.
   bool (*keys_from_index)(const void* index, dtype type, int count, uint32_t limit, uint32_t* keys);
@@ -117,10 +119,6 @@ struct kernels {
   void (*merge_words)(combine how, const uint64_t* from, int64_t count, uint64_t* to);
   // The bits that any of the words' magnitudes uses, for any number of words.
   uint64_t (*magnitude_bits)(const uint64_t* words, int64_t count);
-  // Rounds entries of one or two digits to float32 or float64, with no padding. With counts, gives their
-  // means as float32. False, with the results undefined, if that might round twice.
-  bool (*round_entries)(const uint64_t* entries, const uint64_t* counts, int count, sum_window window,
-                        dtype type, void* results);
 
   // For float32, float64, int64 or uint64.
   void (*sum_batch)(const void* values, dtype type, int count, line_sum& total);

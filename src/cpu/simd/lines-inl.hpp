@@ -112,24 +112,60 @@ class band_sum {
   int bottom_;
 };
 
+// A band costs about as much as adding this many values one by one.
+inline constexpr int values_per_band = 4;
+
+template <class Real>
+HWY_NOINLINE void sum_one_by_one(const Real* values, int count, line_sum& total) {
+  using scale = limb_scale<Real>;
+  for (int at = 0; at < count; ++at) {
+    const float_parts parts = take_apart(bit_cast<typename scale::bits>(values[at]), scale::format());
+    total.flags |= parts.special;
+    total.add(make_term<int64_t>(parts));
+  }
+}
+
+template <class Real>
+HWY_INLINE exponent_range range_of(const Real* values, int count) {
+  range_finder<Real> finder;
+  for_each_group<HWY_LANES(Real)>(values, count, Real{0},
+                                  [&](const Real* group, int) HWY_ATTR { finder.see(group); });
+  return finder.range();
+}
+
+// Copies the values with 0 for NaN and infinities, and returns the flags of those.
+template <class Real>
+HWY_INLINE uint32_t set_specials_apart(const Real* values, int count, Real* HWY_RESTRICT finite) {
+  constexpr auto infinity = static_cast<Real>(HUGE_VAL);
+  typename limb_scale<Real>::bits flags = 0;
+  for (int at = 0; at < count; ++at) {
+    const Real value = values[at];
+    flags |= (value != value ? saw_nan : 0) | (value == infinity ? saw_plus_infinity : 0) |
+             (value == -infinity ? saw_minus_infinity : 0);
+    finite[at] = std::abs(value) < infinity ? value : 0;
+  }
+  return static_cast<uint32_t>(flags);
+}
+
 // For any values: band after band from the top, or one by one where floating point cannot help.
 template <class Real>
-HWY_NOINLINE void sum_in_bands(const Real* values, int count, exponent_range range, line_sum& total) {
+HWY_NOINLINE void sum_in_bands(const Real* values, int count, exponent_range& range, line_sum& total) {
   using scale = limb_scale<Real>;
-  if (range.has_special || range.top > band_sum::highest_top) {
-    for (int at = 0; at < count; ++at) {
-      const float_parts parts = take_apart(bit_cast<typename scale::bits>(values[at]), scale::format());
-      total.flags |= parts.special;
-      total.add(make_term<int64_t>(parts));
-    }
-    return;
+  HWY_ALIGN Real finite[batch_elements];
+  if (range.has_special) {
+    total.flags |= set_specials_apart(values, count, finite);
+    values = finite;
+    range = range_of(values, count);
   }
+  const int bands = (range.top - range.bottom - 1) / band_sum::span + 1;
+  if (range.top > band_sum::highest_top || count <= values_per_band * bands)
+    return sum_one_by_one(values, count, total);
   constexpr int lanes = HWY_LANES(double);
   HWY_ALIGN double rest[batch_elements];
   for_each_group<lanes>(values, count, Real{0}, [&](const Real* group, int at) HWY_ATTR {
     hn::Store(load_doubles(group), doubles{}, rest + at);
   });
-  for (int band = (range.top - range.bottom - 1) / band_sum::span; band >= 0; --band) {
+  for (int band = bands - 1; band >= 0; --band) {
     band_sum sum(range.bottom + band * band_sum::span);
     for (int at = 0; at < count; at += lanes)
       hn::Store(sum.add(hn::Load(doubles{}, rest + at)), doubles{}, rest + at);
@@ -148,20 +184,12 @@ HWY_INLINE void sum_values(const float* values, int count, line_sum& total) {
     for (int at = 0; at < 4 * lanes; at += HWY_LANES(float)) finder.see(group + at);
     for (int part = 0; part < 4; ++part) sums[part] = hn::Add(sums[part], load_doubles(group + part * lanes));
   });
-  const exponent_range range = finder.range();
+  exponent_range range = finder.range();
   if (range.has_special || range.top - range.bottom + bit_width(count - 1) > 53)
     return sum_in_bands(values, count, range, total);
   const auto sum = hn::SumOfLanes(doubles{}, hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3])));
   const auto units = static_cast<int64_t>(hn::GetLane(sum) * power_of_two(-range.bottom));
   total.add(make_term(units, range.bottom - float32_format().unit_exponent()));
-}
-
-template <class Real>
-HWY_INLINE exponent_range range_of(const Real* values, int count) {
-  range_finder<Real> finder;
-  for_each_group<HWY_LANES(Real)>(values, count, Real{0},
-                                  [&](const Real* group, int) HWY_ATTR { finder.see(group); });
-  return finder.range();
 }
 
 // Adds in the band that suited the last batch, and keeps the sum if this batch proves to lie in it too.
@@ -175,7 +203,7 @@ HWY_INLINE void sum_values(const double* values, int count, line_sum& total) {
     for (int at = 0; at < step; at += lanes) sum.add(load_doubles(group + at));
   });
   if (sum.took_all()) return sum.spill(total, unit_exponent);
-  const exponent_range range = range_of(values, count);
+  exponent_range range = range_of(values, count);
   sum_in_bands(values, count, range, total);
   // Values stray further below their usual size than above it.
   total.expected_bottom =
@@ -205,6 +233,10 @@ HWY_INLINE void sum_integers(const uint64_t* values, bool is_unsigned, int count
 }
 
 inline void sum_batch(const void* values, dtype type, int count, line_sum& total) {
+  if (is_float(type) && count <= 3 * values_per_band) {
+    return type == dtype::float32 ? sum_one_by_one(static_cast<const float*>(values), count, total)
+                                  : sum_one_by_one(static_cast<const double*>(values), count, total);
+  }
   if (type == dtype::float32) return sum_values(static_cast<const float*>(values), count, total);
   if (type == dtype::float64) return sum_values(static_cast<const double*>(values), count, total);
   sum_integers(static_cast<const uint64_t*>(values), type == dtype::uint64, count, total);

@@ -1,4 +1,4 @@
-// From values to the digits of a sum's window, and from those digits to rounded results.
+// From values to the digits of a sum's window.
 #if defined(SAMEBITS_SIMD_TERMS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef SAMEBITS_SIMD_TERMS_INL
 #undef SAMEBITS_SIMD_TERMS_INL
@@ -69,54 +69,6 @@ HWY_INLINE void split_integers(const uint64_t* values, bool is_unsigned, int cou
     terms[2 * at] = values[at] & UINT32_MAX;
     terms[2 * at + 1] = ((values[at] >> 32) ^ sign) - sign;
   }
-}
-
-// Both halves of an entry are exact as float64, so adding them rounds once. Rounding that again to float32 is
-// harmless unless it is inexact and lies on a float32 value or midway between two.
-template <int Digits, bool Mean, class Real>
-HWY_INLINE bool round_all(const uint64_t* entries, const uint64_t* counts, int count, sum_window window,
-                          Real* HWY_RESTRICT results) {
-  const double low_unit = power_of_two(window.exponent);
-  const double high_unit = power_of_two(window.exponent + (Digits - 1) * window.digit_bits);
-  const uint64_t low_mask = (uint64_t{1} << window.digit_bits) - 1;
-  constexpr uint64_t below_float32_ties = (uint64_t{1} << 28) - 1;
-  uint64_t doubt = 0;
-  for (int64_t at = 0; at < count; ++at) {
-    uint64_t high = entries[Digits * at + Digits - 1];
-    double low = 0;
-    if constexpr (Digits == 2) {
-      high += static_cast<uint64_t>(static_cast<int64_t>(entries[2 * at]) >> window.digit_bits);
-      low = static_cast<double>(static_cast<int64_t>(entries[2 * at] & low_mask)) * low_unit;
-    }
-    doubt |= (high + (uint64_t{1} << 53)) >> 54;
-    const double upper = static_cast<double>(static_cast<int64_t>(high)) * high_unit;
-    double result = Digits == 2 ? upper + low : upper;
-    bool inexact = Digits == 2 && result - upper != low;
-    if constexpr (Mean) {
-      // Only an exact total may be divided. A quotient of 25 bits times the count is exact again.
-      const double total = result;
-      const auto divisor = static_cast<double>(static_cast<int64_t>(counts[at]));
-      doubt |= counts[at] >> 28 | static_cast<uint64_t>(inexact);
-      result = counts[at] != 0 ? total / divisor : std::bit_cast<double>(float64_format().canonical_nan());
-      inexact = (counts[at] != 0) & (result * divisor != total);
-    }
-    if constexpr (sizeof(Real) == 4)
-      doubt |= static_cast<uint64_t>(inexact & ((std::bit_cast<uint64_t>(result) & below_float32_ties) == 0));
-    results[at] = static_cast<Real>(result);
-  }
-  return doubt == 0;
-}
-
-inline bool round_entries(const uint64_t* entries, const uint64_t* counts, int count, sum_window window,
-                          dtype type, void* results) {
-  const auto round = [&]<int Digits>() HWY_ATTR {
-    if (type == dtype::float64)
-      return round_all<Digits, false>(entries, counts, count, window, static_cast<double*>(results));
-    if (counts == nullptr)
-      return round_all<Digits, false>(entries, counts, count, window, static_cast<float*>(results));
-    return round_all<Digits, true>(entries, counts, count, window, static_cast<float*>(results));
-  };
-  return window.digits == 1 ? round.template operator()<1>() : round.template operator()<2>();
 }
 
 }  // namespace samebits::detail::cpu::HWY_NAMESPACE

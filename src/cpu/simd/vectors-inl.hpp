@@ -11,9 +11,11 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstring>
 #include <functional>
 #include <numeric>
+#include <utility>
 
 #include "cpu/runtime/memory.hpp"
 #include "cpu/simd/kernels.hpp"

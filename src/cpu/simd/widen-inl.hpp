@@ -116,6 +116,19 @@ inline bool has_nan(const void* from, dtype type, int count) {
   });
 }
 
+inline bool has_nan_or_minus_zero(const void* from, dtype type, int64_t count) {
+  const float_format format = format_of(type);
+  return with_words(from, type, [&]<class Word>(const Word* bits) HWY_ATTR {
+    const auto magnitude = static_cast<Word>(format.sign_bit() - 1);
+    const auto fraction = static_cast<Word>(format.hidden_bit() - 1);
+    Word any = 0;
+    // Taking 1 clears a sign bit only if no other bit is set.
+    for (int64_t at = 0; at < count; ++at)
+      any |= static_cast<Word>(((bits[at] & magnitude) + fraction) | (bits[at] & ~(bits[at] - 1)));
+    return any > magnitude;
+  });
+}
+
 }  // namespace samebits::detail::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -10,7 +10,7 @@ namespace {
 // A digit then takes 2^20 values between two looks at how full it is.
 constexpr int float_digit_bits = 42;
 // Above 2^this, splitting a value or rounding an entry could overflow.
-constexpr int highest_top = 1000;
+constexpr int highest_top = 960;
 constexpr int least_samples = 32;
 constexpr int most_samples = 512;
 // A window should reach this much further than the sample does.
@@ -21,6 +21,7 @@ struct sample {
   std::array<int, most_samples> tops;
   std::array<int, most_samples> bottoms;
   int count = 0;
+  int specials = 0;
 };
 
 template <class Total>
@@ -35,6 +36,7 @@ void take_sample(const job& work, sample& found) {
     if (place.along >= slices) place.along %= slices;
     const float_parts parts =
         Total::parts_of(take_term<Total>(work, load_at(work.terms.values, place), {place, 0}));
+    if (parts.special != 0 && (parts.special != saw_nan || !work.terms.skip_nan)) ++found.specials;
     if (parts.mantissa == 0) continue;
     const int exponent = parts.position + Total::unit_exponent;
     found.tops[found.count] = exponent + bit_width(parts.mantissa);
@@ -49,9 +51,7 @@ int ranked(std::array<int, most_samples>& exponents, int count, int rank) {
 }
 
 template <class Total>
-sum_window window_from_sample(const job& work) {
-  sample found;
-  take_sample<Total>(work, found);
+sum_window window_for(sample& found) {
   const int count = found.count;
   int top = count > 0 ? *std::max_element(found.tops.begin(), found.tops.begin() + count) : 0;
   // Most data has a few values close to zero, which are not worth another digit.
@@ -74,7 +74,13 @@ sum_window window_from_sample(const job& work) {
 entry_format format_for(const job& work) {
   return with_total(work.total().kind, [&]<class Total>(Total) -> entry_format {
     if constexpr (is_float_sum<Total>) {
-      return {combine::add, window_from_sample<Total>(work), Total::unit_exponent, Total::full_range};
+      sample found;
+      take_sample<Total>(work, found);
+      const sum_window window = window_for<Total>(found);
+      const bool is_awkward = window.digits > 2 || found.specials > found.count / 128;
+      if (is_awkward && rounds_float_sums(work))
+        return {combine::add, {max_entry_digits}, Total::unit_exponent, Total::full_range, true};
+      return {combine::add, window, Total::unit_exponent, Total::full_range};
     } else if constexpr (is_sum<Total>) {
       const bool is_wide = size_of(work.terms.values.type) == 8 || work.total().term == term_kind::pair_sum;
       return {combine::add, {is_wide ? 2 : 1, limb_bits, 0}, 0, Total::full_range};

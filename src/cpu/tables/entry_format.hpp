@@ -12,6 +12,8 @@ struct entry_format {
   // The scale and number of a sum's limbs, which take what does not fit its window.
   int unit_exponent = 0;
   int limbs = 0;
+  // Entries are enclosed sums in place of digits, and limbs take the bins that those leave open.
+  bool encloses = false;
 
   // Where a digit's units lie among the limbs' bits.
   int position_of(int digit) const { return window.exponent + digit * window.digit_bits - unit_exponent; }

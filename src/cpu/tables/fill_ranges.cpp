@@ -1,10 +1,10 @@
 #include "cpu/tables/fill_ranges.hpp"
 
 #include <algorithm>
+#include <atomic>
 
 #include "core/read_element.hpp"
 #include "cpu/runtime/threads.hpp"
-#include "cpu/tables/finish_entries.hpp"
 
 namespace samebits::detail::cpu {
 namespace {
@@ -19,12 +19,19 @@ range_filler::range_filler(const job& work, const cpu_plan& plan)
   for (int worker = 0; worker < plan.threads; ++worker) tables_.emplace_back(work, format_, plan);
 }
 
+filled_tables range_filler::filled(std::span<thread_table* const> tables) const {
+  return {work_.finish, work_.total(), format_, tables, {tables[0]->bins().first}};
+}
+
 void range_filler::fill_alone(const bin_ranges& ranges, int64_t range, thread_table& table) const {
-  if (!may_finish(work_.finish.fault)) return;
+  if (!may_finish(work_.finish.fault) || (work_.finish.adds_to_old() && ranges.elements(range) == 0)) return;
   table.reset(ranges.bins(range));
   ranges.add(range, {}, table);
-  const thread_table* const filled = &table;
-  if (may_finish(work_.finish.fault)) finish_entries(work_, format_, {&filled, 1}, 0, table.bins().count);
+  thread_table* const tables[] = {&table};
+  if (!may_finish(work_.finish.fault) || !finish_entries(filled(tables), 0, table.bins().count)) return;
+  table.add_only_to(table.open_entries());
+  ranges.add(range, {}, table);
+  finish_open_entries(filled(tables), 0, table.bins().count);
 }
 
 void range_filler::fill_together(const bin_ranges& ranges, int64_t range) {
@@ -34,20 +41,30 @@ void range_filler::fill_together(const bin_ranges& ranges, int64_t range) {
   // Each thread clears a whole table, which its share of the elements must pay for.
   const auto threads = static_cast<int>(std::clamp<int64_t>(elements / bins.count, 1, plan_.threads));
   const int64_t parts = divide_up(elements, plan_.piece_elements);
-  std::vector<const thread_table*> filled(threads);
+  std::vector<thread_table*> used(threads);
   for_each_piece(threads, parts, [&](int worker, int64_t part) {
-    if (filled[worker] == nullptr) {
+    if (used[worker] == nullptr) {
       tables_[worker].reset(bins);
-      filled[worker] = &tables_[worker];
+      used[worker] = &tables_[worker];
     }
     ranges.add(range, {part, parts}, tables_[worker]);
   });
   if (!may_finish(work_.finish.fault)) return;
-  std::erase(filled, nullptr);
+  std::erase(used, nullptr);
+  std::atomic<bool> any_open = false;
   for_each_span(plan_.threads, bins.count, entries_per_piece,
                 [&](int /*worker*/, int64_t first, int64_t end) {
-                  finish_entries(work_, format_, filled, first, end);
+                  if (finish_entries(filled(used), first, end)) any_open = true;
                 });
+  if (!any_open) return;
+
+  for (thread_table* table : used) table->add_only_to(used[0]->open_entries());
+  for_each_piece(static_cast<int>(used.size()), parts, [&](int worker, int64_t part) {
+    ranges.add(range, {part, parts}, *used[worker]);
+  });
+  for_each_span(
+      plan_.threads, bins.count, entries_per_piece,
+      [&](int /*worker*/, int64_t first, int64_t end) { finish_open_entries(filled(used), first, end); });
 }
 
 void range_filler::run(const bin_ranges& ranges) {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "cpu/tables/thread_table.hpp"
+#include "cpu/tables/finish_entries.hpp"
 
 namespace samebits::detail::cpu {
 
@@ -45,6 +45,7 @@ class range_filler {
 
  private:
   void fill_alone(const bin_ranges& ranges, int64_t range, thread_table& table) const;
+  filled_tables filled(std::span<thread_table* const> tables) const;
   void fill_together(const bin_ranges& ranges, int64_t range);
 
   const job& work_;

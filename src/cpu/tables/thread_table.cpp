@@ -1,6 +1,7 @@
 #include "cpu/tables/thread_table.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 namespace samebits::detail::cpu {
 namespace {
@@ -16,8 +17,8 @@ int64_t words_for(int64_t bins, int digits) { return round_up<int64_t>((bins + 1
 thread_table::thread_table(const job& work, const entry_format& format, const cpu_plan& plan)
     : format_(format),
       value_type_(widened_type(work)),
-      copies_(plan.table_copies),
-      entries_(make_scratch<uint64_t>(copies_ * words_for(plan.table_bins, format.window.digits))),
+      copies_(format.encloses ? 1 : plan.table_copies),
+      entries_(make_scratch<uint64_t>(copies_ * format.window.digits * words_for(plan.table_bins, 1))),
       counts_(make_scratch<uint64_t>(work.total().counted ? copies_ * words_for(plan.table_bins, 1) : 0)),
       row_numbers_(make_scratch<uint32_t>(format.limbs > 0 ? plan.table_bins : 0, usage::sparse)),
       rows_(make_scratch<int32_t>(format.limbs > 0 ? plan.table_bins * (format.limbs + 1) : 0,
@@ -29,7 +30,10 @@ void thread_table::reset(bin_span bins) {
   count_stride_ = words_for(bins.count, 1);
   room_ = int64_t{1} << (full_digit_bits - format_.window.digit_bits);
   rows_used_ = 0;
-  std::fill_n(entries_.get(), copies_ * entry_stride_, 0);
+  has_huge_ = false;
+  open_ = nullptr;
+  const int64_t words = format_.encloses ? 3 * count_stride_ + count_stride_ / 8 : copies_ * entry_stride_;
+  std::memset(entries_.get(), 0, words * sizeof(uint64_t));
   if (counts_) std::fill_n(counts_.get(), copies_ * count_stride_, 0);
 }
 
@@ -74,6 +78,19 @@ void thread_table::add_outlier(const batch& elements, int position) {
   deposit(make_term<int64_t>(parts), limbs_of(row));
 }
 
+void thread_table::add_to_open(const batch& elements) {
+  batch_buffer<std::uint16_t> wanted;
+  int count = 0;
+  for (int row = 0, position = 0; row < elements.rows; ++row) {
+    const uint32_t entry = elements.entries[row];
+    for (int within = 0; within < elements.width; ++within, ++position) {
+      wanted[count] = static_cast<std::uint16_t>(position);
+      count += open_[smaller<int64_t>(entry + within, bins_.count)];
+    }
+  }
+  for (int at = 0; at < count; ++at) add_outlier(elements, wanted[at]);
+}
+
 void thread_table::add_sums(const batch& elements, const entry_update& update) {
   if (elements.rows > room_) spill_full_digits();
   room_ -= elements.rows;
@@ -97,8 +114,11 @@ entry_update thread_table::update_of(uint64_t* words, int64_t stride, const batc
 }
 
 void thread_table::add(const batch& elements) {
+  if (open_ != nullptr) return add_to_open(elements);
   const entry_update update = update_of(entries_.get(), entry_stride_, elements);
-  if (format_.how == combine::add) {
+  if (format_.encloses) {
+    has_huge_ |= enclosed_simd().add_to_entries(update, elements.values, value_type_, sums());
+  } else if (format_.how == combine::add) {
     add_sums(elements, update);
   } else {
     simd().update_entries(update, format_.how, static_cast<const uint64_t*>(elements.values));

@@ -4,6 +4,7 @@
 
 #include "cpu/loaders/batch_reader.hpp"
 #include "cpu/runtime/memory.hpp"
+#include "cpu/simd/enclosed_kernels.hpp"
 #include "cpu/tables/entry_format.hpp"
 
 namespace samebits::detail::cpu {
@@ -28,12 +29,23 @@ class alignas(cache_line) thread_table {
   // For a counted job.
   const uint64_t* counts(int copy) const { return counts_.get() + copy * count_stride_; }
 
+  // The next four are for a format that encloses, whose entries are planes.
+  enclosed_sums sums() const { return {plane(0), plane(1), plane(2)}; }
+  bool has_huge() const { return has_huge_; }
+  // A byte for each entry, which is not 0 if its bin is left open.
+  std::uint8_t* open_entries() const { return reinterpret_cast<std::uint8_t*>(plane(3)); }
+  // Until the next reset, `add` takes only the elements of these entries, and adds them to rows.
+  void add_only_to(const std::uint8_t* open) { open_ = open; }
+
   bool has_row(int64_t entry) const { return rows_used_ > 0 && row_numbers_[entry] != 0; }
   bool has_any_row(int64_t first_entry, int count) const;
   const_limb_row row(int64_t entry) const { return limbs_of(row_at(entry)); }
   uint32_t flags(int64_t entry) const { return static_cast<uint32_t>(*row_at(entry)); }
 
  private:
+  double* plane(int number) const {
+    return reinterpret_cast<double*>(entries_.get() + number * count_stride_);
+  }
   // A row is its flags, then its limbs.
   int32_t* row_at(int64_t entry) const {
     return rows_.get() + (row_numbers_[entry] - int64_t{1}) * (format_.limbs + 1);
@@ -43,6 +55,7 @@ class alignas(cache_line) thread_table {
 
   entry_update update_of(uint64_t* words, int64_t stride, const batch& elements) const;
   void add_sums(const batch& elements, const entry_update& update);
+  void add_to_open(const batch& elements);
   void add_outlier(const batch& elements, int position);
   void spill_full_digits();
 
@@ -55,6 +68,8 @@ class alignas(cache_line) thread_table {
   // How many more values every digit is sure to have room for.
   int64_t room_ = 0;
   uint32_t rows_used_ = 0;
+  bool has_huge_ = false;
+  const std::uint8_t* open_ = nullptr;
   scratch<uint64_t> entries_;
   scratch<uint64_t> counts_;
   // From 1, and 0 for a bin without a row. Undefined while no bin has one.

@@ -30,6 +30,7 @@ const cpu_strategy* with_tables(strategy method) {
 
 strategy best_strategy(const job& work, const cpu_tuning& tuning) {
   const job_shape& shape = work.shape;
+  if (fits_panels(work)) return strategy::one_bin;
   if (has_lines_without_keys(work) && (shape.outer == 1 || shape.length >= tuning.long_line))
     return strategy::one_bin;
   if (work.keys.kind == key_kind::none) return strategy::segments;
@@ -67,12 +68,13 @@ cpu_plan plan_within(int64_t limit, const job& work, int threads, const cpu_tuni
 }  // namespace
 
 int64_t useful_threads(const job& work, const cpu_tuning& tuning) {
-  const int64_t effort = work.shape.elements() / (has_lines_without_keys(work) ? tuning.one_bin_speed_up : 1);
+  const bool is_quick = has_lines_without_keys(work) || fits_panels(work);
+  const int64_t effort = work.shape.elements() / (is_quick ? tuning.one_bin_speed_up : 1);
   return std::max<int64_t>(1, (effort + work.bins()) / tuning.elements_per_thread);
 }
 
 bool cpu_can_run(strategy method, const job& work) {
-  if (method == strategy::one_bin) return has_lines_without_keys(work);
+  if (method == strategy::one_bin) return has_lines_without_keys(work) || fits_panels(work);
   const cpu_strategy* const chosen = with_tables(method);
   return chosen != nullptr && work.pair_sums() == nullptr && chosen->can_run(work);
 }

@@ -1,0 +1,39 @@
+// The shapes in which a panel of bins takes its elements. Elements are aligned, and dense along the vectors.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace samebits::detail::cpu {
+
+// The most lanes that a vector of float32 has. Planes of totals have room up to a multiple of this.
+inline constexpr int widest_vector = 16;
+
+// Rows that each have one element for every bin, so that vectors run across the bins.
+struct row_block {
+  static constexpr int most_row_bits = 4;
+  static constexpr int most_rows = 1 << most_row_bits;
+
+  std::array<const std::byte*, most_rows> rows;
+  // They rise, from block to block too, if the totals keep positions.
+  std::array<std::int64_t, most_rows> positions;
+  int count = 0;
+  // At least widest_vector.
+  int width = 0;
+  // From a row to the one that takes its place in the next block, in bytes.
+  std::int64_t ahead = 0;
+};
+
+// Lines that each belong to one bin, so that vectors run along them.
+struct line_block {
+  const std::byte* first;
+  std::int64_t stride;
+  int count;
+  int length;
+  // Of each line's first element, and from there to the next.
+  std::int64_t position;
+  std::int64_t position_step;
+};
+
+}  // namespace samebits::detail::cpu
