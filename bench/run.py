@@ -57,6 +57,8 @@ PROGRAMS = (
     Program("samebits_bench_gpu", "sweeps", ("bins", "lengths", "spreads")),
     Program("cpu.py", "cpu", (*numbered("C", *range(1, 8)), "linear", "scaling")),
     Program("products_cpu.py", "cpu", ("P3-cpu", "P4")),
+    Program("cpu_everyday.py", "cpu", numbered("D", *range(1, 8))),
+    Program("cpu_sweep.py", "cpu", ("cliffs",)),
     Program("cli.py", "cpu", ("C8",)),
     Program("batches.py", "cpu", ("batches-cpu",)),
 )
