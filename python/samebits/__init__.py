@@ -49,6 +49,6 @@ __all__ = [
 if not _types.TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name in ("numba", "torch", "triton"):
+        if name in ("dask", "jax", "numba", "torch", "triton"):
             return _importlib.import_module(f"samebits.{name}")
         raise AttributeError(f"module 'samebits' has no attribute {name!r}")
