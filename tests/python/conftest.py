@@ -2,7 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
-from backends import Backend
+from backends import Backend, import_library
 from hypothesis import HealthCheck, settings
 
 import samebits
@@ -10,6 +10,8 @@ from samebits import _core
 
 # JAX would otherwise take most of the GPU's memory from the other libraries.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+# For the tests of sharding.
+os.environ.setdefault("JAX_NUM_CPU_DEVICES", "4")
 
 settings.register_profile(
     "seeded",
@@ -55,6 +57,14 @@ def backend(device):
 )
 def library(request):
     return Backend(*request.param)
+
+
+@pytest.fixture
+def jax_device(device):
+    """Makes the device JAX's default one."""
+    jax = import_library("jax", device)
+    with jax.default_device(jax.devices(device)[0]):
+        yield jax.devices(device)[0]
 
 
 @pytest.fixture(params=_core.strategy_names())
