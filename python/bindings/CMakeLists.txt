@@ -1,11 +1,12 @@
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 if(NOT nanobind_DIR)
   execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
     OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 endif()
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE
+# STABLE_ABI holds only for a wheel that is built with wheel.py-api, as in scripts/release.
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE STABLE_ABI
   accumulator.cpp
   array_call.cpp
   cells.cpp
@@ -26,8 +27,8 @@ target_link_libraries(_core PRIVATE samebits)
 target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(_core PRIVATE SAMEBITS_VERSION="${PROJECT_VERSION}")
 target_compile_options(_core PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O2>)
-# Keeps the static CUDA runtime apart from the ones that PyTorch, CuPy and JAX load.
-target_link_options(_core PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
+# Keeps the static CUDA and C++ runtimes apart from the ones that PyTorch, CuPy and JAX load.
+target_link_options(_core PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map>)
 samebits_enable_warnings(_core)
 if(SAMEBITS_WITH_CUDA)
   target_sources(_core PRIVATE demo_cuda.cu)

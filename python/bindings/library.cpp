@@ -76,7 +76,7 @@ nb::tuple tuple_of(const extents& shape) {
   auto result = nb::steal<nb::tuple>(PyTuple_New(shape.size()));
   if (!result.is_valid()) throw nb::python_error();
   for (int axis = 0; axis < shape.size(); ++axis)
-    PyTuple_SET_ITEM(result.ptr(), axis, nb::int_(shape[axis]).release().ptr());
+    PyTuple_SetItem(result.ptr(), axis, nb::int_(shape[axis]).release().ptr());
   return result;
 }
 

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from samebits import _core
+from samebits import _core, _plottable
 from samebits._accumulator_base import Totals
 from samebits._devices import device_number
 from samebits._edges import in_default_float_mode
@@ -160,6 +160,45 @@ class Histogram(Totals):
         (array([7.]), array([5.]))
         """
         return self._totals.result(dtype, bool(outside), True)
+
+    @property
+    def kind(self) -> str:
+        """UHI's name for a histogram whose bins hold totals."""
+        return "COUNT"
+
+    @property
+    def axes(self) -> tuple[_plottable.PlottableAxis, ...]:
+        """For each axis, a sequence of every bin's (lower, upper) edges, as UHI asks."""
+        return tuple(map(_plottable.PlottableAxis, self.edges))
+
+    def _for_plotting(self, squares: bool, flow: bool) -> NDArray[Any]:
+        on_host = self if self.device == "cpu" else self.to("cpu")
+        slots: NDArray[Any] = on_host._totals.result(np.float64, bool(flow), squares)
+        return _plottable.with_flow(slots) if flow else slots
+
+    def values(self, flow: bool = False) -> NDArray[np.float64]:
+        """Return `result` as float64, on the host. `flow` adds what fell below and above, at either end."""
+        return self._for_plotting(False, flow)
+
+    def variances(self, flow: bool = False) -> NDArray[np.float64]:
+        """Return `squared_weights` in the form of `values`."""
+        return self._for_plotting(True, flow)
+
+    def counts(self, flow: bool = False) -> NDArray[np.float64]:
+        """Return UHI's effective counts: values squared over variances, which without weights are `values`."""
+        snapshot = self.to("cpu")
+        values, variances = snapshot.values(flow), snapshot.variances(flow)
+        if not snapshot.weighted:
+            return values
+        return np.divide(values**2, variances, out=np.zeros_like(values), where=variances != 0)
+
+    def _to_boost_histogram_(self) -> Any:
+        """What `boost_histogram.Histogram(h)` and `hist.Hist(h)` call."""
+        # One copy, so that another thread's batch cannot come between the values and the variances.
+        snapshot = self.to("cpu")
+        counts_or_sums = _plottable.with_flow(snapshot.result(outside=True))
+        variances = snapshot.variances(flow=True) if snapshot.weighted else None
+        return _plottable.to_boost(self.edges, counts_or_sums, variances)
 
     def __repr__(self) -> str:
         return f"<Histogram of shape {self.shape}, {'' if self.weighted else 'un'}weighted, on {self.device}>"

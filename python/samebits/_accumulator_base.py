@@ -51,6 +51,10 @@ class Totals:
         """The memory that the bins take now."""
         return int(self._totals.nbytes())
 
+    def __sizeof__(self) -> int:
+        # Dask decides by this what to keep in memory.
+        return super().__sizeof__() + self.nbytes
+
     def to(self, device: str) -> Self:
         """Return an independent copy on a device: "cpu", "cuda" or "cuda:N"."""
         return self._around(self._totals.to(device_number(device)))

@@ -9,6 +9,20 @@ from numpy.typing import NDArray
 from samebits._dtypes import UnsupportedTypeError, is_supported
 
 
+class LazyArrayError(TypeError):
+    pass
+
+
+def is_lazy(x: Any) -> bool:
+    """Whether numpy.asarray would have Dask compute `x`, or a part of it."""
+    dask = sys.modules.get("dask")
+    if dask is None or type(x) is np.ndarray:
+        return False
+    if isinstance(x, list | tuple):
+        return not set(map(type, x)) <= {bool, int, float} and any(map(is_lazy, x))
+    return bool(dask.is_dask_collection(x))
+
+
 def _masked_count(x: Any) -> int:
     """Looks inside nested lists too, because numpy.asarray drops the masks of their rows."""
     if isinstance(x, list | tuple):
@@ -59,6 +73,10 @@ def _missing_count(x: Any) -> int:
 
 def as_numpy(x: Any, name: str) -> NDArray[Any]:
     """What numpy.asarray gives, in this machine's byte order."""
+    if is_lazy(x):
+        raise LazyArrayError(
+            f"{name} is lazy, and this call would load all of it; use samebits.dask, or compute {name} first"
+        )
     if missing := _missing_count(x):
         raise ValueError(
             f"{name} has {missing} masked or null {'entry' if missing == 1 else 'entries'}; "

@@ -185,15 +185,17 @@ class _Jax(Library):
     def export(self, x: Array, name: str, role: int) -> object:
         if isinstance(x, self._jax.core.Tracer):
             raise TypeError(
-                f"{name} is being traced by JAX, and this call has no derivative; make it outside jit, grad "
-                f"and vmap, or in jax.pure_callback on jax.lax.stop_gradient({name})"
+                f"{name} is being traced by JAX, which cannot see this call; use samebits.jax, or make it "
+                f"outside jit, grad and vmap, or in jax.pure_callback on jax.lax.stop_gradient({name})"
             )
         if role == OUT:
             raise ValueError(f"{name} is a JAX array, and those are read-only")
         if not is_supported(x.dtype):
             raise UnsupportedTypeError(name, x.dtype)
         if len(x.devices()) > 1:
-            raise ValueError(f"{name} is spread over {len(x.devices())} devices, but must be on one")
+            raise ValueError(
+                f"{name} is spread over {len(x.devices())} devices, but must be on one; use samebits.jax"
+            )
         return super().export(x, name, role)
 
     def has_64_bits(self) -> bool:

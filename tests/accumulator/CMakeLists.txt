@@ -11,6 +11,11 @@ target_compile_options(samebits_accumulator_tests PRIVATE -O0)
 samebits_enable_warnings(samebits_accumulator_tests)
 gtest_discover_tests(samebits_accumulator_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 
+add_executable(samebits_print_saved_files print_saved_files.cpp)
+target_link_libraries(samebits_print_saved_files PRIVATE samebits::samebits)
+target_compile_options(samebits_print_saved_files PRIVATE -O0)
+samebits_enable_warnings(samebits_print_saved_files)
+
 # Every build compiles the fuzz target. With -fsanitize=fuzzer-no-link among clang's flags it becomes a program.
 add_library(samebits_fuzz_target OBJECT fuzz_saved_file.cpp)
 target_link_libraries(samebits_fuzz_target PUBLIC samebits::samebits)

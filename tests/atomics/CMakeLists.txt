@@ -48,8 +48,8 @@ samebits_atomics_test(cells_fast_math FILTER * FLAGS -ffast-math
 target_compile_options(samebits_cells_fast_math_tests PRIVATE
   $<$<COMPILE_LANGUAGE:CXX>:-O3> $<$<COMPILE_LANGUAGE:CUDA>:--use_fast_math>)
 
-# ThreadSanitizer cannot join a build that already has a sanitizer.
-if(NOT "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_RELEASE}" MATCHES "-fsanitize")
+# ThreadSanitizer cannot join a build that already has a sanitizer, or run under an emulator.
+if(NOT "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_RELEASE}" MATCHES "-fsanitize" AND NOT CMAKE_CROSSCOMPILING)
   samebits_atomics_test(atomics_tsan FILTER */Host FLAGS -fsanitize=thread
     CHECKS samebits_cells_checks samebits_operations_checks
     SOURCES cells_host.cpp operations_host.cpp)

@@ -1,5 +1,6 @@
 """What the tests of the install routes share."""
 
+import json
 import os
 import re
 import subprocess
@@ -22,6 +23,19 @@ def build_and_run(project, folder, **settings):
     run("cmake", "-GNinja", "-S", HERE / project, "-B", folder / "build", *defines)
     run("cmake", "--build", folder / "build")
     return run(folder / "build" / "user", cwd=folder)
+
+
+def check_main_job(tools, folder):
+    total = "import numpy, samebits; print(int(samebits.sum(numpy.float32([16777216, 1, 1]))))"
+    assert run(tools / "python", "-c", total, cwd=folder) == "16777218\n"
+    include = run(
+        tools / "python", "-c", "import samebits; print(samebits.get_include())", cwd=folder
+    ).strip()
+    run("g++", "-std=c++17", "-fsyntax-only", f"-I{include}", ROOT / "tests/atomics/misuse.cpp")
+    (folder / "data.csv").write_text("x\n49\n98\n")
+    histogram = ["histogram", "data.csv", "--column", "x", "--bins", "2", "--range", "0", "98"]
+    printed = run(tools / "samebits", *histogram, "--format", "json", cwd=folder)
+    assert json.loads(printed)["counts"] == [0, 2]
 
 
 def cpp_blocks(page):

@@ -1,11 +1,10 @@
 """The install routes that each build the library afresh. `scripts/test packages` runs them."""
 
-import json
 import shutil
 import sys
 
 import pytest
-from routes import ROOT, run, run_manual_examples
+from routes import ROOT, check_main_job, run, run_manual_examples
 
 
 @pytest.fixture
@@ -13,19 +12,6 @@ def tools(tmp_path):
     """The bin folder of a clean virtual environment."""
     run(sys.executable, "-m", "venv", tmp_path / "venv")
     return tmp_path / "venv/bin"
-
-
-def check_main_job(tools, folder):
-    total = "import numpy, samebits; print(int(samebits.sum(numpy.float32([16777216, 1, 1]))))"
-    assert run(tools / "python", "-c", total, cwd=folder) == "16777218\n"
-    include = run(
-        tools / "python", "-c", "import samebits; print(samebits.get_include())", cwd=folder
-    ).strip()
-    run("g++", "-std=c++17", "-fsyntax-only", f"-I{include}", ROOT / "tests/atomics/misuse.cpp")
-    (folder / "data.csv").write_text("x\n49\n98\n")
-    histogram = ["histogram", "data.csv", "--column", "x", "--bins", "2", "--range", "0", "98"]
-    printed = run(tools / "samebits", *histogram, "--format", "json", cwd=folder)
-    assert json.loads(printed)["counts"] == [0, 2]
 
 
 @pytest.mark.parametrize("cuda", ["OFF", "ON"])

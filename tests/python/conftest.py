@@ -12,6 +12,10 @@ from samebits import _core
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 # For the tests of sharding.
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "4")
+# XLA's code for the CPU is then compiled several times faster.
+os.environ.setdefault(
+    "XLA_FLAGS", "--xla_backend_optimization_level=0" if _core.cuda_device_count() == 0 else ""
+)
 
 settings.register_profile(
     "seeded",

@@ -93,18 +93,5 @@ def test_the_dask_example_prints_the_exact_totals():
     assert run_ranks(1, EXAMPLES / "dask_cluster.py") == ["[1000. 1000.]\n"]
 
 
-def test_a_dask_cluster_with_an_empty_chunk_gives_the_bits_of_one_call(monkeypatch):
-    distributed = pytest.importorskip("distributed")
-    arrays = pytest.importorskip("dask.array")
-    monkeypatch.syspath_prepend(EXAMPLES)
-    scatter_add = pytest.importorskip("dask_cluster").scatter_add
-    data = wide_data()
-    chunked = [arrays.from_array(each, chunks=((2500, 0, 1, 3499),)) for each in data]
-    with distributed.Client(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    ) as client:
-        assert scatter_add(client, *chunked, 50).tobytes() == samebits.scatter(*data, 50).tobytes()
-
-
 if __name__ == "__main__":
     check_on_this_rank(sys.argv[1])

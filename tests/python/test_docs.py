@@ -23,6 +23,8 @@ def run(examples):
 
 @pytest.mark.parametrize("name", ["samebits", *(f"samebits.{module}" for module in MODULES)])
 def test_docstring_examples(name, tmp_path, monkeypatch):
+    if name in ("samebits.dask", "samebits.jax"):
+        pytest.importorskip(name.removeprefix("samebits."))
     if name in ("samebits.numba", "samebits.torch", "samebits.triton"):
         pytest.importorskip(name.removeprefix("samebits."))
     monkeypatch.chdir(tmp_path)

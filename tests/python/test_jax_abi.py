@@ -52,7 +52,9 @@ def claims():
 @pytest.mark.skipif(shutil.which("c++") is None, reason="no C++ compiler")
 def test_every_offset_and_number_is_xlas():
     headers = pytest.importorskip("jax").ffi.include_dir()
-    source = '#include "xla_abi.hpp"\n#include "xla/ffi/api/c_api.h"\nusing namespace samebits::python::xla;\n'
+    source = (
+        '#include "xla_abi.hpp"\n#include "xla/ffi/api/c_api.h"\nusing namespace samebits::python::xla;\n'
+    )
     source += "".join(f"static_assert({claim});\n" for claim in claims())
     command = ["c++", "-std=c++20", "-fsyntax-only", "-I", BINDINGS, "-isystem", headers, "-x", "c++", "-"]
     subprocess.run(command, input=source, text=True, check=True)

@@ -75,7 +75,9 @@ def _gather(arrays: Sequence[Array], batch_axes: Sequence[Any], *, axis: int) ->
         result = exact.gather(values, rows.ravel(), axis)
         return result.reshape(*values.shape[:axis], *rows.shape, *values.shape[axis + 1 :]), axis
     bins, length = values.shape[_moved(axis, batch_axes[0])], index.shape[1 - batch_axes[1]]
-    return _with_batched_index(arrays, batch_axes, axis, bins, length, lambda *both: exact.gather(*both, axis))
+    return _with_batched_index(
+        arrays, batch_axes, axis, bins, length, lambda *both: exact.gather(*both, axis)
+    )
 
 
 def _reduce(

@@ -65,7 +65,10 @@ def _transpose_repeat(cotangent: Array, x: Any, *, axes: tuple[int, ...], shape:
 def _define_transpose(primitive: Any, transpose: Any) -> None:
     def rule(cotangent: Array, linear: Any, *index: Array, **options: Any) -> list[Array]:
         is_zero = type(cotangent) is ad.Zero
-        return [None if is_zero else transpose(cotangent, linear.aval, *index, **options), *[None] * len(index)]
+        return [
+            None if is_zero else transpose(cotangent, linear.aval, *index, **options),
+            *[None] * len(index),
+        ]
 
     ad.primitive_transposes[primitive] = rule
 

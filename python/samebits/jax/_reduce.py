@@ -105,7 +105,9 @@ def mean(
     a = _arguments.numbers(a, "a")
     axes = _axes(a, axis)
     from_integers = jnp.float64 if a.dtype.itemsize == 8 else jnp.float32
-    dtype = _result_type("mean", a, dtype, a.dtype if jnp.issubdtype(a.dtype, jnp.floating) else from_integers)
+    dtype = _result_type(
+        "mean", a, dtype, a.dtype if jnp.issubdtype(a.dtype, jnp.floating) else from_integers
+    )
     if where is None:
         return _shaped(_primitives.reduce(a, axes, "mean", dtype), a, axes, keepdims)
     mask = _as_rows(_mask(where, a), axes)
