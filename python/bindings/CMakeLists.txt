@@ -19,7 +19,8 @@ nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE
   options.cpp
   plain_tensor.cpp
   reduce.cpp
-  scatter.cpp)
+  scatter.cpp
+  torch_kernel.cpp)
 target_link_libraries(_core PRIVATE samebits)
 target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(_core PRIVATE SAMEBITS_VERSION="${PROJECT_VERSION}")

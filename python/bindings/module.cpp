@@ -80,4 +80,5 @@ NB_MODULE(_core, module) {
   bind_histogram(module);
   bind_reduce(module);
   bind_scatter(module);
+  bind_torch_kernel(module);
 }

@@ -14,6 +14,7 @@ void bind_groups(nb::module_& module);
 void bind_histogram(nb::module_& module);
 void bind_reduce(nb::module_& module);
 void bind_scatter(nb::module_& module);
+void bind_torch_kernel(nb::module_& module);
 
 // Turning lists and options into numbers rounds too, before the library is reached.
 struct default_float_mode {

@@ -88,6 +88,18 @@ def scatter(
     on_bad_index: OnBadIndex,
     /,
 ) -> Array: ...
+def scatter_in_kernel(
+    out: Array,
+    dim: int,
+    index: Array,
+    values: Array,
+    reduce: Reduction,
+    accumulate: bool,
+    indices: int,
+    gather: Array | None,
+    stream: int,
+    /,
+) -> None: ...
 def group_by(keys: Array, values: Array | None, reduce: Reduction, /) -> tuple[Array, Array]: ...
 def find_limits(sample: list[Array] | Array, axis: int, /) -> NDArray[Any]: ...
 def histogram(

@@ -1,0 +1,80 @@
+"""Puts the rows' kernels into PyTorch's dispatcher, below autograd, and takes them out again."""
+
+import functools
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from samebits.torch._switch import embeddings, histograms, indexing, scatters, tally, unreplaced
+from samebits.torch._switch.engine import REFUSALS
+from samebits.torch._switch.rows import Kernel, Row
+
+ROWS = (*scatters.ROWS, *indexing.ROWS, *embeddings.ROWS, *histograms.ROWS, *unreplaced.ROWS)
+
+
+def never_compile(function: Callable[..., Any]) -> None:
+    """Dynamo would trace a kernel that runs at a graph break. Unlike a wrapper, this costs a call nothing."""
+    frames = torch._C._dynamo.eval_frame
+    skip = frames._FrameAction.SKIP
+    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
+
+
+def _kernel(row: Row, exact: Kernel | None, original: Any) -> Kernel:
+    def kernel(keys: Any, /, *args: Any, **options: Any) -> Any:
+        if exact is not None:
+            try:
+                if row.takes_original:
+                    result = exact(*args, **options, original=functools.partial(original.call_boxed, keys))
+                else:
+                    result = exact(*args, **options)
+            except REFUSALS:
+                result = None
+            if result is not None:
+                tally.note_replaced(row.name)
+                return result
+        result = original.call_boxed(keys, *args, **options)
+        # Only now, so that a call which is wrong gets PyTorch's error, and is not counted.
+        if row.varies(*args, **options):
+            tally.note_remaining(row)
+        return result
+
+    never_compile(kernel)
+    return kernel
+
+
+def _has_kernel(name: str, key: str) -> bool:
+    return bool(
+        torch._C._dispatch_has_kernel(name) and torch._C._dispatch_has_kernel_for_dispatch_key(name, key)
+    )
+
+
+class Kernels:
+    """Ours stand over PyTorch's from when this is made until it is removed."""
+
+    def __init__(self) -> None:
+        self._library = torch.library.Library("aten", "IMPL")
+        self._registered_before = set(torch.library._impls)
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+                for row in ROWS:
+                    self._add(row)
+        except BaseException:
+            self.remove()
+            raise
+
+    def _add(self, row: Row) -> None:
+        for overload, exact in row.overloads.items():
+            name = f"aten::{overload}"
+            for key in row.dispatch_keys:
+                if _has_kernel(name, key):
+                    kernel = _kernel(row, exact, torch.library.get_kernel(name, key))
+                    self._library.impl(overload, kernel, key, with_keyset=True, allow_override=True)
+
+    def remove(self) -> None:
+        shared = self._library._op_impls & self._registered_before
+        self._library._destroy()
+        # That also forgot the Python kernels that ours stood over, though they are back in force.
+        torch.library._impls.update(shared)
