@@ -17,6 +17,7 @@ add_library(samebits STATIC
   api/histogram.cpp
   api/index_keys.cpp
   api/reduce.cpp
+  api/resampling.cpp
   api/round.cpp
   api/run_job.cpp
   api/scatter.cpp)

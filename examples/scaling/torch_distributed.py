@@ -10,16 +10,7 @@ import sys
 import torch
 import torch.distributed as dist
 
-import samebits
-
-
-def all_reduce(totals: samebits.Accumulator | samebits.Histogram) -> None:
-    """Leave every rank with the merge of all. If they differ in kind, every rank raises ValueError."""
-    layout = torch.as_tensor(totals.layout(), device=totals.device)
-    dist.all_reduce(layout, dist.ReduceOp.MAX)
-    state = torch.from_dlpack(totals.state(layout))
-    dist.all_reduce(state, dist.ReduceOp.SUM if totals.state_reduction == "sum" else dist.ReduceOp.MAX)
-    totals.set_state(state, layout)
+import samebits.torch
 
 
 def main(backend: str) -> None:
@@ -36,7 +27,7 @@ def main(backend: str) -> None:
 
     totals = samebits.Accumulator(2, dtype=torch.float32, device=device)
     totals.add(values[rank::ranks], index[rank::ranks])
-    all_reduce(totals)
+    samebits.torch.all_reduce(totals)
     print(f"rank {rank} of {ranks}: {torch.from_dlpack(totals.result()).tolist()}")
     dist.destroy_process_group()
 

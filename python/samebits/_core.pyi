@@ -97,9 +97,25 @@ def scatter_in_kernel(
     accumulate: bool,
     indices: int,
     gather: Array | None,
+    weights: Array | None,
     stream: int,
     /,
 ) -> None: ...
+def scatter_separably(out: Array, values: Array, tables: Sequence[Sequence[Array]], stream: int, /) -> None: ...
+def trace_samples(
+    images: Array,
+    points: Array,
+    gradients: Array,
+    pixels_per_axis: int,
+    aligns_corners: bool,
+    reflects: bool,
+    clamps: bool,
+    taps: Sequence[Array] | None,
+    slopes: Array | None,
+    stream: int,
+    /,
+) -> None: ...
+def copy_in_kernel(tensor: Array, stream: int, /) -> DeviceArray: ...
 def group_by(keys: Array, values: Array | None, reduce: Reduction, /) -> tuple[Array, Array]: ...
 def find_limits(sample: list[Array] | Array, axis: int, /) -> NDArray[Any]: ...
 def histogram(

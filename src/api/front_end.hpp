@@ -37,6 +37,43 @@ void scatter_by_rules(const context& where, const array_view& values, const give
                       const mutable_array_view& out, const scatter_options& options,
                       const index_rules& rules);
 
+// Along one axis, place p takes position sources[t] with weights[t], for t from starts[p] to starts[p + 1] - 1.
+// The positions are int32, and trusted. Weights are float32, or float64 for float64 values.
+struct tap_table {
+  array_view starts;
+  array_view sources;
+  array_view weights;
+};
+
+// A weighted scatter between dense arrays of outer x one axis for each table x inner. A term's weight is the
+// rounded product of its axes' weights. Its product with the value, and the sums, are exact.
+void scatter_separably(const context& where, const array_view& values, std::span<const tap_table> tables,
+                       const mutable_array_view& out);
+
+// Images x channels x two or three axes, sampled at images x points x coordinates as by PyTorch's grid_sample.
+struct sampled_images {
+  array_view images;
+  array_view points;
+  // Of the samples: images x channels x points.
+  array_view gradients;
+  // 1 for the nearest, 2 for linear and 4 for cubic.
+  int pixels_per_axis;
+  bool aligns_corners;
+  bool reflects;
+  bool clamps;
+};
+
+// For a scatter from rows of points into rows of pixels, which must drop the index -1.
+struct point_taps {
+  mutable_array_view index;
+  mutable_array_view gather;
+  mutable_array_view weights;
+};
+
+// `slopes` is the gradient of the points.
+void trace_samples(const context& where, const sampled_images& given, const std::optional<point_taps>& taps,
+                   const std::optional<mutable_array_view>& slopes);
+
 // A bad index, with its parts, for a front end that has its own advice to give.
 class bad_index_error : public index_error {
  public:

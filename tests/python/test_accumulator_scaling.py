@@ -51,7 +51,7 @@ def run_ranks(count, *arguments):
 def check_on_this_rank(backend):
     import torch.distributed as dist
 
-    all_reduce = runpy.run_path(str(EXAMPLES / "torch_distributed.py"))["all_reduce"]
+    all_reduce = samebits.torch.all_reduce
     dist.init_process_group(backend)
     rank, ranks, device = dist.get_rank(), dist.get_world_size(), "cuda" if backend == "nccl" else "cpu"
     values, index = wide_data()

@@ -93,6 +93,25 @@ def test_bincount_and_histc_match_pytorch(make):
             assert_like_pytorch("histc", x, **options)
 
 
+@pytest.mark.parametrize("name", ["sum", "mean"])
+def test_sum_and_mean_match_pytorch(make, name):
+    x = make(2, 4, 8)
+    for args in (), (1,), (-1, True), ((0, 2),), ([], True), (None, True):
+        assert_like_pytorch(name, x, *args)
+    assert_like_pytorch(name, make(), 0)
+    assert_like_pytorch(name, make(4, dtype="float32"), dtype=torch.float64)
+    assert_like_pytorch(name, make(4, dtype="int32"), dtype=torch.float64)
+    assert_like_pytorch("sum", make(4, below=200).to(torch.uint8))
+
+
+def test_sums_are_exact_to_the_second_order(device):
+    values = torch.tensor([3e9, 7, -3e9], device=device, requires_grad=True)
+    grad = values.new_ones((), requires_grad=True)
+    assert (ours.sum(values).item(), ours.mean(3 * values).item()) == (7, 7)
+    (first,) = torch.autograd.grad(ours.sum(values), values, grad, create_graph=True)
+    assert torch.autograd.grad(first, grad, values)[0].item() == 7
+
+
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
 def test_both_passes_are_exact(tensors, dtype):
     random = np.random.default_rng(1)
@@ -133,6 +152,8 @@ def operator_calls(make):
             yield "scatter_reduce", (base, 0, places, src, reduce, include_self)
     yield "bincount", (rows, make(5), 2)
     yield "bincount", (rows, None, 0)
+    yield "sum", (src, [0], False, torch.float64)
+    yield "mean", (src, [0, 1], True, torch.float64)
     yield "histc", (src.detach(), 4, 0, 0)
 
 
@@ -153,7 +174,7 @@ def every_function(x, index):
     rows = ours.index_select(x, 0, index)
     added = ours.index_add(x, 0, index, rows, alpha=2)
     greatest = ours.scatter_reduce(x, 0, index[:, None].expand_as(rows), rows + 1, "amax", include_self=False)
-    return added + greatest, ours.bincount(index, rows[:, 0]), ours.histc(x, 4)
+    return added + greatest * ours.mean(x) + ours.sum(x, 0), ours.bincount(index, rows[:, 0]), ours.histc(x, 4)
 
 
 def with_gradient(function, x, index):
@@ -200,6 +221,7 @@ def test_a_forward_mode_tangent_is_refused_not_dropped(make):
             lambda: ours.index_select(dual, 0, index),
             lambda: ours.scatter_reduce(dual, 0, index, x, "sum"),
             lambda: ours.bincount(index, dual),
+            lambda: ours.sum(dual),
             lambda: samebits.sum(dual),
         ):
             with pytest.raises(NotImplementedError, match="forward-mode"):
@@ -226,6 +248,10 @@ def test_bad_calls_name_their_cause(make):
         (ValueError, "reduce is 'prod'", lambda: ours.scatter_reduce(base, 0, index, source, "prod")),
         (ValueError, "must fit within", lambda: ours.scatter_reduce(base, 0, index, source[:2], "sum")),
         (ValueError, "requires grad", lambda: ours.index_select(base, 0, index, out=source.detach())),
+        (IndexError, "dim is 1", lambda: ours.sum(base, 1)),
+        (ValueError, "twice", lambda: ours.sum(base, (0, -1))),
+        (TypeError, "floating-point dtype", lambda: ours.mean(index)),
+        (TypeError, "must be a samebits.Accumulator", lambda: ours.all_reduce(base)),
         (ValueError, "reversed", lambda: ours.histc(base, 2, 1, 0)),
     ]:
         with pytest.raises(error, match=message):

@@ -1,20 +1,50 @@
-"""PyTorch's scatter and histogram functions, with exact sums in the forward and the backward pass.
+"""Exact sums for PyTorch: a switch for a whole program, and functions to call one by one.
 
-Each has the signature of its namesake in `torch` and is a custom operator in `torch.ops.samebits`, so it
-works with autograd, `torch.compile` and deterministic mode.
+`exact` replaces PyTorch's own scatters. Each function has the signature of its namesake in `torch` and is a
+custom operator in `torch.ops.samebits`, so it works with autograd, `torch.compile` and deterministic mode.
 """
+
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
 from samebits._libraries import refuse_tangent
-from samebits.torch import _gradients, _operators
+from samebits.torch import _calls
+from samebits.torch._distributed import all_reduce
+from samebits.torch._operators import CALLS as _CALLS
+from samebits.torch._switch import Report, disable, enable, exact
 
-__all__ = ["bincount", "histc", "index_add", "index_select", "scatter_reduce"]
+__all__ = ["Report", "all_reduce", "bincount", "disable", "enable", "exact", "histc", "index_add", "index_select", "mean", "scatter_reduce", "sum"]
 
-_operators.register()
-_gradients.register()
-_ops = torch.ops.samebits
+_calls.register()
+
+
+def sum(
+    input: Tensor, dim: int | Sequence[int] | None = None, keepdim: bool = False, *, dtype: torch.dtype | None = None
+) -> Tensor:
+    """Return the exact sum of `input` over `dim`, rounded once to `dtype`. Integers give int64.
+
+    >>> sum(torch.tensor([1e8, 3.0, -1e8]))
+    tensor(3.)
+    """
+    refuse_tangent(torch, input, "input")
+    usual = input.dtype if input.is_floating_point() else torch.int64
+    return _CALLS["sum"](input, _reduced_dims(input, dim), keepdim, dtype or usual)
+
+
+def mean(
+    input: Tensor, dim: int | Sequence[int] | None = None, keepdim: bool = False, *, dtype: torch.dtype | None = None
+) -> Tensor:
+    """Return the exact sum of `input` over `dim`, divided by its count and rounded once to `dtype`.
+
+    >>> mean(torch.tensor([1e8, 3.0, -1e8]))
+    tensor(1.)
+    """
+    refuse_tangent(torch, input, "input")
+    if not (dtype or input.dtype).is_floating_point:
+        raise TypeError(f"a mean cannot be {dtype or input.dtype}; pass a floating-point dtype")
+    return _CALLS["mean"](input, _reduced_dims(input, dim), keepdim, dtype or input.dtype)
 
 
 def index_add(
@@ -36,7 +66,7 @@ def index_add(
         raise ValueError(
             f"source has shape {tuple(source.shape)}, but input and index need {tuple(expected)}"
         )
-    result = _ops.index_add.default(whole, dim, index, scaled)
+    result = _CALLS["index_add"](whole, dim, index, scaled)
     return _deliver(_without_axis(result, input), out)
 
 
@@ -48,7 +78,7 @@ def index_select(input: Tensor, dim: int, index: Tensor, *, out: Tensor | None =
     >>> x.grad
     tensor([0., 3.])
     """
-    result = _ops.index_select.default(_operand(input), dim, _operand(index))
+    result = _CALLS["index_select"](_operand(input), dim, _operand(index))
     return _deliver(_without_axis(result, input), out)
 
 
@@ -79,11 +109,11 @@ def scatter_reduce(
         src = src[tuple(slice(length) for length in index.shape)]
     reached = _with_length(index.shape, dim, whole.shape[dim])
     if reached == list(whole.shape):
-        result = _ops.scatter_reduce.default(whole, dim, index, src, reduce, include_self)
+        result = _CALLS["scatter_reduce"](whole, dim, index, src, reduce, include_self)
     else:
         corner = tuple(slice(length) for length in reached)
         result = whole.clone()
-        result[corner] = _ops.scatter_reduce.default(whole[corner], dim, index, src, reduce, include_self)
+        result[corner] = _CALLS["scatter_reduce"](whole[corner], dim, index, src, reduce, include_self)
     return _deliver(_without_axis(result, input), out)
 
 
@@ -97,7 +127,7 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
     """
     if weights is not None:
         refuse_tangent(torch, weights, "weights")
-    return _ops.bincount.default(input, weights, minlength)
+    return _CALLS["bincount"](input, weights, minlength)
 
 
 def histc(
@@ -110,7 +140,7 @@ def histc(
     >>> histc(torch.tensor([1.0, 2.0, 1.0]), bins=4, min=0, max=3)
     tensor([0., 2., 1., 0.])
     """
-    return _deliver(_ops.histc.default(input.detach(), bins, min, max), out)
+    return _deliver(_CALLS["histc"](input.detach(), bins, min, max), out)
 
 
 def _operand(x: Tensor) -> Tensor:
@@ -129,6 +159,17 @@ def _with_length(shape: torch.Size, dim: int, length: int) -> list[int]:
     lengths = list(shape)
     lengths[dim] = length
     return lengths
+
+
+def _reduced_dims(input: Tensor, dim: int | Sequence[int] | None) -> list[int]:
+    """As in PyTorch, no dimensions mean all, and a tensor without axes has a dimension 0."""
+    given, rank = [dim] if isinstance(dim, int) else list(dim or ()), max(input.dim(), 1)
+    for each in given:
+        if not -rank <= each < rank:
+            raise IndexError(f"dim is {each}, but must be from {-rank} to {rank - 1}")
+    if len({each % rank for each in given}) < len(given):
+        raise ValueError(f"dim is {dim}, which names a dimension twice")
+    return [each % rank for each in given] if given and input.dim() else list(range(input.dim()))
 
 
 def _check_index_fits(index: Tensor, input: Tensor, src: Tensor, dim: int) -> None:

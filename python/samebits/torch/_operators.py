@@ -12,6 +12,9 @@ from samebits._typing import OnBadIndex, Reduction
 
 _REDUCTIONS: dict[str, Reduction] = {"sum": "sum", "mean": "mean", "amin": "min", "amax": "max"}
 
+# The cheapest way to call each operator that keeps its gradient. _calls.py fills it.
+CALLS: dict[str, Callable[..., Tensor]] = {}
+
 
 def _check_index(index: Tensor) -> None:
     if index.dtype not in (torch.int32, torch.int64):
@@ -57,7 +60,7 @@ def count_per_place(index: Tensor, dim: int, size: int) -> Tensor:
     """How many elements name each place. It broadcasts to the result's shape."""
     keys = _unexpanded(index, dim)
     ones = torch.ones((), dtype=torch.bool, device=keys.device).expand(keys.shape)
-    return torch.ops.samebits._scatter_sum.default(ones, dim, keys, size)
+    return CALLS["_scatter_sum"](ones, dim, keys, size)
 
 
 def index_add(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
@@ -131,6 +134,19 @@ def _histc_edges(input: Tensor, bins: int, min: float, max: float) -> _edges.Edg
     )
 
 
+def sum(input: Tensor, dims: list[int], keepdim: bool, dtype: torch.dtype) -> Tensor:
+    return samebits.sum(input, tuple(dims), dtype=dtype, keepdims=keepdim)
+
+
+def mean(input: Tensor, dims: list[int], keepdim: bool, dtype: torch.dtype) -> Tensor:
+    return samebits.mean(input, tuple(dims), dtype=dtype, keepdims=keepdim)
+
+
+def _fake_reduction(input: Tensor, dims: list[int], keepdim: bool, dtype: torch.dtype) -> Tensor:
+    lengths = [1 if dim in dims else length for dim, length in enumerate(input.shape) if keepdim or dim not in dims]
+    return input.new_empty(lengths, dtype=dtype)
+
+
 def _like_input(input: Tensor, *_: object) -> Tensor:
     return input.new_empty(input.shape)
 
@@ -149,15 +165,20 @@ def _fake_histc(input: Tensor, bins: int, min: float, max: float) -> Tensor:
     return input.new_empty(bins)
 
 
-def _define(name: str, forward: Callable[..., Tensor], fake: Callable[..., Tensor]) -> None:
-    torch.library.custom_op(f"samebits::{name}", forward, mutates_args=()).register_fake(fake)
+# With the function that gives the shape of each result.
+FORWARDS: dict[str, tuple[Callable[..., Tensor], Callable[..., Tensor]]] = {
+    "index_add": (index_add, _like_input),
+    "scatter_reduce": (scatter_reduce, _like_input),
+    "index_select": (index_select, index_select),
+    "bincount": (bincount, _fake_bincount),
+    "histc": (histc, _fake_histc),
+    "sum": (sum, _fake_reduction),
+    "mean": (mean, _fake_reduction),
+    "_gather": (gather, gather),
+    "_scatter_sum": (scatter_sum, _fake_scatter_sum),
+}
 
 
 def register() -> None:
-    _define("index_add", index_add, _like_input)
-    _define("scatter_reduce", scatter_reduce, _like_input)
-    _define("index_select", index_select, index_select)
-    _define("bincount", bincount, _fake_bincount)
-    _define("histc", histc, _fake_histc)
-    _define("_gather", gather, gather)
-    _define("_scatter_sum", scatter_sum, _fake_scatter_sum)
+    for name, (forward, fake) in FORWARDS.items():
+        torch.library.custom_op(f"samebits::{name}", forward, mutates_args=()).register_fake(fake)

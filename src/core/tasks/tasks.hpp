@@ -8,6 +8,8 @@
 #include "core/tasks/cell_tasks.hpp"
 #include "core/tasks/empty_job_tasks.hpp"
 #include "core/tasks/histogram_tasks.hpp"
+#include "core/tasks/sampling_task.hpp"
+#include "core/tasks/separable_task.hpp"
 #include "core/tasks/table_tasks.hpp"
 
 namespace samebits::detail {
@@ -15,6 +17,7 @@ namespace samebits::detail {
 using task =
     std::variant<copy_task, add_task, keys_of_offsets_task, edge_keys_task, edge_tree_task, even_edges_task,
                  empty_bins_task, check_indices_task, publish_fault_task, density_task, merge_tables_task,
-                 survey_table_task, finish_tables_task, table_state_task, round_cells_task>;
+                 survey_table_task, finish_tables_task, table_state_task, round_cells_task,
+ separable_task<float16>, separable_task<bfloat16>, separable_task<float>, separable_task<double>, sampling_task<float16>, sampling_task<bfloat16>, sampling_task<float>, sampling_task<double>>;
 
 }  // namespace samebits::detail

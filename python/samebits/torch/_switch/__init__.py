@@ -6,13 +6,14 @@ from collections.abc import Iterator
 
 import torch
 
-from samebits.torch._switch import dispatcher, tally
+from samebits.torch._switch import tally
 from samebits.torch._switch.report import Report
 
 __all__ = ["Report", "disable", "enable", "exact"]
 
 _lock = threading.Lock()
-_kernels: list[dispatcher.Kernels] = []
+# What to undo when the last report closes.
+_changes = contextlib.ExitStack()
 # Those that `enable` opened, so that `disable` cannot end a `with` block.
 _enabled: list[Report] = []
 
@@ -24,13 +25,16 @@ def _open(strict: bool) -> Report:
             "upgrade, or call the functions of samebits.torch"
         )
     # Importing PyTorch's compiler takes a second, which programs without the switch are spared.
-    from samebits.torch._switch import compiler
+    from samebits.torch._switch import compiler, detours, dispatcher
 
     report = Report(strict)
     with _lock:
-        if not _kernels:
+        if not tally.reports:
             compiler.follow_the_switch()
-            _kernels.append(dispatcher.Kernels())
+            with contextlib.ExitStack() as changes:
+                changes.enter_context(dispatcher.kernels_replaced())
+                changes.enter_context(detours.closed())
+                _changes.push(changes.pop_all())
         tally.reports.append(report)
     return report
 
@@ -39,7 +43,7 @@ def _close(report: Report) -> None:
     with _lock:
         tally.reports.remove(report)
         if not tally.reports:
-            _kernels.pop().remove()
+            _changes.close()
 
 
 @contextlib.contextmanager

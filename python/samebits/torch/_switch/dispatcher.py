@@ -1,17 +1,19 @@
 """Puts the rows' kernels into PyTorch's dispatcher, below autograd, and takes them out again."""
 
+import contextlib
 import functools
+import importlib
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 
-from samebits.torch._switch import embeddings, histograms, indexing, scatters, tally, unreplaced
+from samebits.torch._switch import embeddings, histograms, indexing, scatters, tally, unreplaced, vision
 from samebits.torch._switch.engine import REFUSALS
 from samebits.torch._switch.rows import Kernel, Row
 
-ROWS = (*scatters.ROWS, *indexing.ROWS, *embeddings.ROWS, *histograms.ROWS, *unreplaced.ROWS)
+ROWS = (*scatters.ROWS, *indexing.ROWS, *embeddings.ROWS, *histograms.ROWS, *vision.ROWS, *unreplaced.ROWS)
 
 
 def never_compile(function: Callable[..., Any]) -> None:
@@ -50,31 +52,36 @@ def _has_kernel(name: str, key: str) -> bool:
     )
 
 
-class Kernels:
-    """Ours stand over PyTorch's from when this is made until it is removed."""
+@functools.cache
+def _load_torchvision() -> None:
+    """A program may import it only after it has turned the switch on. One that fails to load runs nothing."""
+    with contextlib.suppress(ImportError, OSError, RuntimeError):
+        importlib.import_module("torchvision")
 
-    def __init__(self) -> None:
-        self._library = torch.library.Library("aten", "IMPL")
-        self._registered_before = set(torch.library._impls)
-        try:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-                for row in ROWS:
-                    self._add(row)
-        except BaseException:
-            self.remove()
-            raise
 
-    def _add(self, row: Row) -> None:
-        for overload, exact in row.overloads.items():
-            name = f"aten::{overload}"
-            for key in row.dispatch_keys:
-                if _has_kernel(name, key):
-                    kernel = _kernel(row, exact, torch.library.get_kernel(name, key))
-                    self._library.impl(overload, kernel, key, with_keyset=True, allow_override=True)
+def _add(row: Row, library: Any) -> None:
+    for overload, exact in row.overloads.items():
+        name = f"{row.namespace}::{overload}"
+        for key in row.dispatch_keys:
+            if _has_kernel(name, key):
+                kernel = _kernel(row, exact, torch.library.get_kernel(name, key))
+                library.impl(overload, kernel, key, with_keyset=True, allow_override=True)
 
-    def remove(self) -> None:
-        shared = self._library._op_impls & self._registered_before
-        self._library._destroy()
-        # That also forgot the Python kernels that ours stood over, though they are back in force.
-        torch.library._impls.update(shared)
+
+@contextlib.contextmanager
+def kernels_replaced() -> Iterator[None]:
+    _load_torchvision()
+    libraries = {name: torch.library.Library(name, "IMPL") for name in {row.namespace for row in ROWS}}
+    registered_before = set(torch.library._impls)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+            for row in ROWS:
+                _add(row, libraries[row.namespace])
+        yield
+    finally:
+        for library in libraries.values():
+            shared = library._op_impls & registered_before
+            library._destroy()
+            # That also forgot the Python kernels that ours stood over, though they are back in force.
+            torch.library._impls.update(shared)

@@ -1,4 +1,4 @@
-"""The one call by which the switch's kernels reach the library."""
+"""The scatter by which the switch's kernels reach the library."""
 
 import enum
 
@@ -27,6 +27,16 @@ class Indices(enum.IntEnum):
     DROP_BAD = 2
 
 
+def stream_of(x: Tensor) -> int:
+    device = x.get_device()
+    return 0 if device < 0 else int(torch._C._cuda_getCurrentRawStream(device))
+
+
+def weight_type(x: Tensor) -> torch.dtype:
+    """What PyTorch's kernels compute weights and coordinates in."""
+    return torch.float64 if x.dtype in (torch.float64, torch.complex128) else torch.float32
+
+
 def scatter(
     out: Tensor,
     dim: int,
@@ -36,6 +46,7 @@ def scatter(
     accumulate: bool = True,
     indices: Indices = Indices.FROM_START,
     gather: Tensor | None = None,
+    weights: Tensor | None = None,
 ) -> Tensor:
     """As `samebits.scatter` into `out`, but it never waits, and the mean of an empty bin is 0."""
     target = out
@@ -46,9 +57,7 @@ def scatter(
         target, values = torch.view_as_real(out), torch.view_as_real(values.resolve_conj())
         if index.dim() > 1:
             index = index.unsqueeze(-1).expand(*index.shape, 2)
-    device = out.get_device()
-    stream = 0 if device < 0 else torch._C._cuda_getCurrentRawStream(device)
-    _core.scatter_in_kernel(target, dim, index, values, reduce, accumulate, indices, gather, stream)
+    _core.scatter_in_kernel(target, dim, index, values, reduce, accumulate, indices, gather, weights, stream_of(out))
     return out
 
 

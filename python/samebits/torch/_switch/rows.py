@@ -25,7 +25,7 @@ class Row:
 
     # As the report names it.
     name: str
-    # By their names in torch.ops.aten. Those that this PyTorch lacks are passed over.
+    # By their names in the namespace. Those that this PyTorch lacks are passed over.
     overloads: Mapping[str, Kernel | None]
     # What to do about the calls that remain.
     advice: str
@@ -36,6 +36,7 @@ class Row:
     takes_original: bool = False
     # Whether PyTorch's deterministic flag makes it either repeat or raise.
     heeds_flag: bool = True
+    namespace: str = "aten"
 
 
 def three_forms(update: Kernel, functional: str, in_place: str, with_out: str) -> dict[str, Kernel | None]:
@@ -75,6 +76,7 @@ def _overlaps_any(out: Tensor, args: tuple[Any, ...]) -> bool:
 def deliver(result: Tensor | None, out: Tensor) -> Tensor | None:
     if result is None:
         return None
+    if out.dtype != result.dtype or out.device != result.device:
+        raise TypeError("out has another type or device")
     # This resizes as PyTorch's kernels do, with their warning.
-    torch._resize_output_(out, result.shape, out.device)
-    return out.copy_(result)
+    return torch.ops.aten.alias_copy.out(result, out=out)

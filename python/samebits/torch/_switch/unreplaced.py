@@ -13,22 +13,12 @@ _USE_FLAG = f"Use {DETERMINISTIC_FLAG}."
 _TRY_FLAG = f"It varies on a GPU. Try {DETERMINISTIC_FLAG}, or run it on the CPU."
 
 
-def _backward(name: str, *operators: str) -> Row:
-    """These add into shared places. They count on the CPU too, so that a trial there finds them."""
-    overloads = [f"{operator}_backward{form}" for operator in operators for form in ("", ".grad_input")]
-    return Row(f"{name}_backward", dict.fromkeys(overloads), _TRY_FLAG)
-
-
 def _on_gpu(name: str, overloads: str, advice: str, varies: Callable[..., bool] = rounds) -> Row:
     return Row(name, dict.fromkeys(overloads.split()), advice, varies, ("CUDA",))
 
 
 def _cudnn_may_vary(*_: Any, **__: Any) -> bool:
     return not torch.backends.cudnn.deterministic
-
-
-def _loss_is_reduced(self: Tensor, target: Tensor, weight: Any, reduction: int, *_: Any, **__: Any) -> bool:
-    return reduction != 0
 
 
 def _scan_varies(self: Tensor, dim: int, *, dtype: torch.dtype | None = None, out: Any = None) -> bool:
@@ -44,19 +34,6 @@ def _writes_may_collide(self: Tensor, dim: int, index: Tensor, *_: Any, **__: An
 
 
 ROWS = (
-    _backward("grid_sample", "grid_sampler_2d", "grid_sampler_3d", "cudnn_grid_sampler"),
-    _backward(
-        "interpolate",
-        *(f"upsample_{mode}" for mode in ("linear1d", "bilinear2d", "bicubic2d", "trilinear3d")),
-        *(f"_upsample_{mode}2d_aa" for mode in ("bilinear", "bicubic", "lanczos")),
-    ),
-    _backward("adaptive_avg_pool", "_adaptive_avg_pool2d", "_adaptive_avg_pool3d", "adaptive_avg_pool3d"),
-    _backward("adaptive_max_pool", "adaptive_max_pool2d", "adaptive_max_pool3d"),
-    _backward("fractional_max_pool", "fractional_max_pool2d", "fractional_max_pool3d"),
-    _backward("avg_pool3d", "avg_pool3d"),
-    _backward("max_pool3d", "max_pool3d_with_indices"),
-    _backward("reflection_pad", "reflection_pad1d", "reflection_pad2d", "reflection_pad3d"),
-    _backward("replication_pad", "replication_pad1d", "replication_pad2d", "replication_pad3d"),
     _on_gpu(
         "convolution_backward",
         "convolution_backward",
@@ -68,19 +45,8 @@ ROWS = (
         "_flash_attention_backward _efficient_attention_backward _cudnn_attention_backward",
         f"Use {DETERMINISTIC_FLAG}, or attention's math back end.",
     ),
-    _on_gpu(
-        "nll_loss2d",
-        "nll_loss2d_forward nll_loss2d_forward.output",
-        'Pass reduction="none", then sum.',
-        _loss_is_reduced,
-    ),
     _on_gpu("ctc_loss_backward", "_ctc_loss_backward _ctc_loss_backward.Tensor", _TRY_FLAG),
     _on_gpu("cumsum", "cumsum cumsum_ cumsum.out", _USE_FLAG, _scan_varies),
-    _on_gpu(
-        "max_unpool",
-        "max_unpool2d max_unpool2d.out max_unpool3d max_unpool3d.out",
-        "It varies only if the pooling's windows overlap.",
-    ),
     _on_gpu("scatter", "scatter.src scatter_.src scatter.src_out", OVERWRITES, _writes_may_collide),
     _on_gpu("index_copy", "index_copy index_copy_ index_copy.out", OVERWRITES, _writes_may_collide),
     Row(

@@ -1,0 +1,119 @@
+"""torchvision's backward passes. Those that are replaced sample bilinearly, as grid_sample does."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from samebits.torch._switch.engine import weight_type
+from samebits.torch._switch.rows import Row
+from samebits.torch._switch.vision.layouts import ADVICE
+from samebits.torch._switch.vision.sampling import add_to_pixels
+
+# About 3 GiB of index and weights.
+_MOST_TAPS = 2**27
+
+# Along the last axis, the pixels that a point reads, or -1, and their weights.
+_Taps = tuple[Tensor, Tensor]
+
+
+def _neighbours(at: Tensor, length: int) -> _Taps:
+    below = at.floor()
+    pixels, past = torch.stack([below, below + 1], -1), at - below
+    pixels = torch.where((pixels >= 0) & (pixels < length), pixels, -1)
+    return pixels.long(), torch.stack([1 - past, past], -1)
+
+
+def _add_samples(shape: tuple[int, ...], grad: Tensor, images: Tensor, down: _Taps, across: _Taps) -> Tensor:
+    """`images` and the taps broadcast to the points of `grad`, the taps with one more axis."""
+    y, x, images = down[0].unsqueeze(-1), across[0].unsqueeze(-2), images[..., None, None]
+    index = ((images * shape[2] + y) * shape[3] + x).masked_fill_((y < 0) | (x < 0), -1)
+    weights = down[1].unsqueeze(-1) * across[1].unsqueeze(-2)
+    gather = torch.arange(index.numel(), device=index.device) // max(1, y.shape[-2] * x.shape[-1])
+    return add_to_pixels(shape, grad, index.view(-1), gather, weights.reshape(-1))
+
+
+def _roi_axis(start: Tensor, size: Tensor, samples: Tensor, most: int, bins: int, length: int) -> _Taps:
+    """Boxes x bins x taps. Each box has its own number of samples in a bin, and none more than `most`."""
+    start, step, samples = (x.view(-1, 1, 1) for x in (start, size / bins, samples))
+    numbers = torch.arange(most, dtype=start.dtype, device=start.device)
+    at = start + torch.arange(bins, device=start.device).view(-1, 1) * step + (numbers + 0.5) * step / samples
+    is_read = (numbers < samples) & (at >= -1) & (at <= length)
+    pixels, weights = _neighbours(torch.where(is_read, at.clamp(0, length - 1), -2), length)
+    return pixels.flatten(2), (weights / samples.clamp(min=1).unsqueeze(-1)).flatten(2)
+
+
+def _roi_align(
+    grad: Tensor, rois: Tensor, scale: float, high: int, wide: int, *options: Any
+) -> Tensor | None:
+    *shape, ratio, aligned = options
+    if rois.dtype != grad.dtype or grad.shape != (len(rois), shape[1], high, wide):
+        return None
+    if grad.numel() == 0:
+        return grad.new_zeros(shape)
+    left, top, right, bottom = (rois[:, 1:].to(weight_type(rois)) * scale - 0.5 * aligned).unbind(1)
+    sizes = torch.stack([bottom - top, right - left])
+    if not aligned:
+        sizes.clamp_(min=1)
+    if ratio > 0:
+        samples, most = torch.full_like(sizes, ratio), [ratio, ratio]
+    else:
+        # A tensor keeps the division from becoming a product with a reciprocal, which could round past a whole.
+        samples = torch.stack([(size / size.new_full((), n)).ceil() for size, n in zip(sizes, (high, wide), strict=True)])
+        most = samples.nan_to_num(0).clamp_(0, _MOST_TAPS).amax(1).long().tolist()
+    if 4 * len(rois) * high * wide * most[0] * most[1] > _MOST_TAPS:
+        return None
+    y, of_y = _roi_axis(top, sizes[0], samples[0], most[0], high, shape[2])
+    x, of_x = _roi_axis(left, sizes[1], samples[1], most[1], wide, shape[3])
+    down, across = (y.unsqueeze(2), of_y.unsqueeze(2)), (x.unsqueeze(1), of_x.unsqueeze(1))
+    return _add_samples(tuple(shape), grad.flatten(2), rois[:, 0].long().view(-1, 1, 1), down, across)
+
+
+def _deform_conv(*args: Any, original: Any) -> tuple[Tensor, ...] | None:
+    # The other four gradients have no atomics. This also checks the arguments.
+    racy, *others = original(*args)
+    grad, input, weight, offset, mask, _, *steps, groups, offset_groups, use_mask = args
+    if grad.numel() == 0 or input.numel() == 0:
+        return racy, *others
+    batch, channels, *lengths = input.shape
+    images, window = batch * offset_groups, weight.shape[2:]
+    filters = weight.reshape(groups, len(weight) // groups, -1).transpose(1, 2)
+    with torch.autocast(grad.device.type, enabled=False):
+        columns = filters @ grad.reshape(batch, groups, len(weight) // groups, -1)
+    offset = offset.reshape(images, *window, 2, *grad.shape[2:]).to(weight_type(offset))
+    taps = []
+    for axis in 0, 1:
+        stride, padding, dilation = steps[axis::2]
+        trailing = [1] * (1 - axis)
+        in_window = torch.arange(window[axis], device=grad.device).view(-1, *trailing, 1, 1) * dilation
+        corner = torch.arange(grad.shape[2 + axis], device=grad.device).view(-1, *trailing) * stride - padding
+        taps.append(_neighbours(corner + in_window + offset[:, :, :, axis], lengths[axis]))
+    if use_mask:
+        taps[0][1].mul_(mask.reshape(*taps[0][1].shape[:-1], 1))
+    shape = images, channels // offset_groups, *lengths
+    numbers = torch.arange(images, device=grad.device).view(-1, 1, 1, 1, 1)
+    return _add_samples(shape, columns.view(*shape[:2], -1), numbers, *taps).view(input.shape), *others
+
+
+ROWS = (
+    Row(
+        "roi_align_backward",
+        {"_roi_align_backward": _roi_align},
+        "Its boxes take too many samples. Set sampling_ratio.",
+        namespace="torchvision",
+    ),
+    Row(
+        "deform_conv2d_backward",
+        {"_deform_conv2d_backward": _deform_conv},
+        ADVICE,
+        takes_original=True,
+        namespace="torchvision",
+    ),
+    Row(
+        "roi_pool_backward",
+        dict.fromkeys(("_roi_pool_backward", "_ps_roi_pool_backward", "_ps_roi_align_backward")),
+        "Use roi_align, or run it on the CPU.",
+        dispatch_keys=("CUDA",),
+        namespace="torchvision",
+    ),
+)

@@ -1,0 +1,74 @@
+"""The backward pass of grid_sample: a weighted scatter of points into pixels, with channels as rows."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from samebits import _core
+from samebits.torch._switch.engine import Indices, scatter, stream_of, weight_type
+from samebits.torch._switch.rows import Row
+from samebits.torch._switch.vision.layouts import ADVICE
+
+# By PyTorch's numbers for the modes: bilinear, nearest, bicubic.
+_PIXELS_PER_AXIS = (2, 1, 4)
+_BILINEAR = 0
+_ZEROS, _BORDER, _REFLECTION = range(3)
+
+
+def add_to_pixels(shape: Sequence[int], grad: Tensor, index: Tensor, gather: Tensor, weights: Tensor) -> Tensor:
+    """Dense images, in which pixel index[t] takes point gather[t] of `grad` times weights[t], or none for -1.
+
+    `grad` is images x channels x points. Pixels and points are numbered through all the images.
+    """
+    if grad.numel() == 0 or 0 in shape:
+        return grad.new_zeros(shape)
+    rows = grad.transpose(1, 2).contiguous().view(-1, shape[1])
+    pixels = grad.new_empty(shape[0] * math.prod(shape[2:]), shape[1])
+    scatter(pixels, 0, index, rows, "sum", False, Indices.DROP_BAD, gather, weights)
+    return pixels.view(shape[0], -1, shape[1]).transpose(1, 2).contiguous().view(shape)
+
+
+def _backward(
+    grad: Tensor,
+    input: Tensor,
+    grid: Tensor,
+    mode: int,
+    padding: int,
+    align_corners: bool,
+    output_mask: Sequence[bool],
+) -> tuple[Tensor | None, Tensor] | None:
+    rank = input.dim() - 2
+    if grid.shape != (len(input), *grad.shape[2:], rank) or padding not in range(3):
+        return None
+    count, per_axis = math.prod(grid.shape[1:-1]), _PIXELS_PER_AXIS[mode]
+    points, grad = grid.reshape(len(grid), count, rank).contiguous(), grad.flatten(2)
+    taps = None
+    if output_mask[0]:
+        entries = len(grid) * count * per_axis**rank
+        taps = [grid.new_empty(entries, dtype=each) for each in (torch.int32, torch.int32, weight_type(grid))]
+
+    slopes = torch.empty_like(points) if output_mask[1] else None
+    rule = per_axis, align_corners, padding == _REFLECTION, padding != _ZEROS
+    _core.trace_samples(input, points, grad, *rule, taps, slopes, stream_of(input))
+    # PyTorch gives this a tensor even if it is not wanted.
+    to_grid = grid.new_zeros(grid.shape) if slopes is None else slopes.view(grid.shape)
+    return taps and add_to_pixels(input.shape, grad, *taps), to_grid
+
+
+def _cudnn_backward(self: Tensor, grid: Tensor, grad_output: Tensor) -> tuple[Tensor | None, Tensor] | None:
+    return _backward(grad_output, self, grid, _BILINEAR, _ZEROS, True, (True, True))
+
+
+ROWS = (
+    Row(
+        "grid_sample_backward",
+        {
+            "grid_sampler_2d_backward": _backward,
+            "grid_sampler_3d_backward": _backward,
+            "cudnn_grid_sampler_backward": _cudnn_backward,
+        },
+        ADVICE,
+    ),
+)

@@ -1,0 +1,125 @@
+// A sum of products that one thread owns, rounded once. It is first added in float64, with a bound on what
+// that lost, and again in limbs only if the bound leaves its rounding open.
+#pragma once
+
+#include <cmath>
+
+#include "core/element_bits.hpp"
+
+namespace samebits::detail {
+
+// The type that a float type's weights and coordinates are computed in.
+template <class Stored>
+using weight_of = std::conditional_t<sizeof(Stored) == 8, double, float>;
+
+template <class Stored>
+SAMEBITS_INLINE Stored float_of_bits(uint64_t bits) {
+  using word = std::conditional_t<sizeof(Stored) == 8, uint64_t,
+                                  std::conditional_t<sizeof(Stored) == 4, uint32_t, std::uint16_t>>;
+  return bit_cast<Stored>(static_cast<word>(bits));
+}
+
+template <class Stored>
+SAMEBITS_INLINE Stored nearest_float(double number) {
+  constexpr uint64_t nan = format_of(dtype_of<Stored>).canonical_nan();
+  if (std::isnan(number)) return float_of_bits<Stored>(nan);
+#ifdef __CUDA_ARCH__
+  if constexpr (is_float16<Stored>) return bit_cast<Stored>(__half_as_ushort(__double2half(number)));
+  if constexpr (is_bfloat16<Stored>) return bit_cast<Stored>(__bfloat16_as_ushort(__double2bfloat16(number)));
+#endif
+  return static_cast<Stored>(number);
+}
+
+template <class Stored>
+class bounded_product_sum {
+ public:
+  SAMEBITS_INLINE void add(double weight, double value) {
+    const double product = unfused_product(weight, value);
+    const double dropped = add_to(high_, product);
+    if constexpr (sizeof(Stored) < 8) {
+      slack_ += std::fabs(dropped);
+    } else {
+      slack_ += std::fabs(add_to(low_, dropped));
+      slack_ += std::fabs(add_to(low_, std::fma(weight, value, -product)));
+      // Near the subnormals, what a product drops is itself rounded.
+      if (std::fabs(product) < 0x1p-960 && value != 0) slack_ += 0x1p-1070;
+    }
+  }
+
+  SAMEBITS_INLINE bool try_round(Stored& result) const {
+    if constexpr (sizeof(Stored) < 8) {
+      // These products cannot overflow, so infinities and NaN have taken care of themselves.
+      result = nearest_float<Stored>(high_);
+      if (!(slack_ > 0)) return true;
+      const double reach = reach_around(high_);
+      const Stored lower = nearest_float<Stored>(high_ - reach);
+      const Stored upper = nearest_float<Stored>(high_ + reach);
+      return bit_cast<uint32_t>(float{lower}) == bit_cast<uint32_t>(float{upper});
+    } else {
+      result = high_ + low_;
+      if (slack_ == 0) return std::isfinite(result);
+      const double reach = reach_around(low_);
+      return std::isfinite(result) && high_ + (low_ - reach) == high_ + (low_ + reach);
+    }
+  }
+
+ private:
+  static SAMEBITS_INLINE double unfused_product(double a, double b) {
+#ifdef __CUDA_ARCH__
+    return __dmul_rn(a, b);
+#else
+    return a * b;
+#endif
+  }
+
+  // Returns exactly what the addition dropped.
+  static SAMEBITS_INLINE double add_to(double& sum, double term) {
+    const double rounded = sum + term;
+    const double taken = rounded - sum;
+    const double dropped = (sum - (rounded - taken)) + (term - taken);
+    sum = rounded;
+    return dropped;
+  }
+
+  // The margins cover the roundings in the slack itself, and in applying this to `middle`.
+  SAMEBITS_INLINE double reach_around(double middle) const {
+    return 2 * slack_ + 0x1p-51 * std::fabs(middle);
+  }
+
+  double high_ = 0;
+  double low_ = 0;
+  double slack_ = 0;
+};
+
+class exact_product_sum {
+ public:
+  SAMEBITS_HOST_DEVICE void add(double weight, double value) {
+    const float_parts a = take_apart(bit_cast<uint64_t>(weight), float64_format());
+    const float_parts b = take_apart(bit_cast<uint64_t>(value), float64_format());
+    if ((a.special | b.special) != 0) {
+      flags_ |= take_apart(bit_cast<uint64_t>(weight * value), float64_format()).special;
+      return;
+    }
+    uint128_t product = uint128_t{a.mantissa} * b.mantissa;
+    SAMEBITS_NO_UNROLL
+    for (int position = a.position + b.position; product != 0; product >>= limb_bits, position += limb_bits) {
+      const int64_t digit = static_cast<uint32_t>(product);
+      deposit(make_term<int64_t>(a.negative != b.negative ? -digit : digit, position), row());
+    }
+  }
+
+  SAMEBITS_HOST_DEVICE uint64_t rounded(float_format format) {
+    if (flags_ != 0) return special_result(flags_, format);
+    return round_to(format, leading_bits_of(row(), 2 * float64_format().unit_exponent()));
+  }
+
+ private:
+  static constexpr int limb_count = 2 * limb_scale<double>::full_range;
+
+  SAMEBITS_INLINE limb_row row() { return {limbs_, 1, {0, limb_count}}; }
+
+  int32_t limbs_[limb_count] = {};
+  uint32_t flags_ = 0;
+};
+
+}  // namespace samebits::detail
