@@ -1,8 +1,9 @@
 """What the benchmarks on CUDA tensors share."""
 
+import contextlib
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import torch
 
@@ -44,6 +45,15 @@ def loop_milliseconds(call: Callable[[], object]) -> tuple[float, float]:
     calls = min(100, 2 + int(4 / loop(2)[0]))
     whole, host = zip(*(loop(calls) for _ in range(5)), strict=True)
     return statistics.median(whole), statistics.median(host)
+
+
+@contextlib.contextmanager
+def deterministic_flag() -> Iterator[None]:
+    torch.use_deterministic_algorithms(True)
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(False)
 
 
 def racy_scatters(

@@ -156,7 +156,7 @@ def test_bad_calls_get_pytorchs_errors_and_are_not_counted():
         lambda: zero.index_add(1, index, values),
         lambda: zero.index_add(0, index, values.double()),
         lambda: zero.index_add(0, index[:2], values),
-        lambda: zero.index_add(0, index, values, out=zero.double()),
+        lambda: torch.index_add(zero, 0, index, values, out=zero.double()),
         lambda: values.index_add_(0, index, values),
         lambda: zero.expand(3).index_add_(0, index, values),
         lambda: zero.scatter_add(0, index - 1, values),

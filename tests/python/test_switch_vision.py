@@ -22,12 +22,12 @@ def sample(x, **options):
 def fractional(x):
     rank = x.dim() - 2
     pool = F.fractional_max_pool2d if rank == 2 else F.fractional_max_pool3d
-    return pool(x, 3, 3, _random_samples=x.new_full((*x.shape[:2], rank), 0.3))
+    return pool(x, 2, 3, _random_samples=x.new_full((*x.shape[:2], rank), 0.3))
 
 
 def unpool(x):
     pool, undo = (F.max_pool2d, F.max_unpool2d) if x.dim() == 4 else (F.max_pool3d, F.max_unpool3d)
-    return undo(*pool(x, 2, return_indices=True), 2)
+    return undo(*pool(x, 2, return_indices=True), 2, output_size=x.shape[2:])
 
 
 def pad(x, mode):

@@ -97,7 +97,7 @@ def _adaptive_average(rank: int) -> Kernel:
     def backward(grad: Tensor, self: Tensor) -> Tensor:
         _require_same_type(grad, self)
         require_gradient_of(self.shape, grad, [max(length, 1) for length in grad.shape[-rank:]])
-        layout = layout_of(self, rank) if rank == 2 or self.is_cpu else _PLAIN
+        layout = layout_of(self, rank) if rank == 2 else _PLAIN
         return _transposed(grad, self.shape, [(axes.adaptive_windows, ())] * rank, layout)
 
     return backward
@@ -130,7 +130,7 @@ _RESIZES = {
     "upsample_bilinear2d": (2, 2, True),
     "upsample_bicubic2d": (2, 4, False),
     "upsample_trilinear3d": (3, 2, True),
-    "_upsample_bilinear2d_aa": (2, 2, False),
+    "_upsample_bilinear2d_aa": (2, 2, True),
     "_upsample_bicubic2d_aa": (2, 4, False),
     "_upsample_lanczos2d_aa": (2, 6, False),
 }
