@@ -52,6 +52,8 @@ PROGRAMS = (
     Program("atomics/samebits_bench_atomics", "gpu", ("G15", "G16", "G17", "K1", "built-in")),
     Program("cells.py", "gpu", ("K1", "K2")),
     Program("products.py", "gpu", numbered("P", 1, 2, 3)),
+    Program("models.py", "gpu", numbered("M", *range(1, 6))),
+    Program("torch_operators.py", "gpu", ("M6", "functions")),
     Program("other_jobs.py", "gpu", ("others",)),
     Program("small_calls.py", "gpu", ("calls",)),
     Program("batches.py", "gpu", ("batches-cuda",)),
@@ -60,6 +62,7 @@ PROGRAMS = (
     Program("products_cpu.py", "cpu", ("P3-cpu", "P4")),
     Program("cpu_everyday.py", "cpu", numbered("D", *range(1, 8))),
     Program("cpu_sweep.py", "cpu", ("cliffs",)),
+    Program("models.py", "cpu", ("D8",)),
     Program("cli.py", "cpu", ("C8",)),
     Program("batches.py", "cpu", ("batches-cpu",)),
 )

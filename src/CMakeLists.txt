@@ -19,6 +19,7 @@ add_library(samebits STATIC
   api/index_keys.cpp
   api/products.cpp
   api/reduce.cpp
+  api/resampling.cpp
   api/round.cpp
   api/run_job.cpp
   api/scatter.cpp)

@@ -81,4 +81,5 @@ NB_MODULE(_core, module) {
   bind_reduce(module);
   bind_scatter(module);
   bind_xla_handlers(module);
+  bind_torch_kernel(module);
 }
