@@ -16,9 +16,9 @@ class kernel_call {
  public:
   kernel_call(nb::handle first, nb::handle stream)
       : first_(import_array(first, "a tensor", role::constant)),
-        where_(first_.device < 0
-                   ? context::cpu()
-                   : context::cuda(static_cast<CUstream_st*>(PyLong_AsVoidPtr(stream.ptr())), first_.device)) {
+        where_(first_.device < 0 ? context::cpu()
+                                 : context::cuda(static_cast<CUstream_st*>(PyLong_AsVoidPtr(stream.ptr())),
+                                                 first_.device)) {
     where_.set_scratch_limit(settings.scratch_limit);
     if (first_.device >= 0) where_.set_allocator(first_.from.allocator());
     detail::force_strategy(where_, settings.forced_strategy);
@@ -42,7 +42,8 @@ class kernel_call {
 
   template <class Three>
   Three three_views(nb::handle tensors, const char* name) {
-    return {view(nb::object(tensors[0]), name), view(nb::object(tensors[1]), name), view(nb::object(tensors[2]), name)};
+    return {view(nb::object(tensors[0]), name), view(nb::object(tensors[1]), name),
+            view(nb::object(tensors[2]), name)};
   }
 
  private:
@@ -53,7 +54,7 @@ class kernel_call {
 
 void scatter_in_kernel(nb::handle out, nb::handle axis, nb::handle index_tensor, nb::handle values_tensor,
                        nb::handle reduce, nb::handle accumulate, nb::handle rule_number, nb::handle gather,
-                       nb::handle stream) {
+                       nb::handle weights, nb::handle stream) {
   kernel_call call(out, stream);
   const array_view index = call.view(index_tensor, "index");
   const array_view values = call.view(values_tensor, "values");
@@ -63,6 +64,7 @@ void scatter_in_kernel(nb::handle out, nb::handle axis, nb::handle index_tensor,
                           .accumulate = flag_from(accumulate),
                           .on_bad_index = rule == index_rule::drop_bad ? bad_index::drop : bad_index::raise};
   options.gather = call.view_if_given(gather, "gather");
+  options.weights = call.view_if_given(weights, "weights");
   // PyTorch gives 0 for the mean of nothing.
   if (options.reduce == reduction::mean && !options.accumulate) options.fill = 0.0;
 
@@ -76,7 +78,8 @@ void scatter_separably(nb::handle out, nb::handle values_tensor, nb::handle tabl
   kernel_call call(out, stream);
   const array_view values = call.view(values_tensor, "values");
   std::vector<detail::tap_table> tables;
-  for (const nb::handle table : table_list) tables.push_back(call.three_views<detail::tap_table>(table, "a table"));
+  for (const nb::handle table : table_list)
+    tables.push_back(call.three_views<detail::tap_table>(table, "a table"));
   const released_gil unlocked;
   detail::scatter_separably(call.where(), values, tables, call.first());
 }

@@ -37,8 +37,8 @@ void scatter_by_rules(const context& where, const array_view& values, const give
                       const mutable_array_view& out, const scatter_options& options,
                       const index_rules& rules);
 
-// Along one axis, place p takes position sources[t] with weights[t], for t from starts[p] to starts[p + 1] - 1.
-// The positions are int32, and trusted. Weights are float32, or float64 for float64 values.
+// Along one axis, place p takes position sources[t] with weights[t], for t from starts[p] to starts[p + 1]
+// - 1. The positions are int32, and trusted. Weights are float32, or float64 for float64 values.
 struct tap_table {
   array_view starts;
   array_view sources;
@@ -50,7 +50,8 @@ struct tap_table {
 void scatter_separably(const context& where, const array_view& values, std::span<const tap_table> tables,
                        const mutable_array_view& out);
 
-// Images x channels x two or three axes, sampled at images x points x coordinates as by PyTorch's grid_sample.
+// Images x channels x two or three axes, sampled at images x points x coordinates as by PyTorch's
+// grid_sample.
 struct sampled_images {
   array_view images;
   array_view points;

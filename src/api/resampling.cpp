@@ -102,7 +102,8 @@ void run_sampling(const context& where, const sampled_images& given, const std::
   int64_t pixels = shape[0];
   for (int axis = 0; axis < rank; ++axis) {
     if (shape[2 + axis] == 0) throw value_error("an image must have pixels");
-    step.axes[axis] = {static_cast<int32_t>(shape[2 + axis]), given.aligns_corners, given.reflects, given.clamps};
+    step.axes[axis] = {static_cast<int32_t>(shape[2 + axis]), given.aligns_corners, given.reflects,
+                       given.clamps};
     entries *= given.pixels_per_axis;
     pixels *= shape[2 + axis];
   }
@@ -118,8 +119,10 @@ void run_sampling(const context& where, const sampled_images& given, const std::
     step.images = typed<Stored>(running, given.images, "images");
     step.gradients = typed<Stored>(running, given.gradients, "gradients");
     constexpr int64_t bytes = sizeof(Stored);
-    for (int axis = 0; axis < rank + 2; ++axis) step.image_strides[axis] = given.images.strides()[axis] / bytes;
-    for (int axis = 0; axis < 3; ++axis) step.gradient_strides[axis] = given.gradients.strides()[axis] / bytes;
+    for (int axis = 0; axis < rank + 2; ++axis)
+      step.image_strides[axis] = given.images.strides()[axis] / bytes;
+    for (int axis = 0; axis < 3; ++axis)
+      step.gradient_strides[axis] = given.gradients.strides()[axis] / bytes;
   }
   running.for_each(shape[0] * per_image, step);
 }
@@ -131,7 +134,8 @@ void scatter_separably(const context& where, const array_view& values, std::span
   if (tables.empty() || tables.size() > 3) throw value_error("there must be from one to three tables");
   require_rank(values, "values", static_cast<int>(tables.size()) + 2);
   require_rank(out, "out", values.rank());
-  with_float_type(out.type(), [&]<class Stored>(Stored) { run_separable<Stored>(where, values, tables, out); });
+  with_float_type(out.type(),
+                  [&]<class Stored>(Stored) { run_separable<Stored>(where, values, tables, out); });
 }
 
 void trace_samples(const context& where, const sampled_images& given, const std::optional<point_taps>& taps,

@@ -77,15 +77,28 @@ class Everyday : public testing::Test {
     };
     return {
         {"ordinary", [this](int64_t) { return ordinary(); }},
-        {"every scale", [=, this](int64_t) { return scaled(ordinary(), range.least, range.most - 70 * (range.most > 127)); }},
-        {"spans near the limit of a plain sum", [this](int64_t) { return roll.chance(0.9) ? 1 + roll.fraction() : scaled(ordinary(), -48, -15); }},
+        {"every scale",
+         [=, this](int64_t) {
+           return scaled(ordinary(), range.least, range.most - 70 * (range.most > 127));
+         }},
+        {"spans near the limit of a plain sum",
+         [this](int64_t) { return roll.chance(0.9) ? 1 + roll.fraction() : scaled(ordinary(), -48, -15); }},
         {"ties that a tiny value breaks", one_of({0, 0, 0, 1, 1 + 2 * half_place, half_place, tiny, -tiny})},
-        {"cancelling", [=, this](int64_t) { return roll.chance(0.6) ? either_sign(std::sqrt(largest)) : tiny * ordinary(); }},
+        {"cancelling",
+         [=, this](int64_t) {
+           return roll.chance(0.6) ? either_sign(std::sqrt(largest)) : tiny * ordinary();
+         }},
         {"subnormal", [=, this](int64_t) { return std::ldexp(either_sign(roll.below(4)), range.least); }},
         {"zeros", one_of({0.0L, -0.0L, -0.0L})},
-        {"few specials", [=, this](int64_t at) { return roll.chance(0.02) ? one_of({NAN, -NAN, INFINITY, -INFINITY})(at) : ordinary(); }},
+        {"few specials",
+         [=, this](int64_t at) {
+           return roll.chance(0.02) ? one_of({NAN, -NAN, INFINITY, -INFINITY})(at) : ordinary();
+         }},
         {"mostly NaN", one_of({NAN, -NAN, NAN, NAN, -INFINITY, 1})},
-        {"overflowing on the way", [=, this](int64_t at) { return roll.chance(0.01) ? INFINITY : one_of({largest, -largest, -largest, 1})(at); }},
+        {"overflowing on the way",
+         [=, this](int64_t at) {
+           return roll.chance(0.01) ? INFINITY : one_of({largest, -largest, -largest, 1})(at);
+         }},
     };
   }
 
@@ -109,7 +122,8 @@ class Everyday : public testing::Test {
         const placed_array placed(where, out);
         const std::string error = error_of(where, [&] { call(placed); });
         const std::string wrong = difference({error, {placed.read()}}, expected);
-        if (!wrong.empty()) return where.description() + ", " + std::to_string(threads) + " threads: " + wrong;
+        if (!wrong.empty())
+          return where.description() + ", " + std::to_string(threads) + " threads: " + wrong;
       }
     }
     return "";
@@ -130,12 +144,15 @@ class Everyday : public testing::Test {
     const dims bins = weighted_coordinates(x.shape, bin_steps);
     const dims positions = weighted_coordinates(x.shape, position_steps);
     std::vector<binned_element> elements;
-    for (const element_bits bits : x.elements()) elements.push_back({bins[elements.size()], positions[elements.size()], bits});
+    for (const element_bits bits : x.elements())
+      elements.push_back({bins[elements.size()], positions[elements.size()], bits});
 
     const dtype out_type = result.value_or(result_type(rule.reduce, type));
-    const host_array out = rule.accumulate ? laid_out(out_type, kept, row_major_steps(kept), value) : host_array::blank(out_type, kept);
+    const host_array out = rule.accumulate ? laid_out(out_type, kept, row_major_steps(kept), value)
+                                           : host_array::blank(out_type, kept);
     const placed_array placed(where, x);
-    const reduce_options options{.axes = extents(layout.reduced), .skip_nan = rule.skip_nan, .accumulate = rule.accumulate};
+    const reduce_options options{
+        .axes = extents(layout.reduced), .skip_nan = rule.skip_nan, .accumulate = rule.accumulate};
     const std::string wrong = first_difference(
         out, reduce_by_oracle(elements, type, rule, out),
         [&](const placed_array& to) { reduce(where, rule.reduce, placed, to, options); }, x.size() > 100'000);
@@ -143,8 +160,8 @@ class Everyday : public testing::Test {
   }
 
   // `out` is bins x width.
-  std::string check_scatter(int64_t rows, dtype type, const number_at& value, const host_array& out, const bin_rule& rule,
-                            int64_t key_step = 1) {
+  std::string check_scatter(int64_t rows, dtype type, const number_at& value, const host_array& out,
+                            const bin_rule& rule, int64_t key_step = 1) {
     const int64_t width = out.shape[1];
     const host_array values = laid_out(type, {rows, width}, {width, 1}, value);
     std::vector<int64_t> keys(rows);
@@ -155,11 +172,13 @@ class Everyday : public testing::Test {
       elements.push_back({keys[at / width] * width + at % width, at / width, bits});
     }
     const placed_array placed(where, values);
-    const scatter_options options{.reduce = rule.reduce, .accumulate = rule.accumulate, .skip_nan = rule.skip_nan};
+    const scatter_options options{
+        .reduce = rule.reduce, .accumulate = rule.accumulate, .skip_nan = rule.skip_nan};
     const std::string wrong = first_difference(
         out, reduce_by_oracle(elements, type, rule, out),
         [&](const placed_array& to) { scatter(where, placed, keys, to, options); }, values.size() > 100'000);
-    return wrong.empty() ? "" : std::string(name_of(rule.reduce)) + " into " + out.description() + ", " + wrong;
+    return wrong.empty() ? ""
+                         : std::string(name_of(rule.reduce)) + " into " + out.description() + ", " + wrong;
   }
 
   const int64_t supported = hwy::SupportedTargets();
@@ -173,7 +192,8 @@ TEST_F(Everyday, SumsAndMeansOfEveryKindOfFloatInEveryView) {
       for (const view& layout : views) {
         const reduction reduce = roll.one_of({reduction::sum, reduction::mean});
         ASSERT_EQ(check_axes(layout, type, value, {reduce}), "") << kind;
-        const bin_rule rule{reduce == reduction::sum ? reduction::mean : reduction::sum, roll.chance(0.4), roll.chance(0.4)};
+        const bin_rule rule{reduce == reduction::sum ? reduction::mean : reduction::sum, roll.chance(0.4),
+                            roll.chance(0.4)};
         ASSERT_EQ(check_axes(layout, type, value, rule, floats[roll.below(4)]), "") << kind;
       }
     }
@@ -185,21 +205,29 @@ TEST_F(Everyday, ExtremesOfFloatsAndTheirFirstPositionsInEveryView) {
     const auto kinds = kinds_of(type);
     for (const char* kind : {"ordinary", "zeros", "few specials", "mostly NaN"}) {
       for (const view& layout : views) {
-        for (const reduction reduce : {roll.one_of({reduction::min, reduction::max}), roll.one_of({reduction::argmin, reduction::argmax})})
-          ASSERT_EQ(check_axes(layout, type, kinds.at(kind), {.reduce = reduce, .skip_nan = roll.chance(0.5)}), "") << kind;
+        for (const reduction reduce : {roll.one_of({reduction::min, reduction::max}),
+                                       roll.one_of({reduction::argmin, reduction::argmax})})
+          ASSERT_EQ(
+              check_axes(layout, type, kinds.at(kind), {.reduce = reduce, .skip_nan = roll.chance(0.5)}), "")
+              << kind;
       }
     }
   }
 }
 
 TEST_F(Everyday, IntegersAtTheEndsOfTheirRangeInEveryView) {
-  const std::tuple<dtype, long double, long double> ranges[] = {
-      {dtype::boolean, 0, 1},           {dtype::int8, -128, 127},      {dtype::uint16, 0, 65535},
-      {dtype::int32, INT32_MIN, INT32_MAX}, {dtype::int64, INT64_MIN, INT64_MAX}, {dtype::uint64, 0, UINT64_MAX}};
+  const std::tuple<dtype, long double, long double> ranges[] = {{dtype::boolean, 0, 1},
+                                                                {dtype::int8, -128, 127},
+                                                                {dtype::uint16, 0, 65535},
+                                                                {dtype::int32, INT32_MIN, INT32_MAX},
+                                                                {dtype::int64, INT64_MIN, INT64_MAX},
+                                                                {dtype::uint64, 0, UINT64_MAX}};
   for (const auto& [type, least, most] : ranges) {
     for (const view& layout : views) {
-      for (const reduction reduce : {reduction::sum, reduction::mean, reduction::min, reduction::argmin, reduction::argmax}) {
-        const number_at value = [this, ends = std::pair{least, most}, share = roll.one_of({0.0, 0.01, 0.5, 1.0})](int64_t) {
+      for (const reduction reduce :
+           {reduction::sum, reduction::mean, reduction::min, reduction::argmin, reduction::argmax}) {
+        const number_at value = [this, ends = std::pair{least, most},
+                                 share = roll.one_of({0.0, 0.01, 0.5, 1.0})](int64_t) {
           return roll.chance(share) ? ends.first : ends.second;
         };
         ASSERT_EQ(check_axes(layout, type, value, {reduce}), "");
@@ -209,13 +237,20 @@ TEST_F(Everyday, IntegersAtTheEndsOfTheirRangeInEveryView) {
 }
 
 TEST_F(Everyday, ThreadsShareAFewLongPanels) {
-  const view large[] = {{{280'000}, {1}, {0}}, {{7000, 40}, {41, 1}, {0}}, {{500, 560}, {1, 500}, {0, 1}}, {{28'000, 10}, {10, 1}, {1}}};
+  const view large[] = {{{280'000}, {1}, {0}},
+                        {{7000, 40}, {41, 1}, {0}},
+                        {{500, 560}, {1, 500}, {0, 1}},
+                        {{28'000, 10}, {10, 1}, {1}}};
   const auto kinds = kinds_of(dtype::float64);
   const number_at few_values = [&](int64_t) { return roll.below(3000); };
   for (const view& layout : large) {
-    ASSERT_EQ(check_axes(layout, dtype::float32, kinds.at("few specials"), {.reduce = reduction::mean, .skip_nan = true}), "");
+    ASSERT_EQ(check_axes(layout, dtype::float32, kinds.at("few specials"),
+                         {.reduce = reduction::mean, .skip_nan = true}),
+              "");
     // Only the first half's exact sum is left, which no enclosure settles.
-    const number_at cancelling = [&](int64_t at) { return at < 140'000 ? ordinary() : at / 40 % 2 == 0 ? 0x1p200L : -0x1p200L; };
+    const number_at cancelling = [&](int64_t at) {
+      return at < 140'000 ? ordinary() : at / 40 % 2 == 0 ? 0x1p200L : -0x1p200L;
+    };
     ASSERT_EQ(check_axes(layout, dtype::float64, cancelling, {}), "");
     ASSERT_EQ(check_axes(layout, dtype::float64, few_values, {reduction::argmax}), "");
     ASSERT_EQ(check_axes(layout, dtype::int64, few_values, {}), "");
@@ -227,8 +262,10 @@ TEST_F(Everyday, ScattersOfEveryKindOfFloat) {
     for (const auto& [kind, value] : kinds_of(type)) {
       for (const auto& [rows, bins, width] : {std::array{1500, 300, 1}, {150, 40, 11}, {300, 3000, 1}}) {
         for (const bool accumulate : {false, true}) {
-          const host_array out = laid_out(accumulate ? type : floats[roll.below(4)], {bins, width}, {width, 1}, value);
-          const bin_rule rule{roll.one_of({reduction::sum, reduction::sum, reduction::mean}), accumulate, roll.chance(0.3)};
+          const host_array out =
+              laid_out(accumulate ? type : floats[roll.below(4)], {bins, width}, {width, 1}, value);
+          const bin_rule rule{roll.one_of({reduction::sum, reduction::sum, reduction::mean}), accumulate,
+                              roll.chance(0.3)};
           ASSERT_EQ(check_scatter(rows, type, value, out, rule, 3), "") << kind;
         }
       }
@@ -249,7 +286,9 @@ TEST_F(Everyday, ASmallBatchJoinsAnOutputOfAnyStrideOrOverflowsAndLeavesIt) {
     for (const reduction reduce : {reduction::sum, reduction::max}) {
       for (const int64_t most : {3, 100}) {
         const number_at value = [&](int64_t) { return roll.between(-most, most); };
-        EXPECT_EQ(check_scatter(200, type, value, laid_out(type, {4000, 2}, {-2, 9000}, value), {reduce, true}, 50), "");
+        EXPECT_EQ(
+            check_scatter(200, type, value, laid_out(type, {4000, 2}, {-2, 9000}, value), {reduce, true}, 50),
+            "");
       }
     }
   }
@@ -259,10 +298,11 @@ TEST_F(Everyday, GroupsKeysThatRepeatSeldomOrOftenOrCluster) {
   constexpr int64_t length = 140'000;
   const auto spread = [](int64_t number) { return static_cast<int64_t>(number * 0x9e3779b97f4a7c15U); };
   const std::function<int64_t(int64_t)> shapes[] = {
-      spread,
-      [&](int64_t) { return spread(roll.below(5000)); },
+      spread, [&](int64_t) { return spread(roll.below(5000)); },
       [&](int64_t) { return roll.chance(0.3) ? 7 : spread(roll.below(length)); },
-      [&](int64_t at) { return at < 2 ? (at == 0 ? INT64_MIN : INT64_MAX) : (roll.below(7) << 48) + roll.below(length); },
+      [&](int64_t at) {
+        return at < 2 ? (at == 0 ? INT64_MIN : INT64_MAX) : (roll.below(7) << 48) + roll.below(length);
+      },
       [&](int64_t) { return spread(roll.below(length)) >> roll.below(64); }};
   for (const auto& key_at : shapes) {
     std::vector<int64_t> keys(length);

@@ -23,10 +23,8 @@ def run(examples):
 
 @pytest.mark.parametrize("name", ["samebits", *(f"samebits.{module}" for module in MODULES)])
 def test_docstring_examples(name, tmp_path, monkeypatch):
-    if name in ("samebits.dask", "samebits.jax"):
-        pytest.importorskip(name.removeprefix("samebits."))
-    if name in ("samebits.numba", "samebits.torch", "samebits.triton"):
-        pytest.importorskip(name.removeprefix("samebits."))
+    if (library := name.removeprefix("samebits.")) in ("dask", "jax", "numba", "torch", "triton"):
+        pytest.importorskip(library)
     monkeypatch.chdir(tmp_path)
     names = {"np": np, "samebits": samebits}
     run(doctest.DocTestFinder().find(importlib.import_module(name), extraglobs=names))
@@ -34,10 +32,10 @@ def test_docstring_examples(name, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_manual_examples(page, tmp_path, monkeypatch):
-    if page.name == "torch.md":
-        pytest.importorskip("torch")
-    monkeypatch.chdir(tmp_path)
     text = page.read_text()
+    for library in re.findall(r"^>>> import (dask|hist|jax|torch)\b", text, re.MULTILINE):
+        pytest.importorskip(library)
+    monkeypatch.chdir(tmp_path)
     examples = doctest.DocTestParser().get_doctest(re.sub("```.*", "", text), {}, page.name, str(page), 0)
     assert examples.examples
     run([examples])

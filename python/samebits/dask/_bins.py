@@ -17,7 +17,7 @@ class Recipe:
     values_type: DType
     result_type: DType
     skip_nan: bool = False
-    ddof: float = 0
+    ddof: int = 0
     fill: float | None = None
     on_bad_index: OnBadIndex = "raise"
 
@@ -31,7 +31,7 @@ class Recipe:
         return self.fill is not None or (self.is_extreme and self.result_type != self.values_type)
 
     def accumulator(self, shape: tuple[int, ...]) -> Accumulator:
-        return Accumulator(shape, dtype=self.values_type, reduce=self.reduce)  # DDOF
+        return Accumulator(shape, dtype=self.values_type, reduce=self.reduce, ddof=self.ddof)
 
 
 def _grown(totals: Accumulator, size: int) -> Accumulator:

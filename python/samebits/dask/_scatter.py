@@ -87,7 +87,7 @@ def scatter(
     array([3., 0., 5.])
     """
     values, index = _arguments.array(values, "values"), _arguments.array(index, "index")
-    options: dict[str, Any] = {"fill": fill, "skip_nan": skip_nan, "on_bad_index": on_bad_index}
+    options: dict[str, Any] = {"ddof": ddof, "fill": fill, "skip_nan": skip_nan, "on_bad_index": on_bad_index}
     samples = _arguments.sample(values), _arguments.sample(index).ravel()
     expected = samebits.scatter(*samples, reduce=reduce, axis=axis, dtype=dtype, **options)
     axis, per_slice = normalize_axis_index(axis, values.ndim), index.ndim <= 1

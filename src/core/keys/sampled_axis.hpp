@@ -1,5 +1,5 @@
-// Which pixels along one axis a sample at a coordinate reads, and with what weights. The steps and their order
-// are those of PyTorch's grid_sample, so that they round alike.
+// Which pixels along one axis a sample at a coordinate reads, and with what weights. The steps and their
+// order are those of PyTorch's grid_sample, so that they round alike.
 #pragma once
 
 #include <cmath>

@@ -2,8 +2,8 @@
 // transpose, and to the derivative by each point.
 #pragma once
 
-#include "core/finish/product_sum.hpp"
 #include "core/keys/sampled_axis.hpp"
+#include "core/products/product_sum.hpp"
 
 namespace samebits::detail {
 
@@ -67,7 +67,8 @@ struct sampling_task {
   SAMEBITS_INLINE void visit(uint32_t point) const {
     footprint<Rank, Count> found;
     for (int axis = 0; axis < Rank; ++axis)
-      axes[axis].find(static_cast<real>(points[int64_t{point} * Rank + (Rank - 1 - axis)]), found.pixels[axis]);
+      axes[axis].find(static_cast<real>(points[int64_t{point} * Rank + (Rank - 1 - axis)]),
+                      found.pixels[axis]);
     if (index != nullptr) write_taps(point, found);
     if (slopes != nullptr) write_slopes(point, found);
   }
@@ -118,7 +119,8 @@ struct sampling_task {
     }
     for (int axis = 0; axis < Rank; ++axis) {
       real slope = 0;
-      for (int tap = 0; tap < taps; ++tap) slope += found.is_inside(tap) ? dots[tap] * found.weight(tap, axis) : 0;
+      for (int tap = 0; tap < taps; ++tap)
+        slope += found.is_inside(tap) ? dots[tap] * found.weight(tap, axis) : 0;
       slopes[int64_t{point} * Rank + (Rank - 1 - axis)] = nearest_float<Stored>(slope);
     }
   }

@@ -3,11 +3,12 @@
 #pragma once
 
 #include "core/fast_divisor.hpp"
-#include "core/finish/product_sum.hpp"
+#include "core/products/product_sum.hpp"
 
 namespace samebits::detail {
 
-// Along one axis, place p takes position sources[t] with weights[t], for t from starts[p] to starts[p + 1] - 1.
+// Along one axis, place p takes position sources[t] with weights[t], for t from starts[p] to starts[p + 1]
+// - 1.
 template <class Weight>
 struct axis_taps {
   // Null for an axis that the arrays lack.
@@ -54,12 +55,14 @@ struct separable_task {
     const uint32_t z = axes[0].places.split(number);
     const bool along_outer = inner == 1;
     const uint32_t first_outer = along_outer ? number * channels_per_step : number;
-    const uint32_t last = smaller(channels_per_step, along_outer ? outer - first_outer : inner - first_inner) - 1;
+    const uint32_t last =
+        smaller(channels_per_step, along_outer ? outer - first_outer : inner - first_inner) - 1;
 
     const Stored* from[channels_per_step];
     for (uint32_t channel = 0; channel < channels_per_step; ++channel) {
       const uint32_t taken = smaller(channel, last);
-      from[channel] = values + first_outer * values_block + first_inner + taken * (along_outer ? values_block : 1);
+      from[channel] =
+          values + first_outer * values_block + first_inner + taken * (along_outer ? values_block : 1);
     }
     bounded_product_sum<Stored> sums[channels_per_step];
     for_each_term(z, y, x, [&](uint32_t offset, double factor) {
@@ -90,8 +93,8 @@ struct separable_task {
 
   SAMEBITS_NOINLINE Stored in_limbs(const Stored* from, uint32_t z, uint32_t y, uint32_t x) const {
     exact_product_sum sum;
-    for_each_term(z, y, x,
-                  [&](uint32_t offset, double factor) { sum.add(factor, static_cast<weight>(from[offset])); });
+    for_each_term(
+        z, y, x, [&](uint32_t offset, double factor) { sum.add(factor, static_cast<weight>(from[offset])); });
     return float_of_bits<Stored>(sum.rounded(format_of(dtype_of<Stored>)));
   }
 };

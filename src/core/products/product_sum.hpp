@@ -4,7 +4,8 @@
 
 #include <cmath>
 
-#include "core/element_bits.hpp"
+#include "core/products/ball.hpp"
+#include "core/products/long_number.hpp"
 
 namespace samebits::detail {
 
@@ -34,13 +35,13 @@ template <class Stored>
 class bounded_product_sum {
  public:
   SAMEBITS_INLINE void add(double weight, double value) {
-    const double product = unfused_product(weight, value);
-    const double dropped = add_to(high_, product);
+    const double product = rounded_product(weight, value);
+    const double dropped = add_and_recover(high_, product);
     if constexpr (sizeof(Stored) < 8) {
       slack_ += std::fabs(dropped);
     } else {
-      slack_ += std::fabs(add_to(low_, dropped));
-      slack_ += std::fabs(add_to(low_, std::fma(weight, value, -product)));
+      slack_ += std::fabs(add_and_recover(low_, dropped));
+      slack_ += std::fabs(add_and_recover(low_, std::fma(weight, value, -product)));
       // Near the subnormals, what a product drops is itself rounded.
       if (std::fabs(product) < 0x1p-960 && value != 0) slack_ += 0x1p-1070;
     }
@@ -64,23 +65,6 @@ class bounded_product_sum {
   }
 
  private:
-  static SAMEBITS_INLINE double unfused_product(double a, double b) {
-#ifdef __CUDA_ARCH__
-    return __dmul_rn(a, b);
-#else
-    return a * b;
-#endif
-  }
-
-  // Returns exactly what the addition dropped.
-  static SAMEBITS_INLINE double add_to(double& sum, double term) {
-    const double rounded = sum + term;
-    const double taken = rounded - sum;
-    const double dropped = (sum - (rounded - taken)) + (term - taken);
-    sum = rounded;
-    return dropped;
-  }
-
   // The margins cover the roundings in the slack itself, and in applying this to `middle`.
   SAMEBITS_INLINE double reach_around(double middle) const {
     return 2 * slack_ + 0x1p-51 * std::fabs(middle);
@@ -93,32 +77,19 @@ class bounded_product_sum {
 
 class exact_product_sum {
  public:
-  SAMEBITS_HOST_DEVICE void add(double weight, double value) {
-    const float_parts a = take_apart(bit_cast<uint64_t>(weight), float64_format());
-    const float_parts b = take_apart(bit_cast<uint64_t>(value), float64_format());
-    if ((a.special | b.special) != 0) {
-      flags_ |= take_apart(bit_cast<uint64_t>(weight * value), float64_format()).special;
-      return;
-    }
-    uint128_t product = uint128_t{a.mantissa} * b.mantissa;
-    SAMEBITS_NO_UNROLL
-    for (int position = a.position + b.position; product != 0; product >>= limb_bits, position += limb_bits) {
-      const int64_t digit = static_cast<uint32_t>(product);
-      deposit(make_term<int64_t>(a.negative != b.negative ? -digit : digit, position), row());
-    }
+  SAMEBITS_INLINE void add(double weight, double value) {
+    const product_element element{take_apart(bit_cast<uint64_t>(value), float64_format()),
+                                  take_apart(bit_cast<uint64_t>(weight), float64_format())};
+    flags_ |= special_product(element.value, element.factor);
+    deposit_product(element, 2 * float64_format().unit_exponent() - long_product::unit, total_);
   }
 
-  SAMEBITS_HOST_DEVICE uint64_t rounded(float_format format) {
-    if (flags_ != 0) return special_result(flags_, format);
-    return round_to(format, leading_bits_of(row(), 2 * float64_format().unit_exponent()));
+  SAMEBITS_INLINE uint64_t rounded(float_format format) const {
+    return flags_ != 0 ? special_result(flags_, format) : round_to(format, total_.leading());
   }
 
  private:
-  static constexpr int limb_count = 2 * limb_scale<double>::full_range;
-
-  SAMEBITS_INLINE limb_row row() { return {limbs_, 1, {0, limb_count}}; }
-
-  int32_t limbs_[limb_count] = {};
+  long_product total_;
   uint32_t flags_ = 0;
 };
 
