@@ -70,10 +70,16 @@ def mixtral(device: str) -> Training:
 
 
 def rt_detr(device: str) -> Training:
-    model, images = _transformer("ForObjectDetection", "RTDetr", device, num_labels=80), torch.rand(4, 3, 640, 640)
+    model, images = (
+        _transformer("ForObjectDetection", "RTDetr", device, num_labels=80),
+        torch.rand(4, 3, 640, 640),
+    )
     images = images.to(device)
     labels = [
-        {"class_labels": torch.randint(80, (8,), device=device), "boxes": 0.2 + 0.3 * torch.rand(8, 4, device=device)}
+        {
+            "class_labels": torch.randint(80, (8,), device=device),
+            "boxes": 0.2 + 0.3 * torch.rand(8, 4, device=device),
+        }
         for _ in images
     ]
     return model, lambda: model(images, labels=labels).loss
@@ -81,5 +87,8 @@ def rt_detr(device: str) -> Training:
 
 def segformer(device: str) -> Training:
     model = _transformer("ForSemanticSegmentation", "Segformer", device, num_labels=150)
-    images, labels = torch.rand(8, 3, 512, 512, device=device), torch.randint(150, (8, 512, 512), device=device)
+    images, labels = (
+        torch.rand(8, 3, 512, 512, device=device),
+        torch.randint(150, (8, 512, 512), device=device),
+    )
     return model, lambda: model(images, labels=labels).loss

@@ -76,7 +76,10 @@ def measure(row: str, case: str, build: Callable[[str], Training], limit: float)
 
     def record(name: str, runs: list[Run]) -> Record:
         is_close = math.isclose(runs[0].first_loss, default[0].first_loss, rel_tol=1e-2)
-        notes = [f"{limit} x default", f"{len({each.weights for each in default})} results in {ROUNDS} default runs"]
+        notes = [
+            f"{limit} x default",
+            f"{len({each.weights for each in default})} results in {ROUNDS} default runs",
+        ]
         if device == "cuda":
             notes.append(f"peak memory {runs[-1].peak_bytes / default[-1].peak_bytes:.2f} x")
         if report.remaining:
@@ -92,7 +95,9 @@ def measure(row: str, case: str, build: Callable[[str], Training], limit: float)
         yield record(f"{case}, flag on", flagged)
 
 
-def graphs(size: tuple[int, int], *names: str, compiled: bool = False) -> dict[str, Callable[[str], Training]]:
+def graphs(
+    size: tuple[int, int], *names: str, compiled: bool = False
+) -> dict[str, Callable[[str], Training]]:
     return {name: partial(models.graph_network, name, size, compiled=compiled) for name in names}
 
 

@@ -66,7 +66,9 @@ def agree(ours: Any, theirs: Any) -> bool:
     if not isinstance(ours, Tensor):
         return all(map(agree, ours, theirs))
     # A point within rounding of a pixel's edge may take the slope of either side.
-    return bool(torch.isclose(ours, theirs, rtol=1e-3, atol=1e-3 * float(theirs.abs().max())).double().mean() > 0.999)
+    return bool(
+        torch.isclose(ours, theirs, rtol=1e-3, atol=1e-3 * float(theirs.abs().max())).double().mean() > 0.999
+    )
 
 
 @torch.no_grad()  # type: ignore[untyped-decorator]
@@ -98,7 +100,9 @@ def functions() -> Iterator[Record]:
     calls: dict[str, Callable[[Any], Tensor]] = {
         "index_add": lambda module: module.index_add(zeros, 0, index, x),
         "scatter_reduce": lambda module: module.scatter_reduce(zeros, 0, each, x, "sum"),
-        "index_select, both passes": lambda module: torch.autograd.grad(module.index_select(table, 0, index), table, x)[0],
+        "index_select, both passes": lambda module: torch.autograd.grad(
+            module.index_select(table, 0, index), table, x
+        )[0],
         "bincount": lambda module: module.bincount(index, x[:, 0]),
         "histc": lambda module: module.histc(x, 64, -4, 4),
         "sum": lambda module: module.sum(x, 0),
@@ -109,7 +113,9 @@ def functions() -> Iterator[Record]:
         with samebits.torch.exact():
             peers["under the switch"] = loop_milliseconds(theirs)[0]
         whole, host = loop_milliseconds(ours)
-        yield Record("functions", name, "mild", 0, x.numel(), whole, peers, agree(ours(), theirs()), host_ms=host)
+        yield Record(
+            "functions", name, "mild", 0, x.numel(), whole, peers, agree(ours(), theirs()), host_ms=host
+        )
 
 
 if __name__ == "__main__":

@@ -125,7 +125,9 @@ def scatter_in_kernel(
     stream: int,
     /,
 ) -> None: ...
-def scatter_separably(out: Array, values: Array, tables: Sequence[Sequence[Array]], stream: int, /) -> None: ...
+def scatter_separably(
+    out: Array, values: Array, tables: Sequence[Sequence[Array]], stream: int, /
+) -> None: ...
 def trace_samples(
     images: Array,
     points: Array,

@@ -1,7 +1,6 @@
 """The examples of examples/scaling, in real processes on loopback. Each rank runs this file as a script."""
 
 import os
-import runpy
 import socket
 import subprocess
 import sys

@@ -221,7 +221,9 @@ def test_blocks_nest_and_leave_no_trace():
 def test_other_threads_follow_the_switch():
     totals = []
     with exact() as report:
-        threads = [threading.Thread(target=lambda: totals.extend(total() for _ in range(50))) for _ in range(4)]
+        threads = [
+            threading.Thread(target=lambda: totals.extend(total() for _ in range(50))) for _ in range(4)
+        ]
         for thread in threads:
             thread.start()
         for thread in threads:

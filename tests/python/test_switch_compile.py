@@ -32,7 +32,10 @@ def telling_graph(device):
 def test_both_passes_are_exact_and_fetch_their_own_rows(device, dynamic):
     x, *edges = telling_graph(device)
     compiled = torch.compile(messages, fullgraph=True, dynamic=dynamic)
-    with exact(strict=True) as report, torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as seen:
+    with (
+        exact(strict=True) as report,
+        torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as seen,
+    ):
         assert compiled(x, *edges)[0].tolist() == [7] * 4
         assert gradient(lambda x: compiled(x, *edges), x, x.roll(1, 0))[3].tolist() == [7] * 4
     assert report.replaced == {"scatter_add": 2, "index_put": 1}
@@ -67,7 +70,9 @@ def test_every_operator_that_inductor_would_lower_reaches_the_switch(device):
     values = torch.tensor(TELLING, device=device)
     table = values.new_zeros(1, 1, requires_grad=True)
     with exact() as report:
-        *results, _, rows = torch.compile(sums, fullgraph=True)(values * 0, table, values, (values * 0).long())
+        *results, _, rows = torch.compile(sums, fullgraph=True)(
+            values * 0, table, values, (values * 0).long()
+        )
         rows.backward(values[:, None])
     assert [each[0].item() for each in (*results, table.grad)] == [7] * 6
     assert report.remaining == {"scatter_reduce": 1}

@@ -133,7 +133,9 @@ def samples_of(op, device, dtype):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_samples_agree(family, device):
     dtypes = torch.float64, torch.float32, torch.complex128, torch.int64
-    cases = [(op, each) for op in variants(family) for dtype in dtypes for each in samples_of(op, device, dtype)]
+    cases = [
+        (op, each) for op in variants(family) for dtype in dtypes for each in samples_of(op, device, dtype)
+    ]
     runs = [(run, op, sample) for op, sample in cases for run in (results_and_gradients, other_forms)]
     expected = [outcome(*run) for run in runs]
     with exact() as report:
@@ -171,7 +173,9 @@ def test_16_bit_samples_agree_with_float32(family, device):
             if b.numel() and b.is_floating_point():
                 scale = float(b.detach().nan_to_num(0, 0, 0).abs().max()) + 1
                 close = {"rtol": 0, "atol": scale / 32, "equal_nan": True}
-                torch.testing.assert_close(a.float(), b, **close, msg=lambda text: f"{text}\n{sample.summary()}")  # noqa: B023
+                torch.testing.assert_close(
+                    a.float(), b, **close, msg=lambda text: f"{text}\n{sample.summary()}"
+                )  # noqa: B023
 
 
 def test_errors_agree(device):
@@ -202,4 +206,6 @@ def test_first_and_second_derivatives_pass_gradcheck(family, device):
                 run = functools.partial(check, function, args[:1], fast_mode=True, raise_exception=False)
                 holds_in_pytorch = outcome(functools.partial(run, nondet_tol=1e-10)) is True
                 with exact():
-                    assert not holds_in_pytorch or run(nondet_tol=1e-10 if op.variant_test_name == "prod" else 0)
+                    assert not holds_in_pytorch or run(
+                        nondet_tol=1e-10 if op.variant_test_name == "prod" else 0
+                    )

@@ -191,7 +191,9 @@ def test_products_with_the_forward_passs_weights_are_exact(device, dtype, operat
         [sum(Fraction(w) * Fraction(float(v)) for w, v in zip(line, row, strict=True)) for line in weights]
         for row in values
     ]
-    assert_same_bits(tensors.get(found), np.array([[round_once(x, dtype) for x in row] for row in totals], dtype))
+    assert_same_bits(
+        tensors.get(found), np.array([[round_once(x, dtype) for x in row] for row in totals], dtype)
+    )
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.float32, torch.float64], ids=str)

@@ -174,7 +174,11 @@ def every_function(x, index):
     rows = ours.index_select(x, 0, index)
     added = ours.index_add(x, 0, index, rows, alpha=2)
     greatest = ours.scatter_reduce(x, 0, index[:, None].expand_as(rows), rows + 1, "amax", include_self=False)
-    return added + greatest * ours.mean(x) + ours.sum(x, 0), ours.bincount(index, rows[:, 0]), ours.histc(x, 4)
+    return (
+        added + greatest * ours.mean(x) + ours.sum(x, 0),
+        ours.bincount(index, rows[:, 0]),
+        ours.histc(x, 4),
+    )
 
 
 def with_gradient(function, x, index):

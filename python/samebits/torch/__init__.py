@@ -15,13 +15,30 @@ from samebits.torch._distributed import all_reduce
 from samebits.torch._operators import CALLS as _CALLS
 from samebits.torch._switch import Report, disable, enable, exact
 
-__all__ = ["Report", "all_reduce", "bincount", "disable", "enable", "exact", "histc", "index_add", "index_select", "mean", "scatter_reduce", "sum"]
+__all__ = [
+    "Report",
+    "all_reduce",
+    "bincount",
+    "disable",
+    "enable",
+    "exact",
+    "histc",
+    "index_add",
+    "index_select",
+    "mean",
+    "scatter_reduce",
+    "sum",
+]
 
 _calls.register()
 
 
 def sum(
-    input: Tensor, dim: int | Sequence[int] | None = None, keepdim: bool = False, *, dtype: torch.dtype | None = None
+    input: Tensor,
+    dim: int | Sequence[int] | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: torch.dtype | None = None,
 ) -> Tensor:
     """Return the exact sum of `input` over `dim`, rounded once to `dtype`. Integers give int64.
 
@@ -34,7 +51,11 @@ def sum(
 
 
 def mean(
-    input: Tensor, dim: int | Sequence[int] | None = None, keepdim: bool = False, *, dtype: torch.dtype | None = None
+    input: Tensor,
+    dim: int | Sequence[int] | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: torch.dtype | None = None,
 ) -> Tensor:
     """Return the exact sum of `input` over `dim`, divided by its count and rounded once to `dtype`.
 

@@ -25,5 +25,7 @@ def all_reduce(accumulator: Accumulator | Histogram, group: Any = None) -> None:
     layout = torch.as_tensor(accumulator.layout(), device=device)
     dist.all_reduce(layout, dist.ReduceOp.MAX, group)
     state = torch.from_dlpack(accumulator.state(layout)).to(device)
-    dist.all_reduce(state, dist.ReduceOp.SUM if accumulator.state_reduction == "sum" else dist.ReduceOp.MAX, group)
+    dist.all_reduce(
+        state, dist.ReduceOp.SUM if accumulator.state_reduction == "sum" else dist.ReduceOp.MAX, group
+    )
     accumulator.set_state(state.to(accumulator.device), layout)

@@ -143,7 +143,9 @@ def mean(input: Tensor, dims: list[int], keepdim: bool, dtype: torch.dtype) -> T
 
 
 def _fake_reduction(input: Tensor, dims: list[int], keepdim: bool, dtype: torch.dtype) -> Tensor:
-    lengths = [1 if dim in dims else length for dim, length in enumerate(input.shape) if keepdim or dim not in dims]
+    lengths = [
+        1 if dim in dims else length for dim, length in enumerate(input.shape) if keepdim or dim not in dims
+    ]
     return input.new_empty(lengths, dtype=dtype)
 
 

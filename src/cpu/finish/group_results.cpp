@@ -4,8 +4,8 @@
 
 namespace samebits::detail::cpu {
 
-group_results::group_results(const result_array& out, const bin_group& group)
-    : out_(out), group_(group), results_(new_buffer_.data()) {
+group_results::group_results(const result_array& out, const bin_group& group) : out_(out), group_(group) {
+  results_ = new_buffer_.data();
   const bin_places places = group.places;
   if (places.are_dense()) {
     if (out.accumulate) {

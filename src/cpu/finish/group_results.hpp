@@ -26,7 +26,7 @@ class group_results {
   alignas(64) buffer old_buffer_;
   const result_array& out_;
   const bin_group& group_;
-  std::byte* results_;
+  std::byte* results_ = nullptr;
   const std::byte* old_ = nullptr;
 };
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "cpu/finish/finish_group.hpp"
 #include "cpu/panels/panel_totals.hpp"

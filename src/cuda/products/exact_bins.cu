@@ -1,4 +1,5 @@
 // Elements are added to tables of limbs. A block keeps the limbs that most of them reach in shared memory.
+#include "cuda/products/products.hpp"
 #include "cuda/products/shared_limbs.cuh"
 
 namespace samebits::detail::cuda {

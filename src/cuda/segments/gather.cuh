@@ -113,10 +113,12 @@ __device__ __forceinline__ void store_folds(const job& work, int64_t bin,
 
 __device__ __forceinline__ void store_empty_row(const gather_plan& plan, std::byte* target) {
   const ulonglong2 pattern{plan.empty_pattern, plan.empty_pattern};
-  if (plan.empty_bytes < vector_bytes) {
-    return with_word_of_size(plan.empty_bytes, [&]<class Word>(Word) {
-      store_streaming(reinterpret_cast<Word*>(target), static_cast<Word>(pattern.x));
-    });
+  if (const int bytes = plan.empty_bytes; bytes < vector_bytes) {
+    const dtype word = bytes == 8   ? dtype::uint64
+                       : bytes == 4 ? dtype::uint32
+                       : bytes == 2 ? dtype::uint16
+                                    : dtype::uint8;
+    return store_bits(target, word, pattern.x);
   }
 #pragma unroll 1
   for (int at = 0; at < plan.empty_bytes; at += vector_bytes)

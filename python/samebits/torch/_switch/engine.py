@@ -57,7 +57,9 @@ def scatter(
         target, values = torch.view_as_real(out), torch.view_as_real(values.resolve_conj())
         if index.dim() > 1:
             index = index.unsqueeze(-1).expand(*index.shape, 2)
-    _core.scatter_in_kernel(target, dim, index, values, reduce, accumulate, indices, gather, weights, stream_of(out))
+    _core.scatter_in_kernel(
+        target, dim, index, values, reduce, accumulate, indices, gather, weights, stream_of(out)
+    )
     return out
 
 

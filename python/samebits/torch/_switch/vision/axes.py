@@ -78,4 +78,6 @@ def sliding_windows(
     ends = (starts + width).clamp_(max=inputs + padding)
     first, last = starts.clamp(min=0), ends.clamp(max=inputs)
     counts = ends - starts if counts_padding else last - first
-    return _windows(first, last, width, counts.clamp_(min=1) if divisor is None else counts.fill_(divisor), like)
+    return _windows(
+        first, last, width, counts.clamp_(min=1) if divisor is None else counts.fill_(divisor), like
+    )

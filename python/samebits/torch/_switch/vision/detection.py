@@ -59,7 +59,9 @@ def _roi_align(
         samples, most = torch.full_like(sizes, ratio), [ratio, ratio]
     else:
         # A tensor keeps the division from becoming a product with a reciprocal, which could round past a whole.
-        samples = torch.stack([(size / size.new_full((), n)).ceil() for size, n in zip(sizes, (high, wide), strict=True)])
+        samples = torch.stack(
+            [(size / size.new_full((), n)).ceil() for size, n in zip(sizes, (high, wide), strict=True)]
+        )
         most = samples.nan_to_num(0).clamp_(0, _MOST_TAPS).amax(1).long().tolist()
     if 4 * len(rois) * high * wide * most[0] * most[1] > _MOST_TAPS:
         return None

@@ -17,7 +17,9 @@ _BILINEAR = 0
 _ZEROS, _BORDER, _REFLECTION = range(3)
 
 
-def add_to_pixels(shape: Sequence[int], grad: Tensor, index: Tensor, gather: Tensor, weights: Tensor) -> Tensor:
+def add_to_pixels(
+    shape: Sequence[int], grad: Tensor, index: Tensor, gather: Tensor, weights: Tensor
+) -> Tensor:
     """Dense images, in which pixel index[t] takes point gather[t] of `grad` times weights[t], or none for -1.
 
     `grad` is images x channels x points. Pixels and points are numbered through all the images.

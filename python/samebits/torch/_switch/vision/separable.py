@@ -68,7 +68,9 @@ def _resize(operator: str, rank: int, taps: int, keeps_layout: bool) -> Kernel:
             raise ValueError("the sizes are not valid")
         forward, changes_size = getattr(_aten, operator).default, input_size[2:] != output_size
         geometry: list[Axis] = []
-        for inputs, outputs, scale in zip(input_size[2:], output_size, (*given, *[None] * rank), strict=False):
+        for inputs, outputs, scale in zip(
+            input_size[2:], output_size, (*given, *[None] * rank), strict=False
+        ):
             width = axes.filter_width(inputs, outputs, scale, taps, operator.endswith("_aa"))
             geometry.append((axes.resized, (forward, rank, width, align_corners, scale, changes_size)))
         return _transposed(grad, input_size, geometry, layout_of(grad, rank) if keeps_layout else _PLAIN)
