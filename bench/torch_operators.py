@@ -1,4 +1,4 @@
-"""Single operators on a GPU: vision's backward passes under the switch, and the functions of samebits.torch."""
+"""Single operators on a GPU: vision's backward passes under the switch, and samebits.torch's functions."""
 
 import sys
 from collections.abc import Callable, Iterator

@@ -197,7 +197,7 @@ class Histogram(Totals):
         return self._for_plotting(True, flow)
 
     def counts(self, flow: bool = False) -> NDArray[np.float64]:
-        """Return UHI's effective counts: values squared over variances, which without weights are `values`."""
+        """Return UHI's effective counts: values squared over variances, or without weights `values`."""
         snapshot = self.to("cpu")
         values, variances = snapshot.values(flow), snapshot.variances(flow)
         if not snapshot.weighted:

@@ -124,7 +124,8 @@ void run_sampling(const context& where, const sampled_images& given, const std::
     for (int axis = 0; axis < 3; ++axis)
       step.gradient_strides[axis] = given.gradients.strides()[axis] / bytes;
   }
-  running.for_each(shape[0] * per_image, step);
+  const bool is_tricubic = rank == 3 && given.pixels_per_axis == 4;
+  running.for_each(shape[0] * per_image, is_tricubic ? task(tricubic_task<Stored>{step}) : task(step));
 }
 
 }  // namespace
@@ -142,8 +143,8 @@ void trace_samples(const context& where, const sampled_images& given, const std:
                    const std::optional<mutable_array_view>& slopes) {
   const int rank = given.images.rank() - 2;
   const int count = given.pixels_per_axis;
-  if (!((rank == 2 || rank == 3) && (count == 1 || count == 2)) && !(rank == 2 && count == 4))
-    throw value_error("samples must be nearest or linear along two or three axes, or cubic along two");
+  if ((rank != 2 && rank != 3) || (count != 1 && count != 2 && count != 4))
+    throw value_error("samples must be nearest, linear or cubic, along two or three axes");
   require_rank(given.gradients, "gradients", 3);
   with_float_type(given.images.type(),
                   [&]<class Stored>(Stored) { run_sampling<Stored>(where, given, taps, slopes); });

@@ -28,6 +28,8 @@ def test_complex_parts_are_reduced_apart(library):
     module, x = library.module, complex_numbers(np.complex64)
 
     def put(array):
+        if library.name == "numpy":
+            return array
         return module.from_numpy(array).to(library.device) if library.name == "torch" else library.put(array)
 
     def get(array):

@@ -247,7 +247,8 @@ def test_host_calls_load_no_framework_and_no_cuda_driver(_):
     program = """
 import pathlib, sys, samebits
 assert samebits.histogram([1, 2], 2)[0].sum() == samebits.sum([1, 1])
-loaded = {"torch", "jax", "dask", "cupy", "pandas", "pyarrow", "ml_dtypes", "matplotlib", "rich"} & set(sys.modules)
+heavy = {"torch", "jax", "dask", "cupy", "pandas", "pyarrow", "ml_dtypes", "matplotlib", "rich"}
+loaded = heavy & set(sys.modules)
 assert not loaded, loaded
 maps = pathlib.Path("/proc/self/maps")
 assert not maps.exists() or "libcuda.so" not in maps.read_text()

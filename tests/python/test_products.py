@@ -314,7 +314,7 @@ def test_nist_standard_deviations(backend, data_dir, name):
     lines = (data_dir / "nist" / f"{name}.dat").read_text().splitlines()
     rule = max(number for number, line in enumerate(lines) if line.startswith("-----"))
     x = np.array([float(line) for line in lines[rule + 1 :] if line.strip()])
-    certified = next(line for line in lines if "Standard Deviation" in line and "s:" in line).split("s:")[1]
+    certified = next(line for line in lines if line.startswith("Sample Standard Deviation")).split(":")[-1]
     result = backend.std(x, ddof=1)
     assert_same_bits(result, oracle.reduce_axes(x, "std", [0], ddof=1))
     assert result == pytest.approx(float(certified.split()[0]), rel=1e-8)

@@ -38,7 +38,7 @@ struct sampling_task {
     return rank == 2 ? visit<2, 1>(number) : visit<3, 1>(number);
   }
 
- private:
+ protected:
   template <int Rank, int Count>
   struct footprint {
     static constexpr int size = Rank == 2 ? Count * Count : Count * Count * Count;
@@ -123,6 +123,14 @@ struct sampling_task {
         slope += found.is_inside(tap) ? dots[tap] * found.weight(tap, axis) : 0;
       slopes[int64_t{point} * Rank + (Rank - 1 - axis)] = nearest_float<Stored>(slope);
     }
+  }
+};
+
+// Apart from the others, which its registers would slow on a GPU.
+template <class Stored>
+struct tricubic_task : sampling_task<Stored> {
+  SAMEBITS_INLINE void operator()(int64_t point) const {
+    this->template visit<3, 4>(static_cast<uint32_t>(point));
   }
 };
 

@@ -43,8 +43,12 @@ class column_reader {
     return copy_.data();
   }
 
-  // The listed slices of one column. The length has one axis.
+  // The listed slices of one column.
   const Real* listed(const element_place& place, const int64_t* slices, int count) {
+    if (!has_one_axis(1)) {
+      convert(0, count, [&](int at) { return from_.address({place.outer, slices[at], place.inner}); });
+      return copy_.data();
+    }
     const std::byte* const start = from_.address({place.outer, 0, place.inner});
     convert(0, count, [&](int at) { return start + slices[at] * from_.steps[1]; });
     return copy_.data();

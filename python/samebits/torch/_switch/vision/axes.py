@@ -27,7 +27,7 @@ def resized(
 ) -> Taps:
     """Reads the weights off the forward pass itself, so that they are its own on every device and release.
 
-    `width` is the most neighbours that an output reads. Combs with teeth that far apart show each weight alone.
+    `width` is the most neighbours that an output reads. Combs with teeth that far apart show each weight.
     """
     positions = torch.arange(inputs, device=like.device)
     first_teeth = torch.arange(min(width, inputs), device=like.device).unsqueeze(1)

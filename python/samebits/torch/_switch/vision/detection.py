@@ -58,7 +58,7 @@ def _roi_align(
     if ratio > 0:
         samples, most = torch.full_like(sizes, ratio), [ratio, ratio]
     else:
-        # A tensor keeps the division from becoming a product with a reciprocal, which could round past a whole.
+        # By a number, the division would be a product with a reciprocal, which could round past a whole.
         samples = torch.stack(
             [(size / size.new_full((), n)).ceil() for size, n in zip(sizes, (high, wide), strict=True)]
         )

@@ -1,4 +1,4 @@
-"""The backward passes of resizing, average pooling and padding, whose axes each have a geometry of their own."""
+"""The backward passes of resizing, average pooling and padding, whose axes each have their own geometry."""
 
 import functools
 from collections.abc import Callable, Sequence

@@ -49,7 +49,7 @@ def _unpool(self: Tensor, indices: Tensor, output_size: list[int], *windows: lis
     if indices.dtype != torch.int64 or indices.shape != self.shape or not self.is_floating_point():
         return None
     require_gradient_of(self.shape, self, self.shape[-rank:])
-    layout = layout_of(self, rank) if self.is_cpu else torch.contiguous_format
+    layout = layout_of(self, rank) if self.is_cpu and rank == 2 else torch.contiguous_format
     index, values = _lines(indices, rank, layout), _lines(self, rank, layout)
     positions = torch.arange(index.shape[1], device=self.device).view(1, -1, 1).expand(index.shape)
     last = index.new_empty(len(index), math.prod(output_size), index.shape[2])
