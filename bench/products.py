@@ -18,7 +18,8 @@ def time_of(call: Callable[[], object]) -> float:
 
 def agrees_with_cpu(call: partial[torch.Tensor]) -> bool:
     on_host = (x.cpu() if isinstance(x, torch.Tensor) else x for x in call.args)
-    return torch.equal(call().cpu(), call.func(*on_host, **call.keywords))
+    found, expected = call().cpu(), call.func(*on_host, **call.keywords)
+    return bool(torch.allclose(found, expected, rtol=0, atol=0, equal_nan=True))
 
 
 def whole_arrays() -> Iterator[Record]:

@@ -43,7 +43,10 @@ FORWARDS: dict[str, tuple[int, Callable[[Tensor], Tensor]]] = {
     "antialiased / 2": (2, resize("bilinear", 0.5, antialias=True)),
     "adaptive_avg_pool2d": (2, partial(functional.adaptive_avg_pool2d, output_size=48)),
     "adaptive_max_pool2d": (2, partial(functional.adaptive_max_pool2d, output_size=48)),
-    "fractional_max_pool2d": (2, partial(functional.fractional_max_pool2d, kernel_size=3, output_ratio=0.5)),
+    "fractional_max_pool2d": (
+        2,
+        partial(functional.fractional_max_pool2d, kernel_size=3, output_ratio=(0.5, 0.5)),
+    ),
     "avg_pool3d": (3, partial(functional.avg_pool3d, kernel_size=3, stride=2)),
     "max_pool3d": (3, partial(functional.max_pool3d, kernel_size=3, stride=2)),
     "reflection_pad2d": (2, partial(functional.pad, pad=(3, 3, 3, 3), mode="reflect")),

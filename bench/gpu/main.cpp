@@ -50,6 +50,7 @@ void tune(const bench::session& run, const std::string& setting) {
       {"gather_waves", &tuning::gather_waves},
       {"most_entries_per_lane", &tuning::most_entries_per_lane},
       {"least_entries_per_lane", &tuning::least_entries_per_lane},
+      {"key_run_columns", &tuning::key_run_columns},
       {"entries_per_thread", &tuning::entries_per_thread},
       {"waves_before_key_runs", &tuning::waves_before_key_runs},
   };

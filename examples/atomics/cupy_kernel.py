@@ -34,7 +34,7 @@ def into_floats(keys: Any, values: Any, threads: int) -> Any:
 
 def into_cells(total_type: str, unit: float | None, keys: Any, values: Any, threads: int) -> Any:
     cells = samebits.Cells(BINS, dtype="float32", device="cuda", unit=unit)
-    launch(total_type, cells.raw, keys, values, threads)
+    launch(total_type, cupy.asarray(cells.raw), keys, values, threads)
     return cells.result().to_host()
 
 

@@ -13,4 +13,5 @@ target_sources(samebits PRIVATE
   plan/gpu/private_bins.cpp
   plan/gpu/products.cpp
   plan/gpu/segments.cpp
+  plan/gpu/short_segments.cpp
   plan/gpu/single_block.cpp)

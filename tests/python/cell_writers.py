@@ -74,7 +74,12 @@ def cupy_kernel(cells, name):
 
 def by_cupy(cells, index, values, threads):
     put = Backend("cupy", "cuda").put
-    arguments = cells.raw, put(index), put(values.view(np.uint8)), len(index)
+    arguments = (
+        pytest.importorskip("cupy").asarray(cells.raw),
+        put(index),
+        put(values.view(np.uint8)),
+        len(index),
+    )
     cupy_kernel(cells, "add")((len(index) // threads + 1,), (threads,), arguments)
 
 

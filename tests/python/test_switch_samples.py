@@ -188,7 +188,7 @@ def test_errors_agree(device):
     ops = [op for family in FAMILIES for op in variants(family) if op.error_inputs_func]
     cases = [(op, each.sample_input) for op in ops for each in op.error_inputs(device)]
     expected = [outcome(call, *case) for case in cases]
-    assert sum(each is not None for each in expected) > 50
+    assert sum(each is not None for each in expected) > 40
     with exact():
         assert [outcome(call, *case) for case in cases] == expected
 

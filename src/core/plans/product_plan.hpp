@@ -30,7 +30,7 @@ inline constexpr int64_t enclosed_entry_bytes = 64;
 
 enum class product_loader : std::uint8_t {
   any,
-  // Floats of up to 32 bits, with keys and a weight for each slice, in a sum of up to 32 bits.
+  // Floats of up to 32 bits, with keys and a weight for each slice, in a sum of their own type.
   weighted_slices,
   // Dense floats of one type, without keys, for one bin.
   line,
@@ -45,12 +45,8 @@ struct product_gather_plan {
   int64_t blocks = 0;
   // A thread takes this many neighbouring columns.
   int width = 1;
-  fast_divisor columns;
-  fast_divisor keys;
-  // Short segments: an item is outer x keys x columns, and has 2^lane_shift lanes.
-  uint32_t items = 0;
-  int lane_shift = 0;
-  // Long ones: the first blocks take turns at pieces x outer x tiles of 2^tile_shift columns.
+  short_segments_plan short_segments;
+  // Long segments: the first blocks take turns at pieces x outer x tiles of 2^tile_shift columns.
   uint32_t piece_blocks = 0;
   int tile_shift = 0;
   // The pieces of a segment that has several leave their totals in slots, which a second kernel merges.

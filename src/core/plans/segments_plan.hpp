@@ -71,6 +71,22 @@ struct element_runs {
   const std::byte* end = nullptr;
 };
 
+// An item is outer x runs of keys x columns of a loader's width, and has 2^lane_shift lanes.
+struct short_segments_plan {
+  uint32_t items = 0;
+  fast_divisor key_runs;
+  fast_divisor columns;
+  uint32_t keys_per_thread = 1;
+  int lane_shift = 0;
+  // Without keys, those of every segment.
+  uint32_t entries = 0;
+  // If not zero, a thread stores this many bytes of the pattern for a key without slices.
+  int empty_bytes = 0;
+  uint64_t empty_pattern = 0;
+
+  int64_t blocks(int64_t threads) const { return divide_up(int64_t{items} << lane_shift, threads); }
+};
+
 struct gather_plan {
   launch_shape launch;
   row_loader loader = row_loader::single;
@@ -80,18 +96,10 @@ struct gather_plan {
   uint32_t entries = 0;
   bool stores_vectors = false;
   bool reads_results = false;
-  // If not zero, a thread stores this many bytes of the pattern for a key without slices.
-  int empty_bytes = 0;
-  uint64_t empty_pattern = 0;
+  bool has_plain_rows = false;
+  short_segments_plan short_segments;
 
-  // Short segments: an item is outer x runs of keys x columns of `width`, and has 2^lane_shift lanes.
-  uint32_t items = 0;
-  fast_divisor key_runs;
-  fast_divisor columns;
-  uint32_t keys_per_thread = 1;
-  int lane_shift = 0;
-
-  // Long ones: the first blocks take turns at pieces x outer x tiles of 2^tile_shift such columns.
+  // Long segments: the first blocks take turns at pieces x outer x tiles of 2^tile_shift such columns.
   uint32_t piece_blocks = 0;
   fast_divisor outers;
   fast_divisor tiles;

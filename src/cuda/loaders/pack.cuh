@@ -48,13 +48,17 @@ struct column_loader {
   }
 
   // Marked as streaming, so that the input does not push the tables, and the kernels' own code, out of L2.
+  template <bool Streams = true>
   static __device__ __forceinline__ raw load(const void* address) {
     using piece =
         std::conditional_t<sizeof(raw) >= 16, uint4, std::conditional_t<sizeof(raw) == 8, uint2, uint32_t>>;
     constexpr int pieces = sizeof(raw) / sizeof(piece);
     vector<piece, pieces> loaded;
 #pragma unroll
-    for (int at = 0; at < pieces; ++at) loaded.at[at] = __ldcs(static_cast<const piece*>(address) + at);
+    for (int at = 0; at < pieces; ++at) {
+      const piece* const from = static_cast<const piece*>(address) + at;
+      loaded.at[at] = Streams ? __ldcs(from) : __ldca(from);
+    }
     return bit_cast<raw>(loaded);
   }
 

@@ -6,25 +6,9 @@
 #include "core/products/finish_enclosed.hpp"
 #include "cuda/loaders/pack.cuh"
 #include "cuda/products/products.hpp"
-#include "cuda/runtime/launch.cuh"
+#include "cuda/totals/bounds.cuh"
 
 namespace samebits::detail::cuda {
-
-// A sum rounded down and up at every step.
-struct bounds {
-  double lower = 0;
-  double upper = 0;
-
-  __device__ __forceinline__ void add(double least, double most) {
-    lower = __dadd_rd(lower, least);
-    upper = __dadd_ru(upper, most);
-  }
-
-  __device__ __forceinline__ void add_product(double a, double b) {
-    lower = __fma_rd(a, b, lower);
-    upper = __fma_ru(a, b, upper);
-  }
-};
 
 // The sum less `high` lies within `rest`.
 struct enclosure {

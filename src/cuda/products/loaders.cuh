@@ -2,13 +2,10 @@
 // apart.
 #pragma once
 
-#include <cuda_bf16.h>
-
 #include "cuda/products/enclosure.cuh"
+#include "cuda/segments/plain_rows.cuh"
 
 namespace samebits::detail::cuda {
-
-inline constexpr uint32_t dropped_slice = UINT32_MAX;
 
 struct strided_span {
   uint32_t begin;
@@ -36,7 +33,7 @@ class any_column {
     } else {
 #pragma unroll
       for (int i = 0; i < Count; ++i)
-        numbers[i] = slices[i] == dropped_slice ? 0 : load_one(from_, {outer_, slices[i], inner_});
+        numbers[i] = slices[i] == no_entry ? 0 : load_one(from_, {outer_, slices[i], inner_});
     }
   }
 
@@ -47,7 +44,7 @@ class any_column {
     Stored stored[Count] = {};
 #pragma unroll
     for (int i = 0; i < Count; ++i) {
-      if (slices[i] != dropped_slice)
+      if (slices[i] != no_entry)
         stored[i] = *reinterpret_cast<const Stored*>(first_ + slices[i] * from_.steps[1]);
     }
 #pragma unroll
@@ -67,6 +64,7 @@ class any_column {
 class any_loader {
  public:
   static constexpr int width = 1;
+  static constexpr bool is_plain = false;
 
   __device__ __forceinline__ void gather(const product_job& given, const product_segments& list,
                                          int64_t outer, int64_t inner, strided_span span) {
@@ -81,7 +79,7 @@ class any_loader {
 #pragma unroll
       for (int i = 0; i < in_flight; ++i) {
         const uint32_t at = first + i * span.step;
-        positions[i] = at >= span.end ? dropped_slice : order != nullptr ? order[at] : at;
+        positions[i] = at >= span.end ? no_entry : order != nullptr ? order[at] : at;
         slices[i] = at < span.end && list.listed != nullptr ? list.listed[at].slice : positions[i];
       }
       double values[in_flight];
@@ -90,7 +88,7 @@ class any_loader {
       if (given.weights.present) factor_column.load(positions, weights);
 #pragma unroll
       for (int i = 0; i < in_flight; ++i) {
-        if (slices[i] == dropped_slice || (given.work.terms.skip_nan && isnan(values[i]))) continue;
+        if (slices[i] == no_entry || (given.work.terms.skip_nan && isnan(values[i]))) continue;
         const double factor = given.weights.present ? weights[i] : values[i];
         sums_.products.add_product(values[i], factor);
         if (given.sums_factors) sums_.factors.add(factor);
@@ -100,93 +98,50 @@ class any_loader {
   }
 
   __device__ __forceinline__ product_sums take_sums() const { return sums_; }
-  __device__ __forceinline__ bool try_store(const job_finish& /*finish*/, int64_t /*bin*/) const {
-    return false;
-  }
 
  private:
   product_sums sums_;
 };
 
-// For product_loader::weighted_slices. The values are floats of `Bytes` bytes.
-template <int Bytes, int Width>
+struct weighted_slices {
+  struct alignas(weighted_slice) entry {
+    uint32_t slice = no_entry;
+    float weight = 0;
+    __device__ __forceinline__ void add_to(bounds& sum, double value) const {
+      sum.add_product(value, weight);
+    }
+  };
+
+  const weighted_slice* listed;
+
+  __device__ __forceinline__ entry operator[](uint32_t at) const { return bit_cast<entry>(listed[at]); }
+};
+
+// For product_loader::weighted_slices.
+template <class Stored, int Width>
 class weighted_slice_loader {
  public:
+  using stored = Stored;
   static constexpr int width = Width;
+  static constexpr bool is_plain = true;
 
   __device__ __forceinline__ void gather(const product_job& given, const product_segments& list,
                                          int64_t outer, int64_t inner, strided_span span) {
-    constexpr int in_flight = 4;
-    const column& values = given.values();
-    const std::byte* const column = values.address({outer, 0, inner});
-#pragma unroll 1
-    for (uint32_t first = span.begin; first < span.end; first += in_flight * span.step) {
-      weighted_slice slices[in_flight];
-      row rows[in_flight] = {};
-#pragma unroll
-      for (int i = 0; i < in_flight; ++i) {
-        const uint32_t at = first + i * span.step;
-        slices[i] = at < span.end ? list.listed[at] : weighted_slice{dropped_slice, 0};
-      }
-#pragma unroll
-      for (int i = 0; i < in_flight; ++i) {
-        if (slices[i].slice == dropped_slice) continue;
-        rows[i] = *reinterpret_cast<const row*>(column + slices[i].slice * values.steps[1]);
-        ++count_;
-      }
-#pragma unroll
-      for (int i = 0; i < in_flight; ++i) {
-#pragma unroll
-        for (int at = 0; at < Width; ++at)
-          sums_[at].add_product(float_in<Bytes>(rows[i], at, values.type), slices[i].weight);
-      }
-    }
+    row_.gather(given.work, weighted_slices{list.listed}, given.values().address({outer, 0, inner}),
+                {span.begin, span.end}, span.step);
   }
 
   // The next column's. They move down, so that they stay in registers.
   __device__ __forceinline__ product_sums take_sums() {
-    product_sums next{.count = count_};
-    next.products.add(sums_[0]);
+    product_sums next{.count = row_.count};
+    next.products.add(row_.sums[0]);
 #pragma unroll
-    for (int at = 1; at < Width; ++at) sums_[at - 1] = sums_[at];
+    for (int at = 1; at < Width; ++at) row_.sums[at - 1] = row_.sums[at];
     return next;
   }
 
-  // All the columns or none, in few instructions.
-  __device__ __forceinline__ bool try_store(const job_finish& finish, int64_t bin) const {
-    using results = vector<std::conditional_t<Bytes == 4, uint32_t, std::uint16_t>, Width>;
-    const result_array& out = finish.out;
-    auto* const target = reinterpret_cast<results*>(out.data + bin * Bytes);
-    if (size_of(out.type) != Bytes || reinterpret_cast<std::uintptr_t>(target) % sizeof(results) != 0 ||
-        (count_ == 0 && !finish.only_stores()))
-      return false;
-    results all{};
-    if (out.accumulate) all = *target;
-    bool settled = true;
-#pragma unroll
-    for (int at = 0; at < Width; ++at) {
-      const double old = Bytes == 4 ? __uint_as_float(all.at[at]) : widen_half(all.at[at], out.type);
-      bounds sum = sums_[at];
-      sum.add(old, old);
-      all.at[at] = nearest(sum.upper, out.type);
-      settled &=
-          sum.lower == sum.upper || (sum.lower < sum.upper && nearest(sum.lower, out.type) == all.at[at]);
-    }
-    if (settled) store_streaming(target, all);
-    return settled;
-  }
-
  private:
-  using row = vector<uint32_t, Bytes * Width / 4>;
-
-  static __device__ __forceinline__ uint32_t nearest(double number, dtype type) {
-    if constexpr (Bytes == 4) return __float_as_uint(__double2float_rn(number));
-    return type == dtype::float16 ? __half_as_ushort(__double2half(number))
-                                  : __bfloat16_as_ushort(__double2bfloat16(number));
-  }
-
-  bounds sums_[Width];
-  uint32_t count_ = 0;
+  plain_row<Stored, Width> row_;
 };
 
 }  // namespace samebits::detail::cuda

@@ -73,30 +73,33 @@ __device__ __noinline__ void finish_together_exactly(const product_job& given, c
 template <class Loader>
 __device__ __forceinline__ void gather_short_segments(const product_job& given,
                                                       const product_segments& list) {
-  const product_gather_plan& plan = list.plan;
-  const uint32_t lanes = 1U << plan.lane_shift;
-  const uint32_t lane = threadIdx.x & (lanes - 1);
-  uint32_t item = (blockIdx.x - plan.piece_blocks) * (product_threads >> plan.lane_shift) +
-                  (threadIdx.x >> plan.lane_shift);
-  bool is_own = item < plan.items;
-  item = smaller(item, plan.items - 1);
-  const uint32_t inner = plan.columns.split(item) * Loader::width;
-  const uint32_t key = plan.keys.split(item);
-  const strided_span span = segment_of(given, list, key);
-  is_own = is_own && !(list.has_keys() && span.end - span.begin > list.groups.short_limit);
-  if (lanes == 1 && !is_own) return;
-
-  Loader loader;
-  loader.gather(given, list, item, inner, {span.begin + lane, is_own ? span.end : 0, lanes});
-  if (lanes == 1 && loader.try_store(given.work.finish, bin_at(given.work, {item, 0, inner}, key))) return;
-#pragma unroll 1
-  for (int column = 0; column < Loader::width; ++column) {
-    product_sums sums = loader.take_sums();
-    sums.merge_lanes(1, lanes);
-    const element_place place{item, key, inner + column};
-    if (is_own && lane == 0 && !try_finish(given, place, sums))
-      finish_segment_exactly(given, place, list.order(), span.begin, span.end);
+  const short_segments_plan& plan = list.plan.short_segments;
+  const uint32_t block = blockIdx.x - list.plan.piece_blocks;
+  uint32_t keys = 0;
+  if constexpr (Loader::is_plain) {
+    keys = finish_plain_rows<typename Loader::stored, Loader::width>(given.work, plan, list.groups, block,
+                                                                     weighted_slices{list.listed});
+    if (!has_any(plan, keys)) return;
   }
+  const short_item<Loader::width> item(given.work, plan, list.groups, block);
+  if constexpr (!Loader::is_plain) keys = item.finish_empty_keys();
+  if (!has_any(plan, keys)) return;
+
+#pragma unroll 1
+  do {
+    const segment span = item.segment_of(keys);
+    Loader loader;
+    loader.gather(given, list, item.outer, item.inner, {span.begin + item.lane, span.end, item.lanes()});
+    element_place place = item.place(item.first_of(keys));
+#pragma unroll 1
+    for (int column = 0; column < Loader::width; ++column, ++place.inner) {
+      product_sums sums = loader.take_sums();
+      sums.merge_lanes(item.lane_distance(), item.lane_distance() * item.lanes());
+      if (keys != 0 && item.lane == 0 && !try_finish(given, place, sums))
+        finish_segment_exactly(given, place, list.order(), span.begin, span.end);
+    }
+    keys &= keys - 1;
+  } while (keys != 0);
 }
 
 // Calls visit(piece, place of the tile's first column) for this block's turns at pieces x outer x tiles.
@@ -213,10 +216,12 @@ void list_weighted_slices(const queue& on, const product_job& given, const produ
 }
 
 void enclose_segments(const queue& on, const product_job& given, const product_segments& list) {
+  const dtype type = given.values().type;
   const auto kernel = list.plan.loader == product_loader::any ? gather_products<any_loader>
-                      : list.plan.width == 1                  ? gather_products<weighted_slice_loader<4, 1>>
-                      : given.values().type == dtype::float32 ? gather_products<weighted_slice_loader<4, 4>>
-                                                              : gather_products<weighted_slice_loader<2, 4>>;
+                      : list.plan.width == 1   ? gather_products<weighted_slice_loader<float, 1>>
+                      : type == dtype::float32 ? gather_products<weighted_slice_loader<float, 4>>
+                      : type == dtype::float16 ? gather_products<weighted_slice_loader<float16, 4>>
+                                               : gather_products<weighted_slice_loader<bfloat16, 4>>;
   launch_next(on, kernel, {list.plan.blocks, product_threads}, given, list);
 }
 

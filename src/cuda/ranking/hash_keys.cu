@@ -42,19 +42,20 @@ __device__ __noinline__ uint64_t claim(const key_set& set, uint32_t slot, uint64
   return mark;
 }
 
-// Past the last slot if the set has given up.
-__device__ __forceinline__ uint32_t slot_of(const key_set& set, volatile uint64_t* copy, uint64_t word) {
+// By a whole warp, which stays together. Past the last slot in every lane if the set has given up.
+__device__ __forceinline__ uint32_t slot_of(const key_set& set, uint64_t word) {
+  auto* const copy = reinterpret_cast<volatile uint64_t*>(dynamic_shared_memory());
   const uint64_t mark = word != 0 ? word : 1;
   const auto mixed = static_cast<uint32_t>((word ^ word >> 29) * 0x9e3779b97f4a7c15ULL >> 32);
   uint32_t slot = word != 0 ? __umulhi(mixed, set.slot_count) : set.slot_count;
+  uint64_t found = copy[slot];
 #pragma unroll 1
-  for (uint32_t probe = 1;; ++probe) {
-    uint64_t found = copy[slot];
-    if (found == 0) copy[slot] = found = claim(set, slot, word);
-    if (found == mark) return slot;
-    if (probe % 32 == 0 && set.has_given_up()) return UINT32_MAX;
-    slot = slot + 1 < set.slot_count ? slot + 1 : 0;
+  for (uint32_t probe = 1; __any_sync(whole_warp, found != mark); ++probe) {
+    if (__builtin_expect(found == 0, false)) copy[slot] = found = claim(set, slot, word);
+    if (found != mark) found = copy[slot = slot + 1 < set.slot_count ? slot + 1 : 0];
+    if (probe % 32 == 0 && __any_sync(whole_warp, set.has_given_up())) return UINT32_MAX;
   }
+  return slot;
 }
 
 __global__ void __launch_bounds__(max_block_threads)
@@ -65,7 +66,8 @@ __global__ void __launch_bounds__(max_block_threads)
   __syncthreads();
   const uint32_t tile = keys_in_flight * blockDim.x;
 #pragma unroll 1
-  for (uint32_t first = blockIdx.x * tile + threadIdx.x; first < length; first += gridDim.x * tile) {
+  for (uint32_t start = blockIdx.x * tile; start < length; start += gridDim.x * tile) {
+    const uint32_t first = start + threadIdx.x;
     uint32_t places[keys_in_flight];
 #pragma unroll
     for (int i = 0; i < keys_in_flight; ++i) places[i] = smaller(first + i * blockDim.x, length - 1);
@@ -73,7 +75,7 @@ __global__ void __launch_bounds__(max_block_threads)
     load_each(keys.data, keys, places, bits);
 #pragma unroll
     for (int i = 0; i < keys_in_flight; ++i) {
-      const uint32_t slot = slot_of(set, copy, key_word(bits[i], keys.type));
+      const uint32_t slot = slot_of(set, key_word(bits[i], keys.type));
       if (slot == UINT32_MAX) return;
       if (first + i * blockDim.x < length) slots_of_keys[places[i]] = static_cast<slot_number>(slot);
     }

@@ -9,7 +9,9 @@ void gather_across(const queue& on, const job& work, const segment_list& list) {
         on, work, list);
   };
   const dtype type = work.terms.values.type;
-  if (work.total().kind == total_kind::fold64) return as(fold_total<uint64_t>{}, uint32_t{});
+  if (work.total().kind == total_kind::fold64)
+    return size_of(type) == 4 ? as(fold_total<uint64_t>{}, uint32_t{})
+                              : as(fold_total<uint64_t>{}, std::uint16_t{});
   if (work.total().kind == total_kind::fold32)
     return size_of(type) == 4 ? as(fold_total<uint32_t>{}, uint32_t{})
                               : as(fold_total<uint32_t>{}, std::uint16_t{});

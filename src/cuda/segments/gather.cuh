@@ -1,6 +1,7 @@
 // The kernel of the segments strategy, for any loader.
 #pragma once
 
+#include "cuda/segments/plain_rows.cuh"
 #include "cuda/segments/row_loaders.cuh"
 #include "cuda/totals/block_totals.cuh"
 #include "cuda/totals/round_sum.cuh"
@@ -111,20 +112,6 @@ __device__ __forceinline__ void store_folds(const job& work, int64_t bin,
   store_streaming(target, all);
 }
 
-__device__ __forceinline__ void store_empty_row(const gather_plan& plan, std::byte* target) {
-  const ulonglong2 pattern{plan.empty_pattern, plan.empty_pattern};
-  if (const int bytes = plan.empty_bytes; bytes < vector_bytes) {
-    const dtype word = bytes == 8   ? dtype::uint64
-                       : bytes == 4 ? dtype::uint32
-                       : bytes == 2 ? dtype::uint16
-                                    : dtype::uint8;
-    return store_bits(target, word, pattern.x);
-  }
-#pragma unroll 1
-  for (int at = 0; at < plan.empty_bytes; at += vector_bytes)
-    store_streaming(reinterpret_cast<ulonglong2*>(target + at), pattern);
-}
-
 template <class Total, class Loader>
 __device__ __forceinline__ void finish_row(const job& work, const segment_list& list,
                                            const element_place& place,
@@ -147,50 +134,57 @@ __device__ __forceinline__ void finish_row(const job& work, const segment_list& 
   }
 }
 
-// A warp takes a few items, each a run of keys for some columns. Every item has 2^lane_shift lanes.
 template <class Total, class Loader>
 __device__ __forceinline__ void gather_short_segments(const job& work, const segment_list& list) {
   const gather_plan& plan = list.plan;
-  const uint32_t lanes = 1U << plan.lane_shift;
-  const uint32_t items_per_warp = 32 >> plan.lane_shift;
-  // Whichever of the two steps through memory faster has the neighbouring threads.
-  constexpr bool columns_first = Loader::width > 1;
-  const uint32_t in_warp = threadIdx.x % 32;
-  const uint32_t lane = columns_first ? in_warp >> (5 - plan.lane_shift) : in_warp & (lanes - 1);
-  const uint32_t warp = (blockIdx.x - plan.piece_blocks) * (blockDim.x / 32) + threadIdx.x / 32;
-  uint32_t item =
-      warp * items_per_warp + (columns_first ? in_warp & (items_per_warp - 1) : in_warp >> plan.lane_shift);
-  if (warp * items_per_warp >= plan.items) return;
-  const bool is_item = item < plan.items;
-  item = smaller(item, plan.items - 1);
-  const uint32_t inner = plan.columns.split(item) * Loader::width;
-  const uint32_t first_key = plan.key_runs.split(item) * plan.keys_per_thread;
-  const uint32_t outer = item;
-
-  const Loader rows{work.terms.values.address({outer, 0, inner})};
+  const uint32_t block = blockIdx.x - plan.piece_blocks;
   const uint32_t* const order = list.entries();
-#pragma unroll 1
-  for (uint32_t key = first_key; key < first_key + plan.keys_per_thread; ++key) {
-    const bool is_key = is_item && key < static_cast<uint32_t>(work.keys.size);
-    segment span = is_key ? list.of_key(key) : segment{};
-    const bool is_long = list.has_keys() && span.end - span.begin > list.groups.short_limit;
-    const element_place place{outer, key, inner};
-    const int64_t bin = bin_at(work, place, key);
-    const bool is_empty = is_key && span.end == span.begin;
-    if (is_empty && plan.empty_bytes != 0 && lane == 0)
-      store_empty_row(plan, work.finish.out.data + bin * (plan.empty_bytes / Loader::width));
-    const bool is_own =
-        is_key && !is_long && (!is_empty || (plan.empty_bytes == 0 && !work.finish.adds_to_old()));
-    if (lanes == 1 && !is_own) continue;
-    if (!is_own) span = {};
-    if (is_own && plan.reads_results)
-      prefetch_to_l1(work.finish.out.data + bin * int64_t{sizeof(typename Loader::stored)});
-
-    thread_total<Total> totals[Loader::width];
-    uint32_t count = gather<Total>(work, list, rows, bin, order, span.begin + lane, span.end, lanes, totals);
-    merge_lanes<Total>(work, totals, count, columns_first ? items_per_warp : 1, columns_first ? 32 : lanes);
-    if (is_own && lane == 0) finish_row<Total, Loader>(work, list, place, totals, count);
+  uint32_t keys = 0;
+  if constexpr (Loader::may_be_plain) {
+    if (plan.has_plain_rows) {
+      keys = finish_plain_rows<typename Loader::stored, Loader::width>(work, plan.short_segments, list.groups,
+                                                                       block, unweighted_slices{order});
+      if (!has_any(plan.short_segments, keys)) return;
+    }
   }
+  const short_item<Loader::width> item(work, plan.short_segments, list.groups, block);
+  if (!plan.has_plain_rows) keys = item.finish_empty_keys();
+  if (!has_any(plan.short_segments, keys)) return;
+
+  const Loader rows{work.terms.values.address({item.outer, 0, item.inner})};
+#pragma unroll 1
+  do {
+    const segment span = item.segment_of(keys);
+    const int64_t bin = item.bin(item.first_of(keys));
+    if (keys != 0 && plan.reads_results)
+      prefetch_to_l1(work.finish.out.data + bin * int64_t{sizeof(typename Loader::stored)});
+    thread_total<Total> totals[Loader::width];
+    uint32_t count =
+        gather<Total>(work, list, rows, bin, order, span.begin + item.lane, span.end, item.lanes(), totals);
+    merge_lanes<Total>(work, totals, count, item.lane_distance(), item.lane_distance() * item.lanes());
+    if (keys != 0 && item.lane == 0)
+      finish_row<Total, Loader>(work, list, item.place(item.first_of(keys)), totals, count);
+    keys &= keys - 1;
+  } while (keys != 0);
+}
+
+// For a thread's share of a piece. It is read again if its bounds do not meet, so it must be short.
+template <class Total, class Loader>
+__device__ __forceinline__ bool try_gather_plainly(const job& work, const segment_list& list,
+                                                   const Loader& rows, segment span, uint32_t step,
+                                                   thread_total<Total> (&totals)[Loader::width],
+                                                   uint32_t& count) {
+  constexpr uint32_t most_entries = 64;
+  if constexpr (Loader::may_be_plain) {
+    if (!list.plan.has_plain_rows || span.end > span.begin + most_entries * step) return false;
+    plain_row<typename Loader::stored, Loader::width> row;
+    row.gather(work, unweighted_slices{list.entries()}, rows.origin, span, step);
+    if (!row.is_exact()) return false;
+#pragma unroll
+    for (int column = 0; column < Loader::width; ++column) totals[column].pair.high = row.sums[column].upper;
+    count = row.count;
+  }
+  return Loader::may_be_plain;
 }
 
 // What a block's threads know of one tile of one long segment. A thread below `columns` holds that column's
@@ -302,9 +296,12 @@ __device__ __forceinline__ void gather_pieces(const job& work, const segment_lis
     uint32_t count = 0;
     if (inner < work.shape.inner) {
       const Loader rows{work.terms.values.address({outer, 0, inner})};
-      count = gather<Total>(work, list, rows, bin_at(work, {outer, 0, inner}, piece.key), list.entries(),
-                            piece.begin + (threadIdx.x >> plan.tile_shift), piece.end,
-                            blockDim.x >> plan.tile_shift, totals);
+      const segment own{piece.begin + (threadIdx.x >> plan.tile_shift), piece.end};
+      const uint32_t step = blockDim.x >> plan.tile_shift;
+      if (!try_gather_plainly<Total>(work, list, rows, own, step, totals, count)) {
+        count = gather<Total>(work, list, rows, bin_at(work, {outer, 0, inner}, piece.key), list.entries(),
+                              own.begin, own.end, step, totals);
+      }
     }
     merge_lanes<Total>(work, totals, count, across, 32);
     if (threadIdx.x % 32 < across) {

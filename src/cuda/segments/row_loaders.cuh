@@ -1,7 +1,8 @@
 // How a thread loads one entry after another and adds their terms. Each loader has
-//   width       the neighbouring bins that it fills,
-//   in_flight   the entries of one round, and
-//   add_round   which takes that many, any of them no_entry, and returns how many elements each bin took.
+//   width         the neighbouring bins that it fills,
+//   may_be_plain  whether plain_rows.cuh can stand in for it,
+//   in_flight     the entries of one round, and
+//   add_round     which takes that many, any of them no_entry, and returns how many elements each bin took.
 #pragma once
 
 #include "core/terms/take.hpp"
@@ -31,6 +32,7 @@ template <class Total, class Stored, int Width>
 struct across_loader {
   using stored = Stored;
   static constexpr int width = Width;
+  static constexpr bool may_be_plain = std::is_same_v<Total, sum_total<float>>;
   static constexpr int in_flight = 4;
   using loader = column_loader<Stored, Width>;
 
@@ -67,6 +69,7 @@ template <class Total, class Stored>
 struct along_loader {
   using stored = Stored;
   static constexpr int width = 1;
+  static constexpr bool may_be_plain = false;
   static constexpr int in_flight = 4;
   static constexpr int per_vector = vector_bytes / sizeof(Stored);
   static constexpr uint32_t all_elements = (1U << per_vector) - 1;
@@ -161,6 +164,7 @@ template <class Total>
 struct single_loader {
   using stored = typename Total::value;
   static constexpr int width = 1;
+  static constexpr bool may_be_plain = std::is_same_v<Total, sum_total<float>>;
   static constexpr int in_flight = 8;
 
   const std::byte* origin;

@@ -6,6 +6,7 @@
 
 #include "core/finish/finish_bin.hpp"
 #include "cuda/loaders/pack.cuh"
+#include "cuda/totals/bounds.cuh"
 #include "cuda/totals/float_pair.cuh"
 
 namespace samebits::detail::cuda {
@@ -65,19 +66,14 @@ __device__ __forceinline__ bool try_round_quickly(const job_finish& finish, cons
       upper = __dadd_ru(high, __dadd_ru(low, sum.slack));
       if (isinf(sum.slack)) return false;
     }
-    if (finish.out.accumulate) {
-      lower = __dadd_rd(lower, static_cast<float>(old));
-      upper = __dadd_ru(upper, static_cast<float>(old));
-    }
+    bounds result{lower, upper};
+    if (finish.out.accumulate) result.add(static_cast<float>(old), static_cast<float>(old));
     if (finish.divides()) {
       const double divisor = count + (finish.out.accumulate ? 1.0 : 0.0);
-      const double least = __drcp_rd(divisor);
-      const double greatest = __drcp_ru(divisor);
-      lower = __dmul_rd(lower, lower < 0 ? greatest : least);
-      upper = __dmul_ru(upper, upper < 0 ? least : greatest);
+      result.divide(divisor, __drcp_rn(divisor));
     }
-    bits = nearest_bits<Out>(upper);
-    return !(lower < upper) || nearest_bits<Out>(lower) == bits;
+    bits = nearest_bits<Out>(result.upper);
+    return result.is_exact() || nearest_bits<Out>(result.lower) == bits;
   }
 }
 

@@ -37,16 +37,13 @@ bin_counting counting_for(const gpu_planning& given, bool is_hashed) {
   return is_hashed ? bin_counting::always : bin_counting::for_odd_results;
 }
 
-bool lies_on_vector(const void* address) {
-  return reinterpret_cast<std::uintptr_t>(address) % vector_bytes == 0;
-}
-
 bool is_plain(const job& work) {
   const column& index = work.keys.index;
   const column& values = work.terms.values;
   return work.shape.outer == 1 && (work.keys.index_per_slice || work.shape.inner == 1) &&
-         size_of(index.type) >= 4 && index.steps[1] == size_of(index.type) && lies_on_vector(index.data) &&
-         (!values.present || values.simple) && !work.terms.gather.slices.present && !work.terms.skip_nan;
+         size_of(index.type) >= 4 && index.steps[1] == size_of(index.type) &&
+         lies_on(index.data, vector_bytes) && (!values.present || values.simple) &&
+         !work.terms.gather.slices.present && !work.terms.skip_nan;
 }
 
 bool stores_vectors(const job& work) {
@@ -54,7 +51,7 @@ bool stores_vectors(const job& work) {
   if (!sums_floats(work.total().kind) || finish.keeps() || finish.divides()) return false;
   return finish.out.type ==
              (work.total().kind == total_kind::float32_sum ? dtype::float32 : dtype::float64) &&
-         !finish.out.skips_old_nan && lies_on_vector(finish.out.data);
+         !finish.out.skips_old_nan && lies_on(finish.out.data, vector_bytes);
 }
 
 }  // namespace

@@ -8,13 +8,9 @@ namespace {
 
 constexpr gpu_product_tuning tuned;
 
-bool starts_on(const void* data, int64_t bytes) {
-  return reinterpret_cast<std::uintptr_t>(data) % bytes == 0;
-}
-
 bool is_dense_line(const product_job& given) {
   const auto loads_vectors = [&](const column& numbers) {
-    return numbers.dense && numbers.type == given.values().type && starts_on(numbers.data, vector_bytes);
+    return numbers.dense && numbers.type == given.values().type && lies_on(numbers.data, vector_bytes);
   };
   const job& work = given.work;
   return work.keys.kind == key_kind::none && work.shape.is_line() && !work.terms.skip_nan &&
@@ -27,15 +23,14 @@ void choose_loader(const product_job& given, product_gather_plan& plan) {
   const column& values = given.values();
   if (is_dense_line(given)) plan.loader = product_loader::line;
   if (work.keys.kind != key_kind::index || !given.weights_per_slice || given.sums_factors ||
-      !given.is_narrow() || !is_float(values.type) || work.finish.out.type == dtype::float64 ||
-      work.terms.skip_nan || !values.aligned || values.ends[1] > values.ends[0] + 1)
+      !given.is_narrow())
     return;
   const int64_t bytes = 4 * size_of(values.type);
   const bool has_vectors = values.simple && values.steps[2] == size_of(values.type) &&
-                           work.shape.inner % 4 == 0 && starts_on(values.data, bytes) &&
+                           work.shape.inner % 4 == 0 && lies_on(values.data, bytes) &&
                            (values.steps[0] | values.steps[1]) % bytes == 0;
-  if (has_vectors || values.type == dtype::float32) plan.loader = product_loader::weighted_slices;
-  if (has_vectors) plan.width = 4;
+  plan.width = has_vectors && has_plain_rows(work, 4) ? 4 : 1;
+  if (has_plain_rows(work, plan.width)) plan.loader = product_loader::weighted_slices;
 }
 
 // Enough for ordinary data of any scale. Other digits go straight to the table.
@@ -74,15 +69,14 @@ bool plan_segments(const product_job& given, const gpu_planning& planning, gpu_p
   choose_loader(given, plan);
   const int64_t columns = shape.inner / plan.width;
   const int64_t resident_blocks = planning.facts.multiprocessors * tuned.blocks_per_multiprocessor;
-  plan.columns = fast_divisor(columns);
-  plan.keys = fast_divisor(work.keys.size);
   plan.tile_shift = std::min(ceil_log2(columns), floor_log2(warp_lanes));
   plan.merge_shift = std::min(ceil_log2(shape.inner), 2);
-  if (columns < tuned.columns_without_lanes) {
-    plan.lane_shift = std::min(floor_log2(shape.length / work.keys.size / tuned.least_slices_per_lane),
-                               floor_log2(warp_lanes));
-  }
-  plan.items = static_cast<uint32_t>(planning.bins / plan.width);
+  const int lane_shift =
+      columns >= tuned.columns_without_lanes
+          ? 0
+          : std::min(floor_log2(shape.length / work.keys.size / tuned.least_slices_per_lane),
+                     floor_log2(warp_lanes));
+  if (!plan_short_segments(planning, plan.width, lane_shift, shape.length, plan.short_segments)) return false;
   const int64_t tiles = shape.outer * divide_up(columns, int64_t{1} << plan.tile_shift);
 
   scratch_layout scratch;
@@ -95,9 +89,8 @@ bool plan_segments(const product_job& given, const gpu_planning& planning, gpu_p
     lay_out_groups(shape.length, work.keys.size, whole.grouping, scratch, scratch);
     pieces = whole.grouping.most_pieces;
     plan.slots = whole.grouping.most_slots;
-  } else if (const bool fills_gpu =
-                 (int64_t{plan.items} << plan.lane_shift) >= resident_blocks * product_threads;
-             shape.length >> plan.lane_shift > (fills_gpu ? tuned.longest_lane : tuned.longest_lonely_lane)) {
+  } else if (const bool fills_gpu = plan.short_segments.blocks(product_threads) >= resident_blocks;
+             shape.length >> lane_shift > (fills_gpu ? tuned.longest_lane : tuned.longest_lonely_lane)) {
     const int64_t least = plan.loader == product_loader::line
                               ? tuned.line_elements_per_block
                               : (product_threads >> plan.tile_shift) * tuned.longest_lonely_lane;
@@ -105,12 +98,11 @@ bool plan_segments(const product_job& given, const gpu_planning& planning, gpu_p
     plan.piece_slices = static_cast<uint32_t>(divide_up(shape.length, wanted));
     pieces = divide_up<int64_t>(shape.length, plan.piece_slices);
     plan.slots = pieces > 1 ? static_cast<uint32_t>(pieces) : 0;
-    plan.items = 0;
+    plan.short_segments.items = 0;
   }
   if (plan.loader == product_loader::line && plan.slots == 0) plan.loader = product_loader::any;
   plan.piece_blocks = static_cast<uint32_t>(std::min(pieces * tiles, 4 * resident_blocks));
-  plan.blocks =
-      plan.piece_blocks + divide_up<int64_t>(int64_t{plan.items} << plan.lane_shift, product_threads);
+  plan.blocks = plan.piece_blocks + plan.short_segments.blocks(product_threads);
 
   if (plan.loader == product_loader::weighted_slices || work.terms.gather.slices.present)
     whole.listed_slices = scratch.take(weighted_slice_bytes * shape.length);

@@ -34,7 +34,7 @@ bool has_vector_loader(const job& work, bool is_along) {
   if (total.kind == total_kind::fold32) return bytes > 1;
   if (total.kind != total_kind::fold64 || total.term == term_kind::limb_bit) return false;
   if (total.term != term_kind::value_and_position) return is_along && bytes == 8;
-  return !work.terms.gather.slices.present && (bytes == 4 || (is_along && bytes == 2));
+  return !work.terms.gather.slices.present && (bytes == 4 || bytes == 2);
 }
 
 bool try_across(const job& work, gather_plan& plan) {
@@ -92,22 +92,14 @@ bool stores_vectors(const job& work, const gather_plan& plan) {
   if (!sums_floats(work.total().kind) && (!folds_across || out.skips_old_nan)) return false;
   const dtype widened = work.total().kind == total_kind::float32_sum ? dtype::float32 : dtype::float64;
   return out.type == (plan.loader == row_loader::single ? widened : work.terms.values.type) &&
-         reinterpret_cast<std::uintptr_t>(out.data) % (plan.width * size_of(out.type)) == 0;
-}
-
-// Most keys of an embedding have no slice, and filling their rows is most of the work.
-void plan_empty_rows(const job_finish& finish, gather_plan& plan) {
-  if (finish.adds_to_old() || !finish.out.empty.fits) return;
-  const int bytes = plan.width * size_of(finish.out.type);
-  if (reinterpret_cast<std::uintptr_t>(finish.out.data) % std::min(bytes, vector_bytes) != 0) return;
-  plan.empty_bytes = bytes;
-  plan.empty_pattern = finish.out.empty_pattern();
+         lies_on(out.data, plan.width * size_of(out.type));
 }
 
 class gather_sizes {
  public:
   gather_sizes(const gpu_planning& given, gather_plan& plan)
-      : work_(given.work),
+      : given_(given),
+        work_(given.work),
         tuning_(given.tuning),
         plan_(plan),
         resident_blocks_(int64_t{given.facts.multiprocessors} * tuning_.gather_blocks_per_multiprocessor) {
@@ -118,7 +110,6 @@ class gather_sizes {
     neighbours_ = length_is_nearer ? 1 : columns_;
     const int64_t widest = plan.width == 1 ? warp_lanes : tuning_.tile_vectors;
     plan.tile_shift = std::min(ceil_log2(neighbours_), floor_log2(widest));
-    plan.columns = fast_divisor(columns_);
     plan.outers = fast_divisor(work_.shape.outer);
   }
 
@@ -130,26 +121,18 @@ class gather_sizes {
     const int for_memory = work_.keys.kind == key_kind::none
                                ? ceil_log2(divide_up(tuning_.coalesced_bytes, entry_bytes))
                                : ceil_log2(divide_up(tuning_.keyed_lanes, neighbours_));
-    const int for_threads = ceil_log2(divide_up(resident_threads() * tuning_.gather_waves, threads));
+    const int for_threads =
+        ceil_log2(divide_up(given_.resident_gather_threads() * tuning_.gather_waves, threads));
     const int for_length = floor_log2(entries / tuning_.most_entries_per_lane);
     return std::min({std::max({for_memory, for_threads, for_length}),
                      floor_log2(entries / tuning_.least_entries_per_lane), floor_log2(warp_lanes)});
   }
 
-  bool plan_short_segments(int64_t entries) const {
-    plan_.lane_shift = lane_shift(entries);
-    const int64_t threads = work_.shape.outer * work_.keys.size * columns_ << plan_.lane_shift;
-    const int64_t for_spare_threads = threads / (resident_threads() * tuning_.waves_before_key_runs);
-    // Neighbouring keys go to neighbouring threads, unless a row has a warp to itself.
-    const int64_t most =
-        columns_ >= tuning_.key_run_columns ? tuning_.entries_per_thread / std::max<int64_t>(entries, 1) : 1;
-    plan_.keys_per_thread =
-        static_cast<uint32_t>(std::max<int64_t>(1, std::min({most, for_spare_threads, work_.keys.size})));
-    plan_.key_runs = fast_divisor(divide_up<int64_t>(work_.keys.size, plan_.keys_per_thread));
-    const int64_t items = work_.shape.outer * plan_.key_runs.value() * columns_;
-    plan_.items = static_cast<uint32_t>(items);
-    plan_.launch.blocks += divide_up<int64_t>(items << plan_.lane_shift, plan_.launch.threads);
-    return items < INT32_MAX;
+  bool plan_short() const {
+    const int shift = lane_shift(plan_.entries / work_.keys.size);
+    if (!plan_short_segments(given_, plan_.width, shift, plan_.entries, plan_.short_segments)) return false;
+    plan_.launch.blocks += plan_.short_segments.blocks(plan_.launch.threads);
+    return true;
   }
 
   bool plan_pieces(int64_t pieces, int64_t most_blocks) const {
@@ -165,8 +148,7 @@ class gather_sizes {
   }
 
   bool plan_with_keys(int64_t pieces) const {
-    return plan_pieces(pieces, resident_blocks_ * tuning_.piece_waves) &&
-           plan_short_segments(work_.shape.length / work_.keys.size);
+    return plan_pieces(pieces, resident_blocks_ * tuning_.piece_waves) && plan_short();
   }
 
   // All segments are alike, so they are all short or all long, and cut only to occupy the GPU.
@@ -174,9 +156,9 @@ class gather_sizes {
     const int shift = lane_shift(plan_.entries);
     const int64_t threads = work_.shape.outer * columns_ << shift;
     const int64_t per_lane = plan_.entries >> shift;
-    const bool fills_gpu = threads >= resident_threads() * tuning_.gather_waves;
+    const bool fills_gpu = threads >= given_.resident_gather_threads() * tuning_.gather_waves;
     if (per_lane <= (fills_gpu ? tuning_.longest_lane : tuning_.least_piece_entries_per_lane))
-      return plan_short_segments(plan_.entries);
+      return plan_short();
 
     const int64_t least_piece =
         (plan_.launch.threads >> plan_.tile_shift) * tuning_.least_piece_entries_per_lane;
@@ -191,8 +173,8 @@ class gather_sizes {
 
  private:
   int64_t tiles() const { return divide_up(columns_, int64_t{1} << plan_.tile_shift); }
-  int64_t resident_threads() const { return resident_blocks_ * gather_threads; }
 
+  const gpu_planning& given_;
   const job& work_;
   const gpu_tuning& tuning_;
   gather_plan& plan_;
@@ -218,7 +200,9 @@ bool plan_segments(const gpu_planning& given, gpu_plan& whole, scratch_layout& s
   if (!choose_loader(work, gather)) return false;
   gather.stores_vectors = stores_vectors(work, gather);
   gather.reads_results = gather.stores_vectors && work.finish.out.accumulate;
-  plan_empty_rows(work.finish, gather);
+  gather.has_plain_rows = work.total().kind == total_kind::float32_sum &&
+                          work.total().term == term_kind::value && gather.loader != row_loader::along &&
+                          has_plain_rows(work, gather.width);
   gather.launch = {0, static_cast<int>(given.tuning.gather_block_threads)};
 
   const gather_sizes sizes(given, gather);

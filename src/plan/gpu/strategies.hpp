@@ -16,6 +16,10 @@ inline constexpr int word_bytes = sizeof(uint32_t);
 inline int floor_log2(int64_t number) { return bit_width(std::max<int64_t>(number, 1)) - 1; }
 inline int ceil_log2(int64_t number) { return bit_width(std::max<int64_t>(number, 1) - 1); }
 
+inline bool lies_on(const void* address, int64_t bytes) {
+  return reinterpret_cast<std::uintptr_t>(address) % bytes == 0;
+}
+
 // All that a plan depends on.
 struct gpu_planning {
   const job& work;
@@ -48,6 +52,10 @@ struct gpu_planning {
            static_shared_bytes;
   }
 
+  int64_t resident_gather_threads() const {
+    return facts.multiprocessors * tuning.gather_blocks_per_multiprocessor * gather_threads;
+  }
+
   // The bound in docs/contract.md, for a caller who sets no limit.
   int64_t promised_scratch() const;
 
@@ -67,6 +75,12 @@ bool plan_private_bins(const gpu_planning& given, gpu_plan& whole, scratch_layou
 bool plan_partition(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch);
 bool plan_segments(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch);
 bool plan_direct(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch);
+
+// Whether a sum or mean can take cuda/segments/plain_rows.cuh, with `width` columns to a thread.
+bool has_plain_rows(const job& work, int width);
+// `entries` counts those of all keys together.
+bool plan_short_segments(const gpu_planning& given, int width, int lane_shift, int64_t entries,
+                         short_segments_plan& plan);
 
 grouping_plan size_groups(int64_t length, int64_t size, const gpu_facts& facts, const gpu_tuning& tuning);
 void lay_out_groups(int64_t length, int64_t size, grouping_plan& plan, scratch_layout& lasting,

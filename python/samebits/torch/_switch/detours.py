@@ -1,4 +1,4 @@
-"""Under its deterministic flag, PyTorch's `interpolate` takes a detour that is up to 30 times slower.
+"""Under its deterministic flag, PyTorch's `interpolate` and `pad` take detours, up to 30 times slower.
 
 The switch makes the direct way repeat, so while it is on, the detours lead back there.
 """
@@ -22,10 +22,18 @@ def _cubic(input: Tensor, *options: Any) -> Tensor:
     return torch._C._nn.upsample_bicubic2d(input, *options)
 
 
+def _replicate(input: Tensor, padding: list[int]) -> Tensor:
+    return torch._C._nn.pad(input, padding, "replicate", None)
+
+
 @contextlib.contextmanager
 def closed() -> Iterator[None]:
-    """Only `interpolate` looks these names up. The compiler's tables hold the functions themselves."""
-    direct = {"_upsample_linear_vec": _linear, "upsample_bicubic2d_vec": _cubic}
+    """Only those two look these names up. The compiler's tables hold the functions themselves."""
+    direct = {
+        "_upsample_linear_vec": _linear,
+        "upsample_bicubic2d_vec": _cubic,
+        "_replication_pad": _replicate,
+    }
     detours = {name: getattr(decompositions, name) for name in direct}
     vars(decompositions).update(direct)
     try:

@@ -1,0 +1,159 @@
+// The everyday case in few instructions: sums or means of floats of up to 32 bits, in their own type. Bounds
+// settle nearly every result, and the others are left to the kernel's general code.
+#pragma once
+
+#include "cuda/segments/short_item.cuh"
+#include "cuda/totals/round_sum.cuh"
+
+namespace samebits::detail::cuda {
+
+// What each place in the grouped order stands for. Products have a kind with weights.
+struct unweighted_slices {
+  struct entry {
+    uint32_t slice = no_entry;
+    __device__ __forceinline__ void add_to(bounds& sum, double value) const { sum.add(value, value); }
+  };
+
+  // Null if it would only count up.
+  const uint32_t* listed;
+
+  __device__ __forceinline__ entry operator[](uint32_t at) const {
+    return {listed != nullptr ? listed[at] : at};
+  }
+};
+
+template <class Stored, int Width>
+class plain_row {
+ public:
+  bounds sums[Width];
+  uint32_t count = 0;
+
+  // Adds the places of `span` that lie `step` apart. `origin` is the first column's first slice.
+  template <class Slices>
+  __device__ __forceinline__ void gather(const job& work, const Slices& slices, const std::byte* origin,
+                                         segment span, uint32_t step) {
+    const auto slice_step = static_cast<uint32_t>(work.terms.values.steps[1]);
+    // One number, or the compiler would add up its parts again for each row.
+    asm("" : "+l"(origin));
+    const uint32_t last = static_cast<uint32_t>(work.shape.length) - 1;
+#pragma unroll 1
+    for (uint32_t at = span.begin; at < span.end; at += in_flight * step) {
+      typename Slices::entry entries[in_flight];
+#pragma unroll
+      for (int i = 0; i < in_flight; ++i) {
+        if (at + i * step < span.end) entries[i] = slices[at + i * step];
+      }
+      if (slices.listed != nullptr) prefetch_to_l1(slices.listed + smaller(at + 2 * in_flight * step, last));
+      typename loader::raw rows[in_flight];
+      // Only a gather reads a row twice.
+      if (work.terms.gather.slices.present) {
+        load<false>(entries, origin, slice_step, rows);
+      } else {
+        load<true>(entries, origin, slice_step, rows);
+      }
+#pragma unroll
+      for (int i = 0; i < in_flight; ++i) {
+        if (entries[i].slice == no_entry) continue;
+        ++count;
+#pragma unroll
+        for (int column = 0; column < Width; ++column)
+          entries[i].add_to(sums[column], static_cast<float>(loader::element(rows[i], column)));
+      }
+    }
+  }
+
+  __device__ __forceinline__ bool is_exact() const {
+    bool all = true;
+#pragma unroll
+    for (const bounds& sum : sums) all &= sum.is_exact();
+    return all;
+  }
+
+  __device__ __forceinline__ void merge_lanes(uint32_t nearest, uint32_t beyond) {
+#pragma unroll 1
+    for (uint32_t distance = nearest; distance < beyond; distance *= 2) {
+      count += __shfl_xor_sync(whole_warp, count, distance);
+#pragma unroll
+      for (bounds& sum : sums) sum.merge_lane(distance);
+    }
+  }
+
+  // All the columns or none.
+  __device__ __forceinline__ bool try_store(const job_finish& finish, Stored* first) {
+    using results = vector<bits_of<Stored>, Width>;
+    if (count == 0) return false;
+    if (finish.out.accumulate) {
+      const auto olds = *reinterpret_cast<const typename loader::raw*>(first);
+      ++count;
+#pragma unroll
+      for (int column = 0; column < Width; ++column)
+        unweighted_slices::entry{}.add_to(sums[column], static_cast<float>(loader::element(olds, column)));
+    }
+    if (finish.divides()) {
+      const double reciprocal = __drcp_rn(count);
+#pragma unroll
+      for (bounds& sum : sums) sum.divide(count, reciprocal);
+    }
+    results all;
+#pragma unroll
+    for (int column = 0; column < Width; ++column) all.at[column] = nearest_bits<Stored>(sums[column].upper);
+    if (!is_exact()) {
+      bool settled = true;
+#pragma unroll
+      for (int column = 0; column < Width; ++column)
+        settled &= sums[column].is_exact() | (nearest_bits<Stored>(sums[column].lower) == all.at[column]);
+      if (!settled) return false;
+    }
+    store_streaming(reinterpret_cast<results*>(first), all);
+    return true;
+  }
+
+ private:
+  using loader = column_loader<Stored, Width>;
+  static constexpr int in_flight = Width == 1 ? 8 : 4;
+
+  template <bool Streams, class Entry>
+  static __device__ __forceinline__ void load(const Entry (&entries)[in_flight], const std::byte* origin,
+                                              uint32_t slice_step, typename loader::raw (&rows)[in_flight]) {
+#pragma unroll
+    for (int i = 0; i < in_flight; ++i) {
+      if (entries[i].slice != no_entry)
+        rows[i] = loader::template load<Streams>(origin + uint64_t{entries[i].slice} * slice_step);
+    }
+  }
+};
+
+// The lanes of an item merge their totals as a warp, so they leave only as one.
+__device__ __forceinline__ bool has_any(const short_segments_plan& plan, uint32_t keys) {
+  return plan.lane_shift == 0 ? keys != 0 : __any_sync(whole_warp, keys != 0);
+}
+
+// By whole warps. Gives the keys of this thread's short_item whose results stay open.
+template <class Stored, int Width, class Slices>
+__device__ __forceinline__ uint32_t finish_plain_rows(const job& work, const short_segments_plan& plan,
+                                                      const group_arrays& groups, uint32_t block,
+                                                      const Slices& slices) {
+  // So that the caller works its item out afresh, and keeps none of this one in registers meanwhile.
+  asm volatile("" : "+r"(block));
+  const short_item<Width> item(work, plan, groups, block);
+  uint32_t keys = item.finish_empty_keys();
+  const std::byte* const origin = work.terms.values.address({item.outer, 0, item.inner});
+  Stored* const results = reinterpret_cast<Stored*>(work.finish.out.data) + item.bin(0);
+  uint32_t open = 0;
+  // An item with several lanes has one key, so those all pass here once.
+#pragma unroll 1
+  do {
+    const segment span = item.segment_of(keys);
+    Stored* const target = results + uint64_t{item.first_of(keys)} * static_cast<uint32_t>(work.shape.inner);
+    if (work.finish.out.accumulate && keys != 0) prefetch_to_l1(target);
+    plain_row<Stored, Width> row;
+    row.gather(work, slices, origin, {span.begin + item.lane, span.end}, item.lanes());
+    row.merge_lanes(item.lane_distance(), item.lane_distance() * item.lanes());
+    if (item.lane == 0 && !row.try_store(work.finish, target)) open |= keys & -keys;
+    keys &= keys - 1;
+  } while (keys != 0);
+  return item.lanes() == 1 ? open
+                           : __shfl_sync(whole_warp, open, threadIdx.x - item.lane * item.lane_distance());
+}
+
+}  // namespace samebits::detail::cuda
