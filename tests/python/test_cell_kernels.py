@@ -146,7 +146,8 @@ def test_a_cupy_kernel_reads_a_cells_value(name, unit):
     cells = samebits.Cells(len(expected), dtype=name, unit=unit, device="cuda")
     by_cupy(cells, index, values, 256)
     read = Backend("cupy", "cuda").put(np.zeros(expected.nbytes, np.uint8))
-    cupy_kernel(cells, "read_values")((len(expected),), (1,), (cells.raw, read))
+    words = pytest.importorskip("cupy").asarray(cells.raw)
+    cupy_kernel(cells, "read_values")((len(expected),), (1,), (words, read))
     assert_same_bits(read.get().view(name), expected)
 
 

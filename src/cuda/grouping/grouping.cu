@@ -49,13 +49,13 @@ __device__ __forceinline__ uint32_t copy_keys(const job& work, const grouping& t
 
 __global__ void __launch_bounds__(grouping_threads, 1)
     group_by_key(const __grid_constant__ job work, const __grid_constant__ grouping task) {
+  follow_earlier_kernels();
   clear_in_grid(task.cleared, task.cleared_bytes);
   clear_in_grid(task.groups.starts, sizeof(uint32_t) * (task.size + int64_t{1}));
   clear_in_grid(task.groups.summary, sizeof(group_summary));
   if (threadIdx.x == 0) task.range_sizes[blockIdx.x] = 0;
   const uint32_t first_bad = copy_keys(work, task);
   wait_for_grid();
-  let_next_kernel_start();
 
   if (first_bad != no_entry && !work.keys.drop_bad)
     work.finish.fault.raise(fault_kind::bad_index, first_bad * work.keys.position_step);
