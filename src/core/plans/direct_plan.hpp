@@ -25,8 +25,10 @@ struct direct_plan {
   int usual_digits = 0;
   bin_counting counting = bin_counting::never;
   bool seeks_hot_rows = false;
-  // Rows go by a dense index that can be loaded in vectors, and no option or hashing applies.
-  bool is_plain = false;
+  // The first items, if rows go by a dense index that can be loaded in vectors, and no option or hashing
+  // applies.
+  uint32_t plain_items = 0;
+  uint32_t slices_ahead = 0;
   // Sums are only rounded or added, into results of the terms' type that can be stored in vectors.
   bool stores_vectors = false;
   int stray_shift = 0;

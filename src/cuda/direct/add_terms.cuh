@@ -3,6 +3,7 @@
 
 #include "cuda/direct/digits.cuh"
 #include "cuda/loaders/load_each.cuh"
+#include "cuda/loaders/pack.cuh"
 
 namespace samebits::detail::cuda {
 
@@ -10,12 +11,7 @@ namespace samebits::detail::cuda {
 inline constexpr int quad = slices_per_direct_item;
 inline constexpr uint32_t no_place = UINT32_MAX;
 
-// These two raise faults, and give no_place for what is left out.
-__device__ __noinline__ inline uint32_t key_of_any_index(const job& work, element_place place) {
-  return static_cast<uint32_t>(
-      key_from_index(work, load_at(work.keys.index, place), place, work.finish.fault));
-}
-
+// It raises faults, and gives no_place for what is left out.
 __device__ __noinline__ inline uint32_t slice_of_any_gather(const job& work, uint32_t along) {
   return static_cast<uint32_t>(value_slice(work, along, work.finish.fault));
 }
@@ -26,12 +22,16 @@ class quad_adder {
   __device__ __forceinline__ quad_adder(const job& work, const direct_words<Total>& pass, const hot_rows& hot)
       : work_(work), pass_(pass), hot_(hot), cutter_(pass) {}
 
+  // A plain item has four whole slices.
+  template <bool IsPlain>
   __device__ __forceinline__ void add(uint32_t item) {
     side_ = item % side_by_side<Total>;
     item /= side_by_side<Total>;
     inner_ = pass_.arrays.columns.split(item);
     typename Total::value terms[quad];
-    if (!pass_.arrays.plan.is_plain || !try_read_plainly(item * quad, terms)) {
+    if constexpr (IsPlain) {
+      read_plainly(item * quad, terms);
+    } else {
       along_ = pass_.arrays.quads.split(item) * quad;
       outer_ = item;
       read(terms);
@@ -67,40 +67,48 @@ class quad_adder {
   }
 
  private:
-  // As read, for four whole slices with good keys.
-  __device__ __forceinline__ bool try_read_plainly(uint32_t along, typename Total::value (&terms)[quad]) {
+  __device__ __forceinline__ void read_plainly(uint32_t along, typename Total::value (&terms)[quad]) {
     using value = typename Total::value;
-    if (along + quad > static_cast<uint32_t>(work_.shape.length)) return false;
-    uint32_t keys[quad];
-    const uint32_t high_words = load_neighbouring_keys(work_.keys.index, along, keys);
     const column& values = work_.terms.values;
-    const std::byte* const origin = values.data + along * values.steps[1] + inner_ * values.steps[2];
-    bool are_terms = false;
+    const column& index = work_.keys.index;
+    const auto slice_step = static_cast<uint32_t>(values.steps[1]);
+    const std::byte* const origin = values.data + uint64_t{along} * slice_step + inner_ * values.steps[2];
+    uint32_t keys[quad];
+    const uint32_t high_words = load_neighbouring_keys(index, along, keys);
+    uint64_t bits[quad] = {};
     if constexpr (is_float_sum<Total>) {
-      are_terms = values.type == dtype_of<value> && work_.total().term == term_kind::value;
+#pragma unroll
+      for (int i = 0; i < quad; ++i)
+        terms[i] = __ldcs(reinterpret_cast<const value*>(origin + i * slice_step));
+    } else if (values.present) {
+      load_each(origin, values, {0, 1, 2, 3}, bits);
+    }
+    // A thread has few loads in flight, so it asks for those of its turn after next.
+    if (const uint32_t ahead = pass_.arrays.plan.slices_ahead;
+        along + ahead + quad <= static_cast<uint32_t>(work_.shape.length)) {
+      prefetch_to_l2(index.data + uint64_t{along + ahead} * static_cast<uint32_t>(index.steps[1]));
+      if (values.present) prefetch_to_l2(origin + uint64_t{ahead + inner_ % quad} * slice_step);
+    }
+
+    const uint32_t greatest = larger(larger(keys[0], keys[1]), larger(keys[2], keys[3]));
+    const bool are_good = high_words == 0 && greatest < static_cast<uint32_t>(work_.keys.size);
+    if (__builtin_expect(!are_good, false)) {
 #pragma unroll
       for (int i = 0; i < quad; ++i) {
-        if (are_terms) terms[i] = __ldcs(reinterpret_cast<const value*>(origin + i * values.steps[1]));
+        if (high_words != 0 || keys[i] >= static_cast<uint32_t>(work_.keys.size))
+          keys[i] = key_of_any_index(work_, {0, along + i, inner_});
       }
     }
-    uint64_t bits[quad] = {};
-    if (!are_terms && values.present) load_each(origin, values, {0, 1, 2, 3}, bits);
-    const uint32_t greatest = larger(larger(keys[0], keys[1]), larger(keys[2], keys[3]));
-    if (high_words != 0 || greatest >= static_cast<uint32_t>(work_.keys.size)) return false;
-
     column_ = inner_;
 #pragma unroll
     for (int i = 0; i < quad; ++i) {
-      keys[i] *= static_cast<uint32_t>(work_.shape.inner);
-      const uint32_t place = keys[i] + inner_ - pass_.first;
-      places_[i] = place < pass_.places ? place : no_place;
-      hot_words_[i] = hot_.any() ? hot_.words_of(keys[i]) : hot_rows::none;
+      const uint32_t first_bin = first_bins_[i] = keys[i] * static_cast<uint32_t>(work_.shape.inner);
+      const uint32_t place = first_bin + inner_ - pass_.first;
+      places_[i] = keys[i] != no_place && place < pass_.places ? place : no_place;
+      if constexpr (!is_float_sum<Total>)
+        terms[i] = take_single<Total>(work_, bits[i],
+                                      {{0, along + i, 0}, keys[i] != no_place ? first_bin + inner_ : 0});
     }
-    if (are_terms) return true;
-#pragma unroll
-    for (int i = 0; i < quad; ++i)
-      terms[i] = take_single<Total>(work_, bits[i], {{0, along + i, 0}, keys[i] + inner_});
-    return true;
   }
 
   // Sets the places, and gives the terms.
@@ -137,13 +145,11 @@ class quad_adder {
       if (keys[i] >= size)
         keys[i] = key_of_any_index(work_, {outer_, smaller(along_ + i, length - 1), inner_});
       const bool is_skipped = work_.terms.skip_nan && is_nan(bits[i], values.type);
-      const uint32_t first_bin = (outer_ * size + keys[i]) * inner + inner_ - column_;
+      const uint32_t first_bin = first_bins_[i] = (outer_ * size + keys[i]) * inner + inner_ - column_;
       places_[i] = no_place;
-      hot_words_[i] = hot_rows::none;
       if ((inside >> i & 1) != 0 && keys[i] != no_place && !is_skipped) {
         const uint32_t place = pass_.place_of_row(first_bin) + column_;
         if (place < pass_.places) places_[i] = place;
-        if (hot_.any()) hot_words_[i] = hot_.words_of(first_bin);
       }
       const bool needs_bin = std::is_same_v<Total, fold_total<uint64_t>> && places_[i] != no_place;
       terms[i] =
@@ -166,14 +172,18 @@ class quad_adder {
 
   __device__ __forceinline__ void add_float_digits(const typename Total::value (&terms)[quad]) const {
     double rests[quad];
+    bool can_cut = true;
 #pragma unroll
-    for (int i = 0; i < quad; ++i) {
-      rests[i] = terms[i];
-      if (__builtin_expect(cutter_.can_cut(rests[i]), true)) continue;
-      rests[i] = 0;
-      if (side_ != 0 || places_[i] == no_place) continue;
-      const uint32_t special = Total::parts_of(terms[i]).special;
-      special != 0 ? pass_.flag(places_[i], special) : add_rare_term(pass_, places_[i], terms[i]);
+    for (int i = 0; i < quad; ++i) can_cut &= cutter_.can_cut(rests[i] = terms[i]);
+    if (__builtin_expect(!can_cut, false)) {
+#pragma unroll
+      for (int i = 0; i < quad; ++i) {
+        if (cutter_.can_cut(rests[i])) continue;
+        rests[i] = 0;
+        if (side_ != 0 || places_[i] == no_place) continue;
+        const uint32_t special = Total::parts_of(terms[i]).special;
+        special != 0 ? pass_.flag(places_[i], special) : add_rare_term(pass_, places_[i], terms[i]);
+      }
     }
 #pragma unroll 1
     for (int digit = cutter_.digits() - side_by_side<Total>; digit >= 0; digit -= side_by_side<Total>) {
@@ -186,9 +196,10 @@ class quad_adder {
       }
       add_runs<false>(digit + side_, amounts);
     }
+    if (__builtin_expect((rests[0] == 0) & (rests[1] == 0) & (rests[2] == 0) & (rests[3] == 0), true)) return;
 #pragma unroll
     for (int i = 0; i < quad; ++i) {
-      if (__builtin_expect(rests[i] != 0 && side_ == 0 && places_[i] != no_place, false))
+      if (rests[i] != 0 && side_ == 0 && places_[i] != no_place)
         add_rare_term(pass_, places_[i], static_cast<typename Total::value>(rests[i]));
     }
   }
@@ -199,17 +210,25 @@ class quad_adder {
     uint64_t* const words = pass_.word(0, number);
     const uint32_t step = number < pass_.layout.digits ? side_by_side<Total> : 1;
 #pragma unroll
-    for (int i = 0; i < quad; ++i) {
-      if (i + 1 < quad && places_[i] == places_[i + 1]) {
-        amounts[i + 1] = Folds ? folded(how, amounts[i], amounts[i + 1]) : amounts[i] + amounts[i + 1];
-      } else if (places_[i] == no_place || amounts[i] == 0) {
-        continue;
-      } else if (hot_words_[i] == hot_rows::none) {
-        send<Folds>(work_, words + places_[i] * step, amounts[i]);
-      } else {
-        const uint32_t at = hot_words_[i] + column_ * pass_.layout.words() + number;
+    for (int i = 0; i + 1 < quad; ++i) {
+      const uint64_t carried = places_[i] == places_[i + 1] ? amounts[i] : 0;
+      amounts[i] ^= carried;
+      amounts[i + 1] = Folds ? folded(how, carried, amounts[i + 1]) : carried + amounts[i + 1];
+    }
+    if (hot_.any()) {
+#pragma unroll
+      for (int i = 0; i < quad; ++i) {
+        const uint32_t first = places_[i] != no_place ? hot_.words_of(first_bins_[i]) : hot_rows::none;
+        if (first == hot_rows::none || amounts[i] == 0) continue;
+        const uint32_t at = first + column_ * pass_.layout.words() + number;
         Folds ? atomic_fold(how, hot_.word(at), amounts[i]) : hot_.add(at, amounts[i]);
+        amounts[i] = 0;
       }
+    }
+#pragma unroll
+    for (int i = 0; i < quad; ++i) {
+      if (places_[i] != no_place && amounts[i] != 0)
+        send<Folds>(work_, words + places_[i] * step, amounts[i]);
     }
   }
 
@@ -219,7 +238,7 @@ class quad_adder {
   digit_cutter<Total> cutter_;
   uint32_t side_, outer_, along_, inner_, column_;
   uint32_t places_[quad];
-  uint32_t hot_words_[quad];
+  uint32_t first_bins_[quad];
 };
 
 // Each block has a stretch of its own, so that sorted keys keep blocks to different words.
@@ -233,8 +252,13 @@ __device__ __forceinline__ void add_all_terms(const job& work, const direct_word
   const uint32_t share = round_up(divide_up(items, gridDim.x), 32U);
   const uint32_t end = smaller((blockIdx.x + 1) * share, items);
   quad_adder<Total> adder(work, pass, hot);
+  uint32_t item = blockIdx.x * share + threadIdx.x;
+  // Two loops, so that the second's many registers cost the first none.
 #pragma unroll 1
-  for (uint32_t item = blockIdx.x * share + threadIdx.x; item < end; item += blockDim.x) adder.add(item);
+  for (; item < smaller(end, pass.arrays.plan.plain_items); item += blockDim.x)
+    adder.template add<true>(item);
+#pragma unroll 1
+  for (; item < end; item += blockDim.x) adder.template add<false>(item);
   __syncthreads();
   hot.spill([&](uint32_t first_bin, uint32_t at, uint64_t amount) {
     const int number = at % words;

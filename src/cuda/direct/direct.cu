@@ -64,7 +64,6 @@ template <class Total>
 __global__ void __launch_bounds__(direct_threads, 2)
     add_directly(const __grid_constant__ job work, const __grid_constant__ direct_arrays arrays,
                  uint64_t* own_fault) {
-  follow_earlier_kernels();
   const direct_plan& plan = arrays.plan;
   direct_state& state = *arrays.state;
   const bool is_leader = blockIdx.x == 0 && threadIdx.x == 0;

@@ -90,7 +90,9 @@ class hot_rows {
   // By the whole block.
   __device__ __forceinline__ void find(const job& work, const direct_arrays& arrays) const {
     if (threadIdx.x == 0) own_.count = 0;
-    if (!arrays.plan.seeks_hot_rows) return;
+    // The first block chooses the layout meanwhile. Among this many, its updates alone make a short queue.
+    constexpr uint32_t many_blocks = 32;
+    if (!arrays.plan.seeks_hot_rows || (blockIdx.x == 0 && gridDim.x >= many_blocks)) return;
     uint64_t indices[samples_per_thread];
     element_place places[samples_per_thread];
 #pragma unroll

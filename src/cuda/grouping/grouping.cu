@@ -9,18 +9,17 @@ namespace samebits::detail::cuda {
 namespace {
 
 // A bad index gets the key after the last.
-__device__ __noinline__ uint32_t key_of_any_index(const job& work, uint32_t slice) {
+__device__ __noinline__ uint32_t key_or_size(const job& work, uint32_t slice) {
   const column& index = work.keys.index;
   const int64_t key = checked_key(work.keys, widen_integer(load_at(index, {0, slice, 0}), index.type));
   return static_cast<uint32_t>(key == no_bin ? work.keys.size : key);
 }
 
 // Later steps read only the copy, so they agree with each other even if the index changes meanwhile. Returns
-// this thread's first bad slice.
-__device__ __forceinline__ uint32_t copy_keys(const job& work, const grouping& task) {
+// this thread's first bad slice, and leaves its last keys in `tile`.
+__device__ __forceinline__ uint32_t copy_keys(const job& work, const grouping& task,
+                                              uint32_t (&tile)[keys_in_flight], bool& falls) {
   uint32_t first_bad = no_entry;
-  bool falls = false;
-  uint32_t tile[keys_in_flight] = {task.size, task.size, task.size, task.size};
   task.for_each_tile([&](uint32_t first, uint32_t end) {
     uint32_t slices[2 * keys_in_flight];
 #pragma unroll
@@ -32,7 +31,7 @@ __device__ __forceinline__ uint32_t copy_keys(const job& work, const grouping& t
     load_keys(work.keys.index.data, work.keys.index, slices, keys);
 #pragma unroll
     for (int i = 0; i < 2 * keys_in_flight; ++i) {
-      if (keys[i] >= task.size) keys[i] = key_of_any_index(work, slices[i]);
+      if (keys[i] >= task.size) keys[i] = key_or_size(work, slices[i]);
     }
 #pragma unroll
     for (int i = 0; i < keys_in_flight; ++i) {
@@ -42,27 +41,38 @@ __device__ __forceinline__ uint32_t copy_keys(const job& work, const grouping& t
       if (keys[i] == task.size) first_bad = smaller(first_bad, slices[i]);
     }
   });
-  task.disorder.cast(falls);
-  if (fits_ranges(task)) order_tile_by_range(task, tile);
   return first_bad;
 }
 
 __global__ void __launch_bounds__(grouping_threads, 1)
     group_by_key(const __grid_constant__ job work, const __grid_constant__ grouping task) {
-  follow_earlier_kernels();
   clear_in_grid(task.cleared, task.cleared_bytes);
   clear_in_grid(task.groups.starts, sizeof(uint32_t) * (task.size + int64_t{1}));
   clear_in_grid(task.groups.summary, sizeof(group_summary));
   if (threadIdx.x == 0) task.range_sizes[blockIdx.x] = 0;
-  const uint32_t first_bad = copy_keys(work, task);
+  uint32_t tile[keys_in_flight] = {task.size, task.size, task.size, task.size};
+  bool falls = false;
+  const uint32_t first_bad = copy_keys(work, task, tile, falls);
+  falls = task.disorder.cast(falls);
+  // A tile that is in order most likely belongs to a sorted index, which needs no ranges.
+  const auto has_slices = [&](uint32_t block) { return block * task.stretch() < task.length; };
+  const bool waits = !falls && has_slices(blockIdx.x);
+  if (fits_ranges(task) && !waits) order_tile_by_range(task, tile);
   wait_for_grid();
+  let_next_kernel_start();
 
   if (first_bad != no_entry && !work.keys.drop_bad)
     work.finish.fault.raise(fault_kind::bad_index, first_bad * work.keys.position_step);
-  const range_run run = fits_ranges(task) ? own_run(task) : range_run{};
+  range_run run = fits_ranges(task) ? own_run(task) : range_run{};
   if (!task.disorder.any()) {
     if (blockIdx.x == 0 && threadIdx.x == 0) task.groups.summary->is_sorted = 1;
     return find_sorted_starts(task);
+  }
+  if (fits_ranges(task) && __syncthreads_or(threadIdx.x < gridDim.x && has_slices(threadIdx.x) &&
+                                            task.disorder.words[threadIdx.x] == 0)) {
+    if (waits) order_tile_by_range(task, tile);
+    wait_for_grid();
+    run = own_run(task);
   }
   if (!fits_ranges(task) || !try_group_by_ranges(task, run)) group_by_tickets(task);
 }

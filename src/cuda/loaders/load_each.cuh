@@ -2,7 +2,7 @@
 // the loads are in flight together. `origin` is the column's element at place 0 along the length.
 #pragma once
 
-#include "core/column.hpp"
+#include "core/read_element.hpp"
 
 namespace samebits::detail::cuda {
 
@@ -35,6 +35,12 @@ __device__ __forceinline__ void load_keys(const std::byte* origin, const column&
       keys[i] =
           bytes == 4 ? *reinterpret_cast<const uint32_t*>(origin + places[i] * from.steps[1]) : UINT32_MAX;
   }
+}
+
+// That closer look. It raises faults, and gives UINT32_MAX for what is left out.
+__device__ __noinline__ inline uint32_t key_of_any_index(const job& work, element_place place) {
+  return static_cast<uint32_t>(
+      key_from_index(work, load_at(work.keys.index, place), place, work.finish.fault));
 }
 
 // Four keys of a dense index, whose type has 4 or 8 bytes, from a multiple of four on. Returns zero if their

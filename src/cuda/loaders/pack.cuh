@@ -21,6 +21,10 @@ __device__ __forceinline__ void prefetch_to_l1(const void* address) {
   asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
 }
 
+__device__ __forceinline__ void prefetch_to_l2(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 // Marked as streaming, like the loads, so that results do not push anything useful out of L2.
 template <class T>
 __device__ __forceinline__ void store_streaming(T* target, const T& value) {
@@ -87,8 +91,7 @@ struct column_loader {
                    "n"(32 * Packs * sizeof(raw)));
     } else {
 #pragma unroll
-      for (int at = 0; at < Packs; ++at)
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(from.as<T>() + first + 32 * Width * at));
+      for (int at = 0; at < Packs; ++at) prefetch_to_l2(from.as<T>() + first + 32 * Width * at);
     }
   }
 

@@ -1,4 +1,5 @@
 // Elements are added to tables of limbs. A block keeps the limbs that most of them reach in shared memory.
+#include "cuda/loaders/load_each.cuh"
 #include "cuda/products/products.hpp"
 #include "cuda/products/shared_limbs.cuh"
 
@@ -82,26 +83,24 @@ struct dense_squares {
                                               binned_element (&found)[count]) {
     const job& work = given.work;
     const column& index = work.keys.index;
+    const auto last = static_cast<uint32_t>(work.shape.length - 1);
+    uint32_t numbers[count];
     Real values[count];
-    int64_t keys[count];
+    uint32_t keys[count] = {};
 #pragma unroll
     for (int i = 0; i < count; ++i) {
-      const int64_t number = smaller(first + i * threads, work.shape.length - 1);
-      values[i] = given.values().as<Real>()[number];
-      keys[i] = !index.present               ? 0
-                : index.type == dtype::int32 ? index.as<int32_t>()[number]
-                                             : index.as<int64_t>()[number];
+      numbers[i] = smaller(static_cast<uint32_t>(first) + i * threads, last);
+      values[i] = __ldcs(given.values().as<Real>() + numbers[i]);
     }
+    if (index.present) load_keys(index.data, index, numbers, keys);
 #pragma unroll
     for (int i = 0; i < count; ++i) {
-      const int64_t number = first + i * threads;
-      const int64_t key = checked_key(work.keys, keys[i]);
-      if (key == no_bin && !work.keys.drop_bad && number < work.shape.length)
-        work.finish.fault.raise(fault_kind::bad_index, number);
+      if (keys[i] >= static_cast<uint32_t>(work.keys.size))
+        keys[i] = key_of_any_index(work, {0, numbers[i], 0});
       const float_parts parts = sum_total<Real>::parts_of(values[i]);
-      const bool is_out =
-          key == no_bin || number >= work.shape.length || (work.terms.skip_nan && parts.special == saw_nan);
-      found[i] = {is_out ? UINT64_MAX : key - first_bin, {parts, parts}};
+      const bool is_out = keys[i] == UINT32_MAX || static_cast<uint32_t>(first) + i * threads > last ||
+                          (work.terms.skip_nan && parts.special == saw_nan);
+      found[i] = {is_out ? UINT64_MAX : keys[i] - first_bin, {parts, parts}};
     }
   }
 };
@@ -238,8 +237,9 @@ void add_exactly(const queue& on, const product_job& given, const exact_pass& cu
   const column& index = work.keys.index;
   const bool has_dense_keys = work.keys.kind == key_kind::none ||
                               (index.dense && (index.type == dtype::int32 || index.type == dtype::int64));
-  const bool is_dense =
-      work.shape.is_line() && given.values().dense && !given.weights.present && has_dense_keys;
+  const bool is_dense = work.shape.is_line() && given.values().dense && !given.weights.present &&
+                        has_dense_keys && std::max(work.shape.length, work.keys.size) < INT32_MAX &&
+                        !work.terms.gather.slices.present;
   const auto kernel =
       is_dense && given.values().type == dtype::float32   ? add_to_exact_bins<dense_squares<float>>
       : is_dense && given.values().type == dtype::float64 ? add_to_exact_bins<dense_squares<double>>

@@ -104,7 +104,7 @@ class any_loader {
 };
 
 struct weighted_slices {
-  struct alignas(weighted_slice) entry {
+  struct entry {
     uint32_t slice = no_entry;
     float weight = 0;
     __device__ __forceinline__ void add_to(bounds& sum, double value) const {
@@ -114,7 +114,10 @@ struct weighted_slices {
 
   const weighted_slice* listed;
 
-  __device__ __forceinline__ entry operator[](uint32_t at) const { return bit_cast<entry>(listed[at]); }
+  __device__ __forceinline__ entry operator[](uint32_t at) const {
+    const uint2 both = __ldca(reinterpret_cast<const uint2*>(listed + at));
+    return {both.x, __uint_as_float(both.y)};
+  }
 };
 
 // For product_loader::weighted_slices.

@@ -23,9 +23,11 @@ __device__ __forceinline__ void wait_for_grid() { cooperative_groups::this_grid(
 struct block_votes {
   uint32_t* words;
 
-  __device__ __forceinline__ void cast(bool own) const {
+  // Gives the block's vote.
+  __device__ __forceinline__ bool cast(bool own) const {
     const int any = __syncthreads_or(own);
     if (threadIdx.x == 0) words[blockIdx.x] = any;
+    return any != 0;
   }
 
   __device__ __forceinline__ bool any() const {

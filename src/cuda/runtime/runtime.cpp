@@ -194,14 +194,9 @@ void queue::launch(const void* kernel, const launch_shape& shape, const void** a
 void queue::launch_together(const void* kernel, launch_shape shape, const void** arguments) const {
   // A process may have only some of the multiprocessors.
   for (;; shape.blocks /= 2) {
-    static const bool pdl = getenv("PDL") != nullptr;
-    cudaLaunchAttribute traits[2]{};
-    traits[0].id = cudaLaunchAttributeCooperative;
-    traits[0].val.cooperative = 1;
-    traits[1].id = cudaLaunchAttributeProgrammaticStreamSerialization;
-    traits[1].val.programmaticStreamSerializationAllowed = 1;
-    const cudaLaunchConfig_t config{dim3(static_cast<unsigned>(shape.blocks)), dim3(shape.threads), static_cast<std::size_t>(shape.shared_bytes), stream, traits, pdl ? 2U : 1U};
-    const cudaError_t status = cudaLaunchKernelExC(&config, kernel, const_cast<void**>(arguments));
+    const cudaError_t status =
+        cudaLaunchCooperativeKernel(kernel, dim3(static_cast<unsigned>(shape.blocks)), dim3(shape.threads),
+                                    const_cast<void**>(arguments), shape.shared_bytes, stream);
     if (status != cudaErrorCooperativeLaunchTooLarge || shape.blocks == 1)
       return check(status, "starting a kernel");
     cudaGetLastError();

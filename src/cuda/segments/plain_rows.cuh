@@ -44,7 +44,7 @@ class plain_row {
         if (at + i * step < span.end) entries[i] = slices[at + i * step];
       }
       if (slices.listed != nullptr) prefetch_to_l1(slices.listed + smaller(at + 2 * in_flight * step, last));
-      typename loader::raw rows[in_flight];
+      typename loader::raw rows[in_flight] = {};
       // Only a gather reads a row twice.
       if (work.terms.gather.slices.present) {
         load<false>(entries, origin, slice_step, rows);

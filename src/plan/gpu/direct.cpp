@@ -40,7 +40,11 @@ bin_counting counting_for(const gpu_planning& given, bool is_hashed) {
 bool is_plain(const job& work) {
   const column& index = work.keys.index;
   const column& values = work.terms.values;
-  return work.shape.outer == 1 && (work.keys.index_per_slice || work.shape.inner == 1) &&
+  const bool widens =
+      sums_floats(work.total().kind) &&
+      (size_of(values.type) != term_bytes(work.total().kind) || work.total().term != term_kind::value);
+  return !widens && values.steps[1] >= 0 && values.steps[1] < INT32_MAX / slices_per_direct_item &&
+         work.shape.outer == 1 && (work.keys.index_per_slice || work.shape.inner == 1) &&
          size_of(index.type) >= 4 && index.steps[1] == size_of(index.type) &&
          lies_on(index.data, vector_bytes) && (!values.present || values.simple) &&
          !work.terms.gather.slices.present && !work.terms.skip_nan;
@@ -71,11 +75,16 @@ bool plan_direct(const gpu_planning& given, gpu_plan& whole, scratch_layout& scr
   plan.usual_digits = usual_digits(given, plan.digit_bits);
   plan.counting = counting_for(given, is_hashed);
   plan.seeks_hot_rows = work.shape.length >= tuning.hot_row_slices;
-  plan.is_plain = !is_hashed && is_plain(work);
   plan.stores_vectors = !is_hashed && stores_vectors(work);
   plan.items = static_cast<uint32_t>(
       work.shape.outer * divide_up<int64_t>(work.shape.length, slices_per_direct_item) * work.shape.inner *
       digits_side_by_side(work.total().kind == total_kind::float64_sum));
+  const int64_t items_per_quad =
+      work.shape.inner * digits_side_by_side(work.total().kind == total_kind::float64_sum);
+  if (!is_hashed && is_plain(work))
+    plan.plain_items = static_cast<uint32_t>(work.shape.length / slices_per_direct_item * items_per_quad);
+  plan.slices_ahead =
+      static_cast<uint32_t>(slices_per_direct_item * divide_up<int64_t>(2 * direct_threads, items_per_quad));
   const int64_t busy_threads = std::max<int64_t>(
       plan.items, (work.finish.adds_to_old() ? plan.places : given.bins) / tuning.direct_bins_per_thread);
   plan.blocks = std::min(divide_up(busy_threads, tuning.direct_items_per_block),

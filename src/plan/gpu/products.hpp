@@ -29,7 +29,7 @@ struct gpu_product_tuning {
   number exact_row_elements = 8;
   number least_exact_elements = 1 << 20;
   number exact_elements_per_bin = 256;
-  number most_exact_slices = 6;
+  number most_exact_slices = 3;
   number exact_elements_per_thread = 16;
 };
 

@@ -203,7 +203,7 @@ bool plan_segments(const gpu_planning& given, gpu_plan& whole, scratch_layout& s
   gather.has_plain_rows = work.total().kind == total_kind::float32_sum &&
                           work.total().term == term_kind::value && gather.loader != row_loader::along &&
                           has_plain_rows(work, gather.width);
-  gather.launch = {0, static_cast<int>(given.tuning.gather_block_threads)};
+  gather.launch = {0, has_keys ? static_cast<int>(given.tuning.gather_block_threads) : gather_threads};
 
   const gather_sizes sizes(given, gather);
   const key_groups* const ready = work.keys.groups;

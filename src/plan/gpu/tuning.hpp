@@ -66,7 +66,7 @@ struct gpu_tuning {
   // Narrower rows go to private bins, if all fit one block.
   number private_row_elements = 16;
   // Rows of any width are added directly up to here, which saves a launch and the grouping.
-  number small_direct_elements = 1 << 20;
+  number small_direct_elements = 1 << 18;
   // Beyond this, a partition's reading the input twice costs less than an atomic for each element.
   number direct_scalars = 12 << 20;
   // Private bins win if each bin takes this many requests, or if there are this many in all.
@@ -78,7 +78,7 @@ struct gpu_tuning {
   number grouped_scalars = 6 << 20;
 
   // The share of the L2 cache that a pass's words may take, beside the input that streams through.
-  number cached_words_percent = 50;
+  number cached_words_percent = 70;
   // Digits beyond the usual that there is room for, in case the sample asks for them.
   number spare_digits = 4;
   // Wider digits would seldom add up to a word that one float64 holds.
@@ -87,7 +87,7 @@ struct gpu_tuning {
   number elements_per_stray = 256;
   number least_strays = 1024;
   // Fewer slices cannot queue for long, even on one word.
-  number hot_row_slices = 4096;
+  number hot_row_slices = 16384;
   // With this many bins for each element, only those that are named get words.
   number hashed_bins_per_element = 16;
   // Fewer blocks wait for each other faster, so a small job takes only as many as it can keep busy.
@@ -111,7 +111,8 @@ struct gpu_tuning {
   number least_piece_slices = 1024;
   number most_pieces_of_a_segment = 1024;
 
-  number gather_block_threads = 256;
+  // Segments with keys differ in length, and a smaller block waits less for its longest.
+  number gather_block_threads = 128;
   number gather_blocks_per_multiprocessor = 4;
   // The vectors across a piece's tile. Its block's other threads lie along the piece.
   number tile_vectors = 8;
@@ -121,7 +122,7 @@ struct gpu_tuning {
   number least_piece_entries_per_lane = 8;
   // Lanes are added until this many bytes are read together, or with keys until a row has this many threads,
   number coalesced_bytes = 128;
-  number keyed_lanes = 2;
+  number keyed_lanes = 4;
   // or until there are this many GPUs' worth of threads, or until none has more entries than the most.
   number gather_waves = 1;
   number most_entries_per_lane = 64;
