@@ -15,8 +15,8 @@ SMALL_GRAPH = 2_708, 10_556
 
 
 def _geometric() -> Any:
-    # It scripts a few helpers as it loads, which the latest PyTorch refuses.
-    with mock.patch.object(torch.jit, "script", lambda function: function):
+    # It scripts a few helpers as it loads, which the latest PyTorch cannot do.
+    with mock.patch.object(torch.jit, "script", lambda function: function, create=True):
         import torch_geometric.nn
 
     return torch_geometric.nn

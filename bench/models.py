@@ -25,7 +25,9 @@ import samebits.torch
 
 STEPS = 10
 WARM_UP_STEPS = 3
-ROUNDS = 3
+LEAST_ROUNDS = 3
+# Short steps are the host's time, which varies, so they take more rounds.
+LEAST_MILLISECONDS = 800
 
 
 @dataclass
@@ -64,7 +66,7 @@ def measure(row: str, case: str, build: Callable[[str], Training], limit: float)
     run = partial(train, training, copy.deepcopy(training[0].state_dict()), device == "cuda")
 
     default, ours = [], []
-    for _ in range(ROUNDS):
+    while len(ours) < LEAST_ROUNDS or STEPS * sum(each.milliseconds for each in ours) < LEAST_MILLISECONDS:
         default.append(run())
         with samebits.torch.exact() as report:
             ours.append(run())
@@ -78,7 +80,7 @@ def measure(row: str, case: str, build: Callable[[str], Training], limit: float)
         is_close = math.isclose(runs[0].first_loss, default[0].first_loss, rel_tol=1e-2)
         notes = [
             f"{limit} x default",
-            f"{len({each.weights for each in default})} results in {ROUNDS} default runs",
+            f"{len({each.weights for each in default})} results in {len(default)} default runs",
         ]
         if device == "cuda":
             notes.append(f"peak memory {runs[-1].peak_bytes / default[-1].peak_bytes:.2f} x")

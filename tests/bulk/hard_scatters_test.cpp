@@ -107,6 +107,30 @@ TEST_P(HardScatters, KeysThatClusterOrCrowdOneRange) {
         f32, [&](int64_t) { return ordinary(); }, key, host_array::blank(f32, {2000, 4}));
 }
 
+TEST_P(HardScatters, KeysThatAreSortedInPart) {
+  const number_at two_runs = [](int64_t at) { return at % (length / 2) / 5; };
+  const number_at shuffled_end = [&](int64_t at) { return at < length - 500 ? at / 10 : roll.below(2000); };
+  for (const number_at& key : {two_runs, shuffled_end})
+    expect_oracles_bits(
+        f32, [&](int64_t) { return ordinary(); }, key, host_array::blank(f32, {2000, 4}));
+}
+
+// Small whole numbers put many sums and means on a tie, and a rare tiny term then decides it.
+TEST_P(HardScatters, RowsOnATieOrJustBesideIt) {
+  for (const auto& [type, precision] : {std::pair{f32, 24}, {bf16, 8}}) {
+    const long double large = std::ldexp(1.0L, precision - 1);
+    const number_at value = [&](int64_t) -> long double {
+      return roll.chance(0.05) ? std::ldexp(ordinary(), -70) : large + roll.below(8);
+    };
+    for (const int64_t width : {1, 8, 64}) {
+      for (const reduction reduce : {reduction::sum, reduction::mean}) {
+        expect_oracles_bits(type, value, uniform_keys(100), host_array::blank(type, {100, width}),
+                            {.reduce = reduce}, 700);
+      }
+    }
+  }
+}
+
 TEST_P(HardScatters, MostRowsStayEmpty) {
   for (const dtype type : {bf16, f32}) {
     const host_array old = array_of(type, numbers(80'000, [&](int64_t) { return ordinary(); }), {10'000, 8});
