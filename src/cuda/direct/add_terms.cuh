@@ -11,11 +11,6 @@ namespace samebits::detail::cuda {
 inline constexpr int quad = slices_per_direct_item;
 inline constexpr uint32_t no_place = UINT32_MAX;
 
-// It raises faults, and gives no_place for what is left out.
-__device__ __noinline__ inline uint32_t slice_of_any_gather(const job& work, uint32_t along) {
-  return static_cast<uint32_t>(value_slice(work, along, work.finish.fault));
-}
-
 template <class Total>
 class quad_adder {
  public:

@@ -3,7 +3,7 @@
 #include "cuda/grouping/ranges.cuh"
 #include "cuda/grouping/sorted.cuh"
 #include "cuda/grouping/tickets.cuh"
-#include "cuda/loaders/load_each.cuh"
+#include "cuda/segments/listing.cuh"
 
 namespace samebits::detail::cuda {
 namespace {
@@ -80,11 +80,11 @@ __global__ void __launch_bounds__(grouping_threads, 1)
 __global__ void gather_slices(const __grid_constant__ job work, const __grid_constant__ segment_list list,
                               uint32_t* gathered) {
   follow_earlier_kernels();
-  const uint32_t* const positions = list.positions();
-  for_each_item(list.groups.starts[work.keys.size], [&](int64_t at) {
-    gathered[at] = static_cast<uint32_t>(
-        value_slice(work, positions != nullptr ? positions[at] : at, work.finish.fault));
-  });
+  const listed_places own(work, list.groups, list.positions());
+#pragma unroll
+  for (int i = 0; i < own.count; ++i) {
+    if (own.has(i)) gathered[own.place(i)] = own.slices[i];
+  }
 }
 
 }  // namespace
@@ -107,7 +107,7 @@ void group_slices(const queue& on, const job& work, const grouping_plan& plan, c
 }
 
 void list_gathered_slices(const queue& on, const job& work, const segment_list& list, uint32_t* gathered) {
-  launch_next(on, gather_slices, over_items(work.shape.length), work, list, gathered);
+  launch_next(on, gather_slices, listed_places::shape_for(work), work, list, gathered);
 }
 
 }  // namespace samebits::detail::cuda

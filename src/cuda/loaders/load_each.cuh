@@ -37,10 +37,14 @@ __device__ __forceinline__ void load_keys(const std::byte* origin, const column&
   }
 }
 
-// That closer look. It raises faults, and gives UINT32_MAX for what is left out.
+// These two take that closer look. They raise faults, and give UINT32_MAX for what is left out.
 __device__ __noinline__ inline uint32_t key_of_any_index(const job& work, element_place place) {
   return static_cast<uint32_t>(
       key_from_index(work, load_at(work.keys.index, place), place, work.finish.fault));
+}
+
+__device__ __noinline__ inline uint32_t slice_of_any_gather(const job& work, uint32_t along) {
+  return static_cast<uint32_t>(value_slice(work, along, work.finish.fault));
 }
 
 // Four keys of a dense index, whose type has 4 or 8 bytes, from a multiple of four on. Returns zero if their

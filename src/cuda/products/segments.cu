@@ -3,6 +3,7 @@
 #include "core/tasks/product_tasks.hpp"
 #include "cuda/products/loaders.cuh"
 #include "cuda/products/shared_limbs.cuh"
+#include "cuda/segments/listing.cuh"
 
 namespace samebits::detail::cuda {
 namespace {
@@ -195,24 +196,34 @@ __global__ void __launch_bounds__(product_threads)
   });
 }
 
+__device__ __noinline__ float any_weight(const column& weights, uint32_t position) {
+  return static_cast<float>(to_double(load_at(weights, {0, position, 0}), weights.type));
+}
+
 __global__ void list_slices(const __grid_constant__ product_job given,
                             const __grid_constant__ product_segments list) {
   follow_earlier_kernels();
-  const uint32_t* const order = list.order();
-  for_each_item(list.groups.starts[given.work.keys.size], [&](int64_t at) {
-    const int64_t position = order != nullptr ? order[at] : at;
-    const bool needs_weight = list.plan.loader == product_loader::weighted_slices;
-    const uint64_t weight = needs_weight ? load_at(given.weights, {0, position, 0}) : 0;
-    const int64_t slice = value_slice(given.work, position, given.work.finish.fault);
-    list.listed[at] = {static_cast<uint32_t>(slice),
-                       slice != no_bin ? static_cast<float>(to_double(weight, given.weights.type)) : 0};
-  });
+  const listed_places own(given.work, list.groups, list.order());
+  const column& from = given.weights;
+  float weights[own.count] = {};
+  if (list.plan.loader == product_loader::weighted_slices) {
+    const bool are_floats = from.type == dtype::float32 && from.simple && from.aligned;
+#pragma unroll
+    for (int i = 0; i < own.count; ++i) {
+      weights[i] = are_floats ? *reinterpret_cast<const float*>(from.simple_address({0, own.positions[i], 0}))
+                              : any_weight(from, own.positions[i]);
+    }
+  }
+#pragma unroll
+  for (int i = 0; i < own.count; ++i) {
+    if (own.has(i)) list.listed[own.place(i)] = {own.slices[i], weights[i]};
+  }
 }
 
 }  // namespace
 
 void list_weighted_slices(const queue& on, const product_job& given, const product_segments& list) {
-  launch_next(on, list_slices, over_items(given.work.shape.length), given, list);
+  launch_next(on, list_slices, listed_places::shape_for(given.work), given, list);
 }
 
 void enclose_segments(const queue& on, const product_job& given, const product_segments& list) {

@@ -8,6 +8,7 @@
 #include "core/terms/take.hpp"
 #include "cuda/loaders/pack.cuh"
 #include "cuda/segments/segments.hpp"
+#include "cuda/totals/bounds.cuh"
 #include "cuda/totals/thread_total.cuh"
 
 namespace samebits::detail::cuda {
@@ -80,12 +81,17 @@ struct along_loader {
   __device__ __forceinline__ uint32_t add_round(const job& work, const segment_list& list, int64_t bin,
                                                 const uint32_t (&entries)[in_flight], uint32_t /*at*/,
                                                 uint32_t /*step*/, thread_total<Total> (&totals)[1]) const {
-    typename loader::raw loaded[in_flight];
+    typename loader::raw loaded[in_flight] = {};
     uint32_t inside[in_flight];
-    uint32_t positions[in_flight];
+    uint32_t positions[in_flight] = {};
 #pragma unroll
     for (int i = 0; i < in_flight; ++i)
       inside[i] = entries[i] != no_entry ? load(list.plan, entries[i], loaded[i], positions[i]) : 0;
+    if constexpr (std::is_same_v<Total, sum_total<float>>) {
+      const bool are_whole = (inside[0] & inside[1] & inside[2] & inside[3]) == all_elements;
+      if (are_whole && !work.terms.skip_nan && try_add_whole_round(loaded, totals[0]))
+        return in_flight * per_vector;
+    }
     uint32_t taken = 0;
 #pragma unroll
     for (int i = 0; i < in_flight; ++i) {
@@ -95,6 +101,20 @@ struct along_loader {
   }
 
  private:
+  // In two chains of additions with no test between them.
+  static __device__ __forceinline__ bool try_add_whole_round(const typename loader::raw (&loaded)[in_flight],
+                                                             thread_total<Total>& total) {
+    bounds chains[2] = {{total.pair.high, total.pair.high}, {}};
+#pragma unroll
+    for (int at = 0; at < in_flight * per_vector; ++at) {
+      const double term = static_cast<float>(loader::element(loaded[at / per_vector], at % per_vector));
+      chains[at % 2].add(term, term);
+    }
+    chains[0].add(chains[1].lower, chains[1].upper);
+    if (chains[0].is_exact()) total.pair.high = chains[0].upper;
+    return chains[0].is_exact();
+  }
+
   // Returns a bit for each element that belongs to the run.
   __device__ __forceinline__ uint32_t load(const gather_plan& plan, uint32_t entry,
                                            typename loader::raw& loaded, uint32_t& position) const {
