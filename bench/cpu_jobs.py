@@ -93,7 +93,7 @@ def scatter_into(name: str, values: Array, keys: Array, out: Array, shape: str =
 
     def is_correct() -> bool:
         out[...] = 0
-        return np.array_equal(add(), samebits.scatter(values, keys, len(out), dtype=out.dtype))
+        return bool(add().tobytes() == samebits.scatter(values, keys, len(out), dtype=out.dtype).tobytes())
 
     peers: dict[str, Call] = {"np.add.at": partial(np.add.at, out, keys, values)}
     return Case(name, shape, len(out), values.size, [values], add, peers, is_correct)

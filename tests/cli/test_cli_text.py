@@ -181,7 +181,7 @@ def test_missing_matches_by_text_and_by_value(cli, write):
         ("", "", "t.csv is empty"),
         ("v\n1", "--skip 5", "t.csv is empty after --skip 5"),
         (b"v\n\x81\n", "--encoding cp1252", "is not cp1252 text"),
-        (gzip.compress(b"v\n" + b"1\n" * 99)[:-9], "", "damaged or cut short"),
+        (gzip.compress(b"v\n" + b"1\n" * 99, mtime=0)[:-9], "", "damaged or cut short"),
         (lzma.compress(b"v\n1\n")[:-9], "", "damaged or cut short"),
         (b"PK\x03\x04", "", "save the sheet as CSV"),
     ],
