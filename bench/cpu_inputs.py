@@ -86,4 +86,4 @@ def make_array(kind: str, dtype: Any, shape: Shape, layout: str = "dense") -> Ar
 def sparse_keys(keys: Array) -> Array:
     """As many distinct keys, anywhere in int64."""
     mixed = keys.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    return ((mixed ^ mixed >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9)).view(np.int64)
+    return np.asarray((mixed ^ mixed >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9)).view(np.int64)

@@ -65,7 +65,8 @@ def measure(row: str, case: str, build: Callable[[str], Training], limit: float)
     training = build(device)
     run = partial(train, training, copy.deepcopy(training[0].state_dict()), device == "cuda")
 
-    default, ours = [], []
+    default: list[Run] = []
+    ours: list[Run] = []
     while len(ours) < LEAST_ROUNDS or STEPS * sum(each.milliseconds for each in ours) < LEAST_MILLISECONDS:
         default.append(run())
         with samebits.torch.exact() as report:

@@ -131,9 +131,8 @@ def group_by(
     made = _group([numbers for numbers, _ in columns], values, reductions, skip_nan)
     distinct = tuple(_times.from_keys(each, kind) for each, (_, kind) in zip(made, columns, strict=False))
     results = tuple(made[len(columns) :])
-    return distinct if is_compound else distinct[0], results if isinstance(reduce, list | tuple) else results[
-        0
-    ]
+    found = results if isinstance(reduce, list | tuple) else results[0]
+    return distinct if is_compound else distinct[0], found
 
 
 def _each_reduction(names: Sequence[Reduction], dtype: DType, weights: Array | None, ddof: int) -> _Asked:
@@ -143,7 +142,12 @@ def _each_reduction(names: Sequence[Reduction], dtype: DType, weights: Array | N
     measures = [name for name in names if name not in ("count", "argmin", "argmax")] or names
     spreads = [name for name in names if name in ("var", "std")] or names
     return [
-        (name, *((dtype, weights) if name in measures else (None, None)), ddof if name in spreads else 0)
+        (
+            name,
+            dtype if name in measures else None,
+            weights if name in measures else None,
+            ddof if name in spreads else 0,
+        )
         for name in names
     ]
 

@@ -121,6 +121,29 @@ const std::map<std::string, std::function<bytes(const inputs&)>> calls{
          scatter(in.where, in.rows, in.keys, o, {.reduce = reduction::mean, .gather = in.keys});
        });
      }},
+    {"var, std and norm",
+     [](const inputs& in) {
+       return in.into(f32, {width}, [&](out o) {
+         for (const reduction each : {reduction::var, reduction::norm, reduction::std})
+           reduce(in.where, each, in.tiny_rows, o, {{{0}}});
+       });
+     }},
+    {"dot",
+     [](const inputs& in) {
+       return in.into(f64, {}, [&](out o) { dot(in.where, in.values, in.values, o); });
+     }},
+    {"variance by key",
+     [](const inputs& in) {
+       return in.into(f64, {bins},
+                      [&](out o) { scatter(in.where, in.values, in.keys, o, {.reduce = reduction::var}); });
+     }},
+    {"scatter with weights",
+     [](const inputs& in) {
+       const array_view weights{in.tiny.data(), f32, {length}};
+       return in.into(f32, {bins, width}, [&](out o) {
+         scatter(in.where, in.tiny_rows, in.keys, o, {.gather = in.keys, .weights = weights});
+       });
+     }},
     {"bincount",
      [](const inputs& in) {
        return in.into(i64, {100},

@@ -29,7 +29,7 @@ def unusable_gpu(request, monkeypatch):
     monkeypatch.setattr(_core, "cuda_device_count", lambda: 1)
     monkeypatch.setattr(_core, "describe_device", lambda at: describe(at) if at == -1 else opened("a GPU"))
     monkeypatch.setattr(
-        _core, "make_accumulator", lambda *of: make(*of) if of[-1] == -1 else opened(Failing())
+        _core, "make_accumulator", lambda *of: make(*of) if of[3] == -1 else opened(Failing())
     )
 
 

@@ -12,7 +12,7 @@ import pytest
 
 def rides(*names):
     with open("rides.csv") as file:
-        return [[row[name] for name in names] for row in csv.DictReader(file) if all(map(row.get, names))]
+        return [[row[name] for name in names] for row in csv.DictReader(file) if row[names[-1]]]
 
 
 def test_var_and_std(cli, device):
@@ -30,9 +30,9 @@ def test_weighted_sums_and_means_by_key(cli, device):
     for station, count, total, mean in cli.groups(
         f"rides.csv --key station --column km --weights minutes --reduce sum,mean --device {device}"
     ):
-        pairs = [(Fraction(float(x)), Fraction(float(w))) for key, x, w in rows if key == station]
+        pairs = [(Fraction(float(x)), Fraction(float(w))) for key, x, w in rows if key == station and x]
         exact = sum(x * w for x, w in pairs)
-        assert station is None or (count, total, mean) == (
+        assert (count, total, mean) == (
             len(pairs),
             float(exact),
             float(exact / sum(w for _, w in pairs)),

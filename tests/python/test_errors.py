@@ -86,9 +86,9 @@ def test_out_must_be_writable():
 
 
 @pytest.mark.parametrize(
-    "x", [None, "12", [1, None], [1j], np.zeros(1, "M8[s]"), np.zeros(1, [("a", "f4")]), {1.0}]
+    "x", [None, "12", [1, None], np.zeros(1, "M8[s]"), np.zeros(1, [("a", "f4")]), {1.0}]
 )
-def test_what_is_not_real_numbers_is_refused(x):
+def test_what_is_not_numbers_is_refused(x):
     with pytest.raises(TypeError, match="x has type"):
         samebits.sum(x)
 

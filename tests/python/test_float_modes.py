@@ -57,6 +57,10 @@ def round_cells():
 CALLS = {
     "sum": lambda: (samebits.sum(TINY), samebits.sum(TENTHS, dtype="f4"), samebits.sum(WIDE)),
     "mean": lambda: (samebits.mean(TINY), samebits.mean(TENTHS[:10])),
+    "var": lambda: (samebits.var(TINY, dtype="f8"), samebits.var(TENTHS, ddof=1)),
+    "std": lambda: (samebits.std(TINY), samebits.std(TENTHS)),
+    "norm": lambda: (samebits.norm(TINY), samebits.norm(TENTHS)),
+    "dot": lambda: (samebits.dot(TINY, TENTHS[1:4]), samebits.mean(TENTHS, weights=TENTHS)),
     "min": lambda: samebits.min(TINY[1:], dtype="f8"),
     "max": lambda: samebits.max(TENTHS[:4], dtype="f4"),
     "argmin": lambda: samebits.argmin(TINY[::-1]),

@@ -76,7 +76,7 @@ def _gather(arrays: Sequence[Array], batch_axes: Sequence[Any], *, axis: int) ->
         return result.reshape(*values.shape[:axis], *rows.shape, *values.shape[axis + 1 :]), axis
     bins, length = values.shape[_moved(axis, batch_axes[0])], index.shape[1 - batch_axes[1]]
     return _with_batched_index(
-        arrays, batch_axes, axis, bins, length, lambda *both: exact.gather(*both, axis)
+        arrays, batch_axes, axis, bins, length, lambda rows, keys: exact.gather(rows, keys, axis)
     )
 
 

@@ -16,7 +16,7 @@ DETERMINISTIC_FLAG = "torch.use_deterministic_algorithms(True)"
 
 
 def rounds(first: Tensor, *_: object, **__: object) -> bool:
-    return (first.is_floating_point() or first.is_complex()) and first.numel() > 0
+    return bool((first.is_floating_point() or first.is_complex()) and first.numel() > 0)
 
 
 @dataclass(frozen=True)

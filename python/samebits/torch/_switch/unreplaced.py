@@ -24,7 +24,7 @@ def _cudnn_may_vary(*_: Any, **__: Any) -> bool:
 def _scan_varies(self: Tensor, dim: int, *, dtype: torch.dtype | None = None, out: Any = None) -> bool:
     """Only the scan of a single line is shared among blocks."""
     dtype = dtype or self.dtype
-    return (dtype.is_floating_point or dtype.is_complex) and 1 < self.numel() == self.shape[dim]
+    return bool((dtype.is_floating_point or dtype.is_complex) and 1 < self.numel() == self.shape[dim])
 
 
 def _writes_may_collide(self: Tensor, dim: int, index: Tensor, *_: Any, **__: Any) -> bool:
