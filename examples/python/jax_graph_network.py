@@ -48,7 +48,8 @@ def loss(weights: list[Any], graph: Graph, ops: Any = samebits.jax, arrays: Any 
     return arrays.mean(((state @ weights[-1])[:, 0] - graph.targets) ** 2)
 
 
-@partial(jax.jit, static_argnames=("ops", "arrays"))
+# XLA would choose the kernels of its matrix products by timing them, and so differently from run to run.
+@partial(jax.jit, static_argnames=("ops", "arrays"), compiler_options={"xla_gpu_autotune_level": 0})
 def train(weights: list[Any], graph: Graph, ops: Any, arrays: Any) -> Any:
     def step(weights: list[Any], _: None) -> tuple[list[Any], Any]:
         error, gradients = jax.value_and_grad(loss)(weights, graph, ops, arrays)

@@ -66,11 +66,11 @@ struct chosen_axes {
 
   void add_host_edges(nb::handle array, nb::handle limits) {
     const imported_array on_host = import_array(array, "bins", role::constant);
-    const auto [low, high] = nb::cast<std::pair<double, double>>(limits);
+    const auto ends = nb::cast<std::pair<double, double>>(limits);
     const output copy = call.allocate(on_host.view.type(), on_host.view.shape());
     axis placed;
     call.run([&](const context& where) {
-      placed = detail::place_edges(where, on_host.view, low, high, copy.view);
+      placed = detail::place_edges(where, on_host.view, ends.first, ends.second, copy.view);
     });
     add_copy(placed, copy);
   }

@@ -6,6 +6,7 @@
 #include <iostream>
 #include <thread>
 
+#include "api/front_end.hpp"
 #include "bulk/backend.hpp"
 #include "bulk/cuda_stream.hpp"
 #include "support/random_job.hpp"
@@ -22,6 +23,8 @@ struct pool_use {
 
 // The pool's own figures, unlike the device's free memory, do not depend on other programs.
 pool_use measure_pool() {
+  // Groups are freed 64 MiB at a time, by a later allocation.
+  detail::retire_shared_memory(context::cuda().device(), buffer(context::cuda(), dtype::uint8, {65 << 20}));
   const buffer probe(context::cuda(), f32, {1});
   void* entry = nullptr;
   check(cudaGetDriverEntryPointByVersion("cuPointerGetAttribute", &entry, 12000, cudaEnableDefault));

@@ -27,6 +27,7 @@ def unusable_gpu(request, monkeypatch):
         return result
 
     monkeypatch.setattr(_core, "cuda_device_count", lambda: 1)
+    monkeypatch.setattr(_core, "current_cuda_device", lambda: 0)
     monkeypatch.setattr(_core, "describe_device", lambda at: describe(at) if at == -1 else opened("a GPU"))
     monkeypatch.setattr(
         _core, "make_accumulator", lambda *of: make(*of) if of[3] == -1 else opened(Failing())

@@ -52,8 +52,9 @@ def test_memory_that_pytorch_has_cached_serves_as_scratch(torch):
 @pytest.mark.cuda
 @pytest.mark.whole_gpu
 def test_a_true_shortage_is_pytorchs_own_error(torch):
-    values, index = torch.ones(1 << 26, device="cuda"), torch.arange(1 << 26, device="cuda") % (1 << 20)
+    # First, or it would take the start of a freed block, and so keep the rest of that in the cache.
     out = torch.full((1 << 20,), 7.0, device="cuda")
+    values, index = torch.ones(1 << 26, device="cuda"), torch.arange(1 << 26, device="cuda") % (1 << 20)
     held = nearly_all_memory(torch, spared=128 << 20)
     with pytest.raises(torch.OutOfMemoryError):
         samebits.scatter(values, index, out=out)

@@ -63,7 +63,6 @@ __global__ void __launch_bounds__(grouping_threads, 1)
 
   if (first_bad != no_entry && !work.keys.drop_bad)
     work.finish.fault.raise(fault_kind::bad_index, first_bad * work.keys.position_step);
-  range_run run = fits_ranges(task) ? own_run(task) : range_run{};
   if (!task.disorder.any()) {
     if (blockIdx.x == 0 && threadIdx.x == 0) task.groups.summary->is_sorted = 1;
     return find_sorted_starts(task);
@@ -72,9 +71,8 @@ __global__ void __launch_bounds__(grouping_threads, 1)
                                             task.disorder.words[threadIdx.x] == 0)) {
     if (waits) order_tile_by_range(task, tile);
     wait_for_grid();
-    run = own_run(task);
   }
-  if (!fits_ranges(task) || !try_group_by_ranges(task, run)) group_by_tickets(task);
+  if (!fits_ranges(task) || !try_group_by_ranges(task)) group_by_tickets(task);
 }
 
 __global__ void gather_slices(const __grid_constant__ job work, const __grid_constant__ segment_list list,

@@ -77,7 +77,8 @@ __device__ __forceinline__ void for_each_in_range(const grouping& task, uint32_t
 }
 
 // False in every block, with nothing changed, if some range has too many slices for one.
-__device__ __forceinline__ bool try_group_by_ranges(const grouping& task, range_run run) {
+__device__ __forceinline__ bool try_group_by_ranges(const grouping& task) {
+  const range_run run = own_run(task);
   grouping_memory& memory = memory_for_grouping();
   const auto [earlier, slices] = prefix_in_block(run.count);
   if (__syncthreads_or(run.warns)) {
