@@ -73,10 +73,12 @@ __device__ __forceinline__ void place_slices(const grouping& task) {
     for (int i = 0; i < keys_in_flight; ++i) {
       keys[i] =
           first + i * grouping_threads < end ? task.groups.keys[first + i * grouping_threads] : task.size;
-      if (first + i * grouping_threads < end) places[i] = task.tickets[first + i * grouping_threads];
     }
 #pragma unroll
-    for (int i = 0; i < keys_in_flight; ++i) places[i] += task.groups.starts[keys[i]];
+    for (int i = 0; i < keys_in_flight; ++i) {
+      if (keys[i] != task.size)
+        places[i] = task.tickets[first + i * grouping_threads] + task.groups.starts[keys[i]];
+    }
 #pragma unroll
     for (int i = 0; i < keys_in_flight; ++i) {
       if (keys[i] != task.size) task.groups.order[places[i]] = first + i * grouping_threads;

@@ -77,7 +77,8 @@ __global__ void __launch_bounds__(max_block_threads)
     for (int i = 0; i < keys_in_flight; ++i) {
       const uint32_t slot = slot_of(set, key_word(bits[i], keys.type));
       if (slot == UINT32_MAX) return;
-      if (first + i * blockDim.x < length) slots_of_keys[places[i]] = static_cast<slot_number>(slot);
+      if (first + i * blockDim.x < round_up(length, 4U))
+        slots_of_keys[first + i * blockDim.x] = static_cast<slot_number>(slot);
     }
   }
 }

@@ -18,6 +18,7 @@ driver_calls load_driver() {
   driver_calls calls{};
   find(calls.device_of_number, "cuDeviceGet");
   find(calls.retain_primary_context, "cuDevicePrimaryCtxRetain");
+  find(calls.current_context, "cuCtxGetCurrent");
   find(calls.device_of_current_context, "cuCtxGetDevice");
   find(calls.push_context, "cuCtxPushCurrent_v2");
   find(calls.pop_context, "cuCtxPopCurrent_v2");

@@ -9,6 +9,7 @@ namespace samebits::detail::cuda {
 struct driver_calls {
   decltype(&cuDeviceGet) device_of_number;
   decltype(&cuDevicePrimaryCtxRetain) retain_primary_context;
+  decltype(&cuCtxGetCurrent) current_context;
   CUresult (*device_of_current_context)(CUdevice*);
   decltype(&cuCtxPushCurrent) push_context;
   decltype(&cuCtxPopCurrent) pop_context;

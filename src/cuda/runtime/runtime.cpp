@@ -140,8 +140,12 @@ bool any_device_is_open() { return opened; }
 
 // cudaSetDevice could not undo itself without starting a context on the earlier device.
 device_scope::device_scope(const device_state& device, std::nothrow_t /*unused*/) {
+  // Asking for the device of no context is an error, which compute-sanitizer would show to the user.
+  CUcontext context = nullptr;
   CUdevice current = -1;
-  if (driver().device_of_current_context(&current) == CUDA_SUCCESS && current == device.handle) return;
+  if (driver().current_context(&context) == CUDA_SUCCESS && context != nullptr &&
+      driver().device_of_current_context(&current) == CUDA_SUCCESS && current == device.handle)
+    return;
   entered_ = driver().push_context(device.context) == CUDA_SUCCESS;
   failed_ = !entered_;
 }
