@@ -1,4 +1,4 @@
-"""plot_models.py RESULTS.json PICTURE draws each model's step under the switch, beside PyTorch's two modes."""
+"""plot_models.py RESULTS.json PICTURE draws each model under the switch, beside PyTorch's two modes."""
 
 import sys
 from pathlib import Path

@@ -11,7 +11,7 @@ def rounded(milliseconds: float) -> str:
 
 
 def cells(record: Record) -> list[str]:
-    """Beside the fastest peer. Our own other strategies are no peers, and reading is one only if it is alone."""
+    """Beside the fastest peer. Our other strategies are none, and reading is one only as a last resort."""
     peers = {name: time for name, time in record.peers_ms.items() if not name.startswith("forced")}
     name = min(peers, key=lambda name: (name == "read", peers[name]))
     ratio = f"{record.ours_ms / peers[name]:.2g}"
