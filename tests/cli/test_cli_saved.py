@@ -66,6 +66,23 @@ def test_version_1_still_opens(cli, name):
     assert cli.json("merge old") == VERSION_1[name]
 
 
+# These must never be written again either. The rows were k,w,v / a,1,$1.00 / a,3,$5.00 / b,2,-$0.50, and for
+# decimals those of a Parquet file: k,v / a,0.10 / a,0.20 / b,-7.25
+VERSION_2 = {
+    "currency": "count,missing,sum\n3,0,5.50\n",
+    "decimals": "k,count,sum,min\na,2,0.30,0.10\nb,1,-7.25,-7.25\n",
+    "spread": "k,count,var,std\na,2,4.0,2.0\nb,1,0.0,0.0\n",
+    "weighted": "count,missing,mean\n3,0,2.5\n",
+}
+
+
+@pytest.mark.parametrize("name", VERSION_2)
+def test_version_2_still_opens(cli, name):
+    shutil.copy(FIXTURES.with_name("version_2") / f"{name}.part", "old")
+    assert Path("old").read_bytes()[8] == 2
+    assert cli.text("merge old --format csv") == VERSION_2[name]
+
+
 def test_version_1_merges_with_a_new_file(cli):
     shutil.copy(FIXTURES / "sum.part", "old")
     cli.text("sum --save new", b"v\n-0.3\n-0.2\n")

@@ -13,6 +13,7 @@ from samebits import Accumulator, Histogram
 
 FIXTURES = Path(__file__).parents[1] / "accumulator" / "version-1"
 SUM, MEAN, COUNT, MIN, MAX = range(5)
+VAR, STD = 10, 11
 INT8, INT64, FLOAT32, FLOAT64 = 1, 4, 11, 12
 
 
@@ -52,6 +53,40 @@ def test_the_version_1_files_follow_the_specification_and_still_open():
     ]:
         assert (FIXTURES / f"{name}.sb").read_bytes() == expected
         assert kind.load(FIXTURES / f"{name}.sb").to_bytes() == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "reduce", "dtype", "unit_exponent", "ddof", "bins", "result"),
+    [
+        (
+            "var-float64",
+            VAR,
+            FLOAT64,
+            -1074,
+            1,
+            [[1e16, 1e16 + 2, 1e16 + 4], [-0.5], []],
+            [4, np.nan, np.nan],
+        ),
+        ("std-int8", STD, INT8, 0, 0, [[-100, -94]], [3]),
+    ],
+)
+def test_the_version_2_files_follow_the_specification_and_still_open(
+    name, reduce, dtype, unit_exponent, ddof, bins, result
+):
+    sums, squares = ([sum(Fraction(x) ** power for x in values) for values in bins] for power in (1, 2))
+    expected = file_of(
+        struct.pack("<q", ddof),
+        table_of_sums(sums, counts=[len(values) for values in bins], unit_exponent=unit_exponent),
+        table_of_sums(squares, unit_exponent=2 * unit_exponent),
+        reduce=reduce,
+        dtype=dtype,
+        shape=(len(bins),),
+        version=2,
+    )
+    path = FIXTURES.with_name("version-2") / f"{name}.sb"
+    assert path.read_bytes() == expected
+    assert Accumulator.load(path).to_bytes() == expected
+    np.testing.assert_array_equal(Accumulator.load(path).result(), result)
 
 
 def test_what_cancelled_or_met_a_nan_leaves_no_trace(device):
