@@ -44,6 +44,9 @@ def test_even_bins_match_numpy_at_every_edge(backend, dtype, limit_type, random,
     try:
         edges = np.histogram_bin_edges(np.zeros(0, dtype), bins, limits)
     except ValueError:
+        edges = None
+    # NumPy 2.0 returns edges that repeat, where later ones refuse.
+    if edges is None or (edges[:-1] == edges[1:]).any():
         with pytest.raises(ValueError, match="use fewer bins"):
             backend.histogram(np.zeros(0, dtype), bins, limits)
         return

@@ -1,6 +1,7 @@
 """The forward pass of each operator in torch.ops.samebits, and the shape of its result."""
 
 from collections.abc import Callable
+from typing import Sequence  # noqa: UP035 (PyTorch 2.6 infers a schema from this one only)
 
 import numpy as np
 import torch
@@ -134,15 +135,15 @@ def _histc_edges(input: Tensor, bins: int, min: float, max: float) -> _edges.Edg
     )
 
 
-def sum(input: Tensor, dims: list[int], keepdim: bool, dtype: torch.dtype) -> Tensor:
+def sum(input: Tensor, dims: Sequence[int], keepdim: bool, dtype: torch.dtype) -> Tensor:
     return samebits.sum(input, tuple(dims), dtype=dtype, keepdims=keepdim)
 
 
-def mean(input: Tensor, dims: list[int], keepdim: bool, dtype: torch.dtype) -> Tensor:
+def mean(input: Tensor, dims: Sequence[int], keepdim: bool, dtype: torch.dtype) -> Tensor:
     return samebits.mean(input, tuple(dims), dtype=dtype, keepdims=keepdim)
 
 
-def _fake_reduction(input: Tensor, dims: list[int], keepdim: bool, dtype: torch.dtype) -> Tensor:
+def _fake_reduction(input: Tensor, dims: Sequence[int], keepdim: bool, dtype: torch.dtype) -> Tensor:
     lengths = [
         1 if dim in dims else length for dim, length in enumerate(input.shape) if keepdim or dim not in dims
     ]
