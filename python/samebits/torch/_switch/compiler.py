@@ -22,6 +22,11 @@ def _guard_on_switch(was_on: bool) -> Any:
     return GlobalStateSource().make_guard(samebits_switch)
 
 
+def _if_known(config: object, option: str) -> dict[str, object]:
+    """Turns on an option that PyTorch 2.9 lacks."""
+    return {option: True} if hasattr(config, option) else {}
+
+
 @contextlib.contextmanager
 def _inductor_rewrites_scatters() -> Iterator[None]:
     """Wraps Inductor's entry, which calls itself again once the caller's own options are in force."""
@@ -37,10 +42,12 @@ def _inductor_rewrites_scatters() -> Iterator[None]:
     def compile_exactly(*args: Any, **options: Any) -> Any:
         # The joint graph holds both passes, and the identity of a pass is part of every cache's key.
         settings: dict[str, object] = {"joint_custom_post_pass": ExactScatters(config.joint_custom_post_pass)}
-        if hasattr(config, "deterministic"):
-            # Otherwise timings choose how a reduction is split, and so two processes may round differently.
-            settings["deterministic"] = True
-        with config.patch(settings), autograd_config.patch(force_non_lazy_backward_lowering=True):
+        # Otherwise timings choose how a reduction is split, and so two processes may round differently. The
+        # backward pass must be compiled now to see that option.
+        with (
+            config.patch(settings | _if_known(config, "deterministic")),
+            autograd_config.patch(_if_known(autograd_config, "force_non_lazy_backward_lowering")),
+        ):
             return compile_fx(*args, **options)
 
     entry.compile_fx = compile_exactly
