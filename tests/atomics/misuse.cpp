@@ -23,6 +23,9 @@ void misuse(float* real, const int* constant, triple* wide, samebits::exact<floa
   samebits::atomic_add(constant, 1);
 #elif defined(TOO_WIDE)
   samebits::atomic_exch(wide, {});
+#elif defined(MAX_OF_EXACT) && defined(__clang__)
+  // Clang refuses a float operand before it reaches our message.
+  samebits::atomic_max(cell, {});
 #elif defined(MAX_OF_EXACT)
   samebits::atomic_max(cell, 1.0F);
 #elif defined(EXACT_INTEGER)

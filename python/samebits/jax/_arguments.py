@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from typing import Any
+from typing import Any, get_args
 
 import jax
 import jax.numpy as jnp
@@ -15,9 +15,7 @@ from samebits.jax._sharding import whole
 
 
 def array(x: Array, name: str) -> Array:
-    if not isinstance(x, jax.Array | np.ndarray | np.generic | int | float) and not hasattr(
-        x, "__jax_array__"
-    ):
+    if not isinstance(x, get_args(jax.typing.ArrayLike)) and not hasattr(x, "__jax_array__"):
         raise TypeError(f"{name} is a {type(x).__name__}, but must be an array or a scalar")
     if isinstance(x, np.ma.MaskedArray) and x.mask.any():
         raise ValueError(f"{name} has masked entries; drop or fill them first")

@@ -142,7 +142,8 @@ HWY_INLINE bool add_columns(const column_sums& to, int column, int first_new, do
                       SAMEBITS_SIMD_LAMBDA { range[at].see(load_doubles(values)); });
 
   hn::Vec<doubles> offsets[Vectors];
-  enclosed<doubles> parts[Vectors];
+  // Without the braces, GCC calls a constructor that it has not compiled for NEON.
+  enclosed<doubles> parts[Vectors] = {};
   auto highest = hn::Zero(d);
   for (int at = 0; at < Vectors; ++at) {
     const auto top = usable_top(range[at].top());
