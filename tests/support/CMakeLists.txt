@@ -1,9 +1,12 @@
 # Static, so that a test program also runs on a machine that has neither.
 find_library(SAMEBITS_MPFR NAMES libmpfr.a mpfr REQUIRED)
 find_library(SAMEBITS_GMP NAMES libgmp.a gmp REQUIRED)
+find_path(SAMEBITS_MPFR_INCLUDE mpfr.h REQUIRED)
+find_path(SAMEBITS_GMP_INCLUDE gmp.h REQUIRED)
 
 add_library(samebits_test_oracle STATIC oracle.cpp)
 target_include_directories(samebits_test_oracle PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_include_directories(samebits_test_oracle SYSTEM PUBLIC ${SAMEBITS_MPFR_INCLUDE} ${SAMEBITS_GMP_INCLUDE})
 target_link_libraries(samebits_test_oracle PUBLIC samebits::headers PRIVATE ${SAMEBITS_MPFR} ${SAMEBITS_GMP})
 samebits_enable_warnings(samebits_test_oracle)
 

@@ -26,7 +26,7 @@ SAMEBITS_INLINE Stored nearest_float(double number) {
   if (std::isnan(number)) return float_of_bits<Stored>(nan);
 #ifdef __CUDA_ARCH__
   if constexpr (is_float16<Stored>) return bit_cast<Stored>(__half_as_ushort(__double2half(number)));
-  if constexpr (is_bfloat16<Stored>) return bit_cast<Stored>(__bfloat16_as_ushort(__double2bfloat16(number)));
+  if constexpr (is_bfloat16<Stored>) return bit_cast<Stored>(__nv_bfloat16_raw(__double2bfloat16(number)).x);
 #endif
   return static_cast<Stored>(number);
 }

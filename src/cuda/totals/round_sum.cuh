@@ -21,7 +21,7 @@ __device__ __forceinline__ bits_of<Out> nearest_bits(double number) {
   if constexpr (std::is_same_v<Out, float>) bits = __float_as_uint(__double2float_rn(number));
   if constexpr (std::is_same_v<Out, double>) bits = __double_as_longlong(number);
   if constexpr (std::is_same_v<Out, float16>) bits = __half_as_ushort(__double2half(number));
-  if constexpr (std::is_same_v<Out, bfloat16>) bits = __bfloat16_as_ushort(__double2bfloat16(number));
+  if constexpr (std::is_same_v<Out, bfloat16>) bits = __nv_bfloat16_raw(__double2bfloat16(number)).x;
   constexpr auto nan = static_cast<bits_of<Out>>(format_of(dtype_of<Out>).canonical_nan());
   return isnan(number) ? nan : bits;
 }
