@@ -19,7 +19,8 @@ std::ostream& operator<<(std::ostream& stream, const instruction_set& set) { ret
 class InstructionSet : public testing::TestWithParam<instruction_set> {
  protected:
   void SetUp() override {
-    if ((hwy::SupportedTargets() & GetParam().targets) == 0) GTEST_SKIP() << "this processor lacks it";
+    if ((hwy::SupportedTargets() & HWY_TARGETS & GetParam().targets) == 0)
+      GTEST_SKIP() << "this processor lacks it, or always has better";
     hwy::SetSupportedTargetsForTest(GetParam().targets);
   }
   void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
