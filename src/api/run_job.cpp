@@ -46,6 +46,16 @@ void find_winners_if_needed(call& running, job& work) {
   total.code.position_bits = 64;
 }
 
+// A row may keep several totals. Each then fills a table, and its finish combines them.
+void run_totals(call& running, job& work) {
+  if (work.totals.count == 1 || work.shape.elements() == 0) return running.run(work);
+  finish_tables_task combine{{work.totals, {}}, work.finish};
+  combine.finish.fault = running.shared_fault();
+  for (int number = 0; number < work.totals.count; ++number)
+    combine.tables.of[number] = table_of(running, work, work.totals.each[number]);
+  running.for_each(work.bins(), combine);
+}
+
 }  // namespace
 
 const reduction_row& row_of(reduction reduce) {
@@ -107,7 +117,7 @@ void run_into_output(call& running, job& work, const reduction_row& row, const r
   running.deliver(may_overflow(row, values, out, work.shape.length, options.accumulate), options.accumulate,
                   [&](std::byte* results) {
                     work.finish.out.data = results;
-                    running.run(work);
+                    run_totals(running, work);
                   });
 }
 
