@@ -7,6 +7,7 @@ option(SAMEBITS_LIBRARY "Build the compiled library; without it only the headers
 option(SAMEBITS_PYTHON "Build the Python module" OFF)
 option(SAMEBITS_TESTS "Build the tests and the examples" OFF)
 option(SAMEBITS_BENCH "Build the benchmarks" OFF)
+option(SAMEBITS_UNITY "Compile the library's small files together, which is faster" ON)
 option(SAMEBITS_INSTALL "Install the headers, the library and the CMake package" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -14,6 +15,7 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
 endif()
 
 include(cmake/cuda.cmake)
+include(cmake/sources.cmake)
 include(cmake/warnings.cmake)
 
 add_library(samebits_headers INTERFACE)

@@ -17,6 +17,7 @@ nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE STABLE_ABI
   import_array.cpp
   library.cpp
   module.cpp
+  numpy_array.cpp
   options.cpp
   plain_tensor.cpp
   reduce.cpp
@@ -31,6 +32,7 @@ target_compile_options(_core PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O2>)
 # Keeps the static CUDA and C++ runtimes apart from the ones that PyTorch, CuPy and JAX load.
 target_link_options(_core PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map>)
 samebits_enable_warnings(_core)
+samebits_speed_small_copies(_core)
 if(SAMEBITS_WITH_CUDA)
   target_sources(_core PRIVATE demo_cuda.cu)
   set_source_files_properties(demo.cpp PROPERTIES COMPILE_DEFINITIONS SAMEBITS_DEMO_ON_GPU)

@@ -5,6 +5,7 @@
 
 #include "groups.hpp"
 #include "module.hpp"
+#include "numpy_array.hpp"
 #include "options.hpp"
 
 namespace samebits::python {

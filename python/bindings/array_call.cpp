@@ -2,6 +2,7 @@
 
 #include "device_array.hpp"
 #include "groups.hpp"
+#include "numpy_array.hpp"
 
 namespace samebits::python {
 namespace {

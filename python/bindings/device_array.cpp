@@ -5,6 +5,7 @@
 #include "array_call.hpp"
 #include "dlpack.hpp"
 #include "module.hpp"
+#include "numpy_array.hpp"
 
 namespace samebits::python {
 namespace {

@@ -31,10 +31,6 @@ imported_array import_array(nb::handle array, const char* name, role use);
 
 // From anything that names an element type: a NumPy or PyTorch dtype, a scalar type or a string.
 dtype dtype_from(nb::handle name);
-nb::object numpy_dtype(dtype type);
-
-nb::object empty_numpy_array(dtype type, const extents& shape);
-nb::object zeroed_numpy_array(dtype type, const extents& shape);
 
 // Called once, as the module loads.
 void find_python_helpers();

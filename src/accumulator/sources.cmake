@@ -1,4 +1,4 @@
-target_sources(samebits PRIVATE
+samebits_add_together(accumulator.cpp
   accumulator/accumulator.cpp
   accumulator/basic_accumulator.cpp
   accumulator/checksum.cpp

@@ -112,8 +112,8 @@ bool call::accumulate_in_place(job& work) {
 void call::run_without_elements(job& work) {
   work.finish.fault = shared_fault();
   if (work.keys.kind == key_kind::index && !work.keys.drop_bad) {
-    const job_shape indexed = work.keys.index_per_slice ? job_shape{1, work.shape.length, 1} : work.shape;
-    for_each(indexed.elements(), check_indices_task{work, indexed});
+    const check_indices_task check = checking_indices(work);
+    for_each(check.indexed.elements(), check);
   }
   for_each(1, publish_fault_task{work});
   if (!work.finish.adds_to_old()) for_each(work.bins(), empty_bins_task{work.finish});

@@ -45,8 +45,8 @@ void run_products(call& running, product_job& given) {
   if (can_meet_bad_index(work)) running.shared_fault();
   work.finish.fault = running.fault();
   if (work.finish.keeps() && can_meet_bad_index(work)) {
-    const job_shape indexed = work.keys.index_per_slice ? job_shape{1, work.shape.length, 1} : work.shape;
-    running.for_each(indexed.elements(), check_indices_task{work, indexed});
+    const check_indices_task check = checking_indices(work);
+    running.for_each(check.indexed.elements(), check);
   }
   const bool is_grouped =
       work.keys.kind == key_kind::none || (work.keys.index_per_slice && work.keys.index.aligned);

@@ -74,6 +74,40 @@ class alignas(cache_line) line_total {
   uint64_t count_ = 0;
 };
 
+// For so few elements, setting up batches would take longer than adding them.
+constexpr int64_t most_singly_added = 32;
+
+// Digits are added without their carries, so no branch depends on a value.
+template <class Total>
+void finish_short_bin(const job& work, int64_t bin) {
+  const auto [outer, inner] = divide(bin, work.shape.inner);
+  int64_t digits[Total::full_range] = {};
+  int first = Total::full_range - 1;
+  int last = 0;
+  uint32_t flags = 0;
+  uint64_t count = 0;
+  for (int64_t along = 0; along < work.shape.length; ++along) {
+    const uint64_t bits = load_at(work.terms.values, {outer, along, inner});
+    const float_parts parts = Total::parts_of(take_single<Total>(work, bits));
+    if (work.terms.skip_nan && parts.special == saw_nan) continue;
+    const auto [limb, low, high] = make_term<int64_t>(parts);
+    digits[limb] += low;
+    digits[limb + 1] += high;
+    first = smaller(first, parts.mantissa != 0 ? limb : first);
+    last = larger(last, limb);
+    flags |= parts.special;
+    ++count;
+  }
+  int32_t limbs[Total::full_range];
+  const limb_row total{limbs, 1, {first, larger(0, last + 3 - first)}};
+  int64_t carry = 0;
+  for (int limb = first; limb < total.window.end(); ++limb) {
+    total[limb] = static_cast<int32_t>(carry += digits[limb]);
+    carry = left_over(carry, 0);
+  }
+  finish_sum(work.finish, bin, total, Total::unit_exponent, flags, count);
+}
+
 void share_line(const job& work, const cpu_plan& plan, int64_t line) {
   std::vector<line_total> totals(plan.threads);
   for_each_span(plan.threads, work.shape.length, plan.piece_elements,
@@ -85,6 +119,11 @@ void share_line(const job& work, const cpu_plan& plan, int64_t line) {
 }  // namespace
 
 void finish_bin_exactly(const job& work, const cpu_plan& plan, int64_t bin) {
+  if (const job_total& total = work.total();
+      sums_floats(total.kind) && total.term == term_kind::value && work.shape.length <= most_singly_added) {
+    return total.kind == total_kind::float32_sum ? finish_short_bin<sum_total<float>>(work, bin)
+                                                 : finish_short_bin<sum_total<double>>(work, bin);
+  }
   if (plan.threads > 1 && work.shape.length > plan.piece_elements) return share_line(work, plan, bin);
   line_total total;
   total.add(work, bin, 0, work.shape.length);

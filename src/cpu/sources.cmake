@@ -1,5 +1,9 @@
 target_sources(samebits PRIVATE
+  cpu/simd/enclosed_kernels.cpp
+  cpu/simd/kernels.cpp
   cpu/backend.cpp
+  cpu/simd/integer_kernels.cpp)
+samebits_add_together(cpu.cpp
   cpu/finish/finish_group.cpp
   cpu/finish/group_results.cpp
   cpu/loaders/axis_reader.cpp
@@ -21,9 +25,6 @@ target_sources(samebits PRIVATE
   cpu/runtime/memory.cpp
   cpu/runtime/threads.cpp
   cpu/segments.cpp
-  cpu/simd/enclosed_kernels.cpp
-  cpu/simd/integer_kernels.cpp
-  cpu/simd/kernels.cpp
   cpu/sparse_bins.cpp
   cpu/tables/entry_format.cpp
   cpu/tables/fill_ranges.cpp

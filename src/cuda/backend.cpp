@@ -32,6 +32,9 @@ void run(const queue& on, job work, const gpu_plan& plan, kept_scratch* kept) {
       case strategy::direct:
         run_direct(current);
         break;
+      case strategy::chains:
+        run_chains(current);
+        break;
       default:
         run_segments(current);
     }

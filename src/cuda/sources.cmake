@@ -1,25 +1,30 @@
-# The slowest files come first, so that the others are built beside them.
 target_sources(samebits PRIVATE
-  cuda/partition/split.cu
   cuda/private_bins/private_bins.cu
   cuda/one_bin.cu
-  cuda/segments/along.cu
-  cuda/segments/across.cu
+  cuda/partition/split.cu
   cuda/direct/direct.cu
-  cuda/segments/single.cu
-  cuda/products/segments.cu
+  cuda/runtime/tasks.cu
   cuda/partition/fill.cu
+  cuda/ranking/sort.cu)
+samebits_add_together(cuda_segments.cu
+  cuda/segments/across.cu
+  cuda/segments/along.cu
+  cuda/segments/single.cu)
+samebits_add_together(cuda_products.cu
   cuda/products/exact_bins.cu
   cuda/products/line.cu
-  cuda/ranking/sort.cu
-  cuda/runtime/tasks.cu
-  cuda/single_block.cu
-  cuda/totals/finish_table.cu
+  cuda/products/partition.cu
+  cuda/products/segments.cu)
+samebits_add_together(cuda_steps.cu
+  cuda/chains.cu
   cuda/grouping/grouping.cu
+  cuda/private_bins/kept_scratch.cu
   cuda/ranking/hash_keys.cu
   cuda/ranking/rank_keys.cu
-  cuda/private_bins/kept_scratch.cu
   cuda/runtime/clear_scratch.cu
+  cuda/single_block.cu
+  cuda/totals/finish_table.cu)
+samebits_add_together(cuda_host.cpp
   cuda/backend.cpp
   cuda/products/products.cpp
   cuda/runtime/driver.cpp

@@ -54,5 +54,6 @@ void run_private_bins(const pass& current);
 void run_partition(const pass& current);
 void run_segments(const pass& current);
 void run_direct(const pass& current);
+void run_chains(const pass& current);
 
 }  // namespace samebits::detail::cuda

@@ -4,7 +4,9 @@ target_sources(samebits PRIVATE
   plan/cpu/private_bins.cpp
   plan/cpu/products.cpp
   plan/cpu/segments.cpp
-  plan/cpu/sparse_bins.cpp
+  plan/cpu/sparse_bins.cpp)
+samebits_add_together(gpu_plans.cpp
+  plan/gpu/chains.cpp
   plan/gpu/direct.cpp
   plan/gpu/grouping.cpp
   plan/gpu/one_bin.cpp

@@ -37,7 +37,8 @@ std::ostream& operator<<(std::ostream& stream, const backend& which) {
 std::vector<backend> backends_of(bool cuda) {
   std::vector<backend> found;
   for (const detail::strategy method : detail::all_strategies) {
-    const bool is_gpus = method == detail::strategy::single_block || method == detail::strategy::direct;
+    const bool is_gpus = method == detail::strategy::single_block || method == detail::strategy::direct ||
+                         method == detail::strategy::chains;
     if (cuda ? method == detail::strategy::sparse_bins : is_gpus) continue;
     found.push_back({cuda, method});
     if (cuda) found.insert(found.end(), {{cuda, method, 64}, {cuda, method, 99}});

@@ -131,6 +131,54 @@ TEST_P(HardScatters, RowsOnATieOrJustBesideIt) {
   }
 }
 
+// An odd number of bins starts each line at another alignment, and the most need several blocks.
+TEST_P(HardScatters, LinesWithAnIndexEach) {
+  constexpr int64_t lines = 5;
+  constexpr int64_t line = 2500;
+  for (const auto& [type, bins] : {std::pair{bf16, 3001}, {f32, 40'001}, {f64, 3001}}) {
+    const host_array values = array_of(
+        type,
+        numbers(lines * line,
+                [&](int64_t at) -> long double {
+                  if (at / line == 1)
+                    return std::ldexp(ordinary(), static_cast<int>(roll.between(-120, 120)));
+                  if (at / line == 2)
+                    return at % 5 == 0 ? 0x1p-100L : at % 5 == 1 ? 0x1p100L : at % 5 == 2 ? -0x1p100L : 0.75L;
+                  return at % 997 == 0 ? NAN : ordinary();
+                }),
+        {lines, line});
+    const std::vector<long double> keys = numbers(lines * line, [&, size = bins](int64_t at) {
+      return at / line == 0 ? size - 1 : at / line == 2 ? at % line / 5 : roll.below(size);
+    });
+    std::vector<binned_element> elements;
+    for (const element_bits bits : values.elements()) {
+      const int64_t at = std::ssize(elements);
+      elements.push_back({at / line * bins + static_cast<int64_t>(keys[at]), at % line, bits});
+    }
+    const host_array old =
+        array_of(type, numbers(lines * bins, [&](int64_t) { return ordinary(); }), {lines, bins});
+    for (const bin_rule& rule : {bin_rule{}, {.reduce = reduction::mean}, {.accumulate = true}}) {
+      const placed_array out = put(old);
+      const std::string error = error_of(where, [&] {
+        scatter(where, put(values), put(i64, keys, {lines, line}), out,
+                {.reduce = rule.reduce, .axis = 1, .accumulate = rule.accumulate});
+      });
+      EXPECT_EQ(difference({error, {out.read()}}, reduce_by_oracle(elements, type, rule, old)), "");
+    }
+
+    std::vector<long double> last_is_bad = keys;
+    last_is_bad.back() = bins;
+    const placed_array out = put(old);
+    EXPECT_TRUE(has_text(
+        error_of(where,
+                 [&] {
+                   scatter(where, put(values), put(i64, last_is_bad, {lines, line}), out, {.axis = 1});
+                 }),
+        "index_error"));
+    EXPECT_EQ(out.read(), old);
+  }
+}
+
 TEST_P(HardScatters, MostRowsStayEmpty) {
   for (const dtype type : {bf16, f32}) {
     const host_array old = array_of(type, numbers(80'000, [&](int64_t) { return ordinary(); }), {10'000, 8});

@@ -1,6 +1,10 @@
 // The C++ calls with exact products. tests/python/test_products.py checks random jobs against an oracle.
+#include <cmath>
+
+#include "api/engine.hpp"
 #include "bulk/backend.hpp"
 #include "samebits/complex.hpp"
+#include "support/dice.hpp"
 
 namespace samebits::test {
 namespace {
@@ -22,6 +26,41 @@ TEST_P(Products, SpreadsAndNormsGoAlongAxes) {
   EXPECT_EQ(out.read(), array_of(f32, {0.5, 3}));
   norm(where, put(i32, {3, 5, 4, 12}, {2, 2}), out, {.axes = extents{0}});
   EXPECT_EQ(out.read(), array_of(f32, {5, 13}));
+}
+
+// The reference adds every square as an integer, and divides the long way.
+TEST_P(Products, SquaresByKeyAgreeWithLimbs) {
+  constexpr int length = 60'000;
+  constexpr int bins = 5000;
+  const context in_limbs = context::cpu();
+  in_limbs._engine().request.forced = detail::strategy::partition;
+  dice roll{3};
+  const auto value_at = [&](int style, int at, int reach) -> long double {
+    const long double ordinary = 2 * roll.fraction() - 1;
+    if (style == 0) return at % 20'011 == 5 ? NAN : at % 20'011 == 6 ? -INFINITY : ordinary;
+    if (style == 1) return 1000 + roll.below(3);
+    return std::ldexp(ordinary, static_cast<int>(roll.between(-reach, reach)));
+  };
+  for (const auto& [type, reach] : {std::pair{f32, 125}, {f64, 1020}}) {
+    for (int style = 0; style < 3; ++style) {
+      std::vector<long double> numbers;
+      std::vector<std::int32_t> keys;
+      for (int at = 0; at < length; ++at) {
+        numbers.push_back(value_at(style, at, reach));
+        // A sorted stretch, a hot key, and keys at random.
+        keys.push_back(at < 10'000 ? at / 30 : at < 50'000 ? 4000 : static_cast<int>(roll.below(bins)));
+      }
+      const host_array values = array_of(type, numbers);
+      const std::vector<long double> listed(keys.begin(), keys.end());
+      for (const reduction reduce : {reduction::var, reduction::norm}) {
+        const placed_array expected(in_limbs, host_array::blank(type, {bins}));
+        scatter(in_limbs, placed_array(in_limbs, values), keys, expected, {.reduce = reduce});
+        const placed_array found = blank(type, {bins});
+        scatter(where, put(values), put(i32, listed), found, {.reduce = reduce});
+        EXPECT_EQ(found.read(), expected.read()) << "style " << style << ", " << name_of(reduce);
+      }
+    }
+  }
 }
 
 TEST_P(Products, ScatterIsASparseProduct) {

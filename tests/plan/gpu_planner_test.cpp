@@ -34,6 +34,16 @@ TEST(GpuPlanner, ChoosesByTheJobsShape) {
   EXPECT_EQ(plan_of(sum_of(1 << 22, 1 << 10, 128)).method, strategy::segments);
 }
 
+TEST(GpuPlanner, ChainsManyLinesWhoseBinsAreMostlyEmpty) {
+  job work = sum_of(2000, 10'000);
+  work.keys.index_per_slice = false;
+  EXPECT_NE(plan_of(work).method, strategy::chains);
+  work.shape.outer = 500;
+  EXPECT_EQ(plan_of(work).method, strategy::chains);
+  work.keys.size = 100;
+  EXPECT_NE(plan_of(work).method, strategy::chains);
+}
+
 TEST(GpuPlanner, PartitionsSoonerWithLessSharedMemory) {
   EXPECT_EQ(plan_of(sum_of(1 << 26, 1 << 15)).method, strategy::private_bins);
   EXPECT_EQ(plan_of(sum_of(1 << 26, 1 << 15), every_gpu[3]).method, strategy::partition);
@@ -50,7 +60,7 @@ TEST(GpuPlanner, EveryLaunchFitsTheGpu) {
       const gpu_plan plan = plan_of(work, facts, {forced});
       for (const launch_shape& launch :
            {plan.single_block, plan.one_bin.launch, plan.private_bins.launch, plan.partition.split,
-            plan.partition.fill, plan.segments.gather.launch}) {
+            plan.partition.fill, plan.segments.gather.launch, plan.chains.launch}) {
         const bool fits = launch.shared_bytes + static_shared_bytes <= facts.shared_bytes &&
                           launch.blocks >= 1 && launch.blocks <= INT32_MAX && launch.threads >= 32 &&
                           launch.threads <= 1024;

@@ -15,6 +15,8 @@ struct gpu_facts {
   // Most GPUs outside the data centre run float64 32 to 64 times slower than float32.
   bool fast_float64 = true;
   int64_t cache_bytes = 50 << 20;
+  // So few blocks can be one cluster, which starts sooner and has a barrier in hardware. 0 before sm_90.
+  int cluster_blocks = 16;
 };
 
 inline constexpr int warp_lanes = 32;
@@ -25,6 +27,8 @@ inline constexpr int driver_shared_bytes = 1024;
 inline constexpr int static_shared_bytes = 1024;
 
 inline constexpr int spare_bin_bytes = 128;
+// Private bins are followed by the upper levels of a listed axis's tree.
+inline constexpr int staged_tree_bytes = 4096;
 
 inline constexpr int64_t scratch_alignment = 256;
 
@@ -112,6 +116,19 @@ struct partition_plan {
   SAMEBITS_INLINE int tile() const { return split.threads * elements_per_split_thread; }
 };
 
+inline constexpr int chain_threads = 512;
+// An element's place in its line, plus one. Zero ends a chain.
+using chain_link = std::uint16_t;
+
+struct chains_plan {
+  launch_shape launch;
+  // Each line has a block for each slice of its bins.
+  fast_divisor slices;
+  uint32_t slice_bins = 0;
+  // Indices are checked first, so that a bad one leaves every line unwritten.
+  bool checks_first = false;
+};
+
 // Only the part that `method` names is set. Its places in scratch are byte offsets.
 struct gpu_plan {
   strategy method = strategy::single_block;
@@ -128,6 +145,7 @@ struct gpu_plan {
   partition_plan partition;
   segments_plan segments;
   direct_plan direct;
+  chains_plan chains;
 };
 
 }  // namespace samebits::detail

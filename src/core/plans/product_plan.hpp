@@ -2,8 +2,7 @@
 // exactly only if its result stays open.
 #pragma once
 
-#include "core/plans/segments_plan.hpp"
-#include "core/plans/strategy.hpp"
+#include "core/plans/gpu_plan.hpp"
 
 namespace samebits::detail {
 
@@ -13,6 +12,8 @@ enum class product_method : std::uint8_t {
   enclosed_bins,
   // Elements are added to tables of limbs, which can be kept.
   exact_bins,
+  // On a GPU: floats are sorted by key range, and their squares added to limbs in shared memory.
+  partition,
 };
 
 struct cpu_product_plan {
@@ -75,6 +76,7 @@ struct gpu_product_plan {
   grouping_plan grouping;
   product_gather_plan gather;
   exact_bins_plan exact;
+  gpu_plan partition;
 
   int64_t listed_slices = 0;
   int64_t partial_totals = 0;

@@ -1,4 +1,4 @@
-// The ways to run a job. Only the GPU has single_block and direct, and only the CPU sparse_bins.
+// The ways to run a job. Only the GPU has single_block, direct and chains, and only the CPU sparse_bins.
 #pragma once
 
 #include <cstdint>
@@ -25,15 +25,19 @@ enum class strategy : std::uint8_t {
   sparse_bins,
   // Elements are added straight into words in global memory.
   direct,
+  // Lines with an index each, and no more elements than bins. A block links the elements of each bin.
+  chains,
 };
 
 inline constexpr strategy all_strategies[] = {
-    strategy::automatic, strategy::one_bin,  strategy::single_block, strategy::private_bins,
-    strategy::partition, strategy::segments, strategy::sparse_bins,  strategy::direct};
+    strategy::automatic,    strategy::one_bin,   strategy::single_block,
+    strategy::private_bins, strategy::partition, strategy::segments,
+    strategy::sparse_bins,  strategy::direct,    strategy::chains};
 
 constexpr std::string_view name_of(strategy method) {
-  constexpr std::string_view names[] = {"automatic", "one_bin",  "single_block", "private_bins",
-                                        "partition", "segments", "sparse_bins",  "direct"};
+  constexpr std::string_view names[] = {"automatic",    "one_bin",   "single_block",
+                                        "private_bins", "partition", "segments",
+                                        "sparse_bins",  "direct",    "chains"};
   return names[static_cast<int>(method)];
 }
 

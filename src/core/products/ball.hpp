@@ -79,6 +79,26 @@ SAMEBITS_INLINE ball operator/(const ball& a, const ball& b) {
   return corrected(guess, a + ball{-guess} * b, b.high, b.reach() / fabs(b.high));
 }
 
+// By a whole number from 1 up.
+SAMEBITS_INLINE ball divided(const ball& a, double count) {
+  const double reciprocal = 1 / count;
+  const double guess = rounded_product(a.high, reciprocal);
+  const double low = (fma(-guess, count, a.high) + a.low) * reciprocal;
+  return make_ball(guess, low, a.radius * reciprocal + 0x1p-100 * fabs(guess) + underflow_bound);
+}
+
+// count * squares - sum^2. All that is rounded or left out here lies below the last places of those two.
+SAMEBITS_INLINE ball spread_of(double count, const ball& sum, const ball& squares) {
+  const double scaled = rounded_product(count, squares.high);
+  const double square = rounded_product(sum.high, sum.high);
+  double high = scaled;
+  const double low = add_and_recover(high, -square) +
+                     (fma(count, squares.high, -scaled) - fma(sum.high, sum.high, -square)) +
+                     (count * squares.low - 2 * sum.high * sum.low);
+  const double radius = count * squares.radius + (2 * fabs(sum.high) + sum.radius) * sum.radius;
+  return make_ball(high, low, radius + 0x1p-100 * (fabs(scaled) + square) + underflow_bound);
+}
+
 SAMEBITS_INLINE ball square_root(const ball& a) {
   if (!a.is_far_from_zero() || a.high < 0x1p-900) return {0, 0, HUGE_VAL};
   const double guess = sqrt(a.high);

@@ -61,20 +61,22 @@ SAMEBITS_INLINE bool try_store_integer(const job_finish& finish, int64_t bin, co
   return true;
 }
 
+SAMEBITS_INLINE ball enclosed_variance(int64_t ddof, const enclosed_bin& totals) {
+  const auto count = static_cast<double>(totals.count);
+  const auto freedom = static_cast<double>(totals.count - ddof);
+  const ball spread = spread_of(count, totals.factors, totals.products);
+  if (const double both = count * freedom; both < 0x1p53) return divided(spread, both);
+  return divided(divided(spread, count), freedom);
+}
+
 SAMEBITS_INLINE ball enclosed_result(finish_kind kind, int64_t ddof, const enclosed_bin& totals) {
   if (kind == finish_kind::round) return totals.products;
-  ball dividend = totals.products;
-  ball divisor = totals.factors;
-  if (dividend.is_zero() && (kind != finish_kind::divide_by_weights || divisor.is_far_from_zero())) return {};
-  if (is_spread(kind)) {
-    if (totals.count == 1) return {};
-    const ball count{static_cast<double>(totals.count)};
-    dividend = count * totals.products + -(totals.factors * totals.factors);
-    divisor = count * ball{static_cast<double>(totals.count - ddof)};
-  }
-  const ball quotient = kind == finish_kind::root ? dividend : dividend / divisor;
-  return kind == finish_kind::root || kind == finish_kind::root_of_variance ? square_root(quotient)
-                                                                            : quotient;
+  if (kind == finish_kind::divide_by_weights)
+    return totals.products.is_zero() && totals.factors.is_far_from_zero() ? ball{}
+                                                                          : totals.products / totals.factors;
+  if (totals.products.is_zero() || (is_spread(kind) && totals.count == 1)) return {};
+  const ball result = is_spread(kind) ? enclosed_variance(ddof, totals) : totals.products;
+  return kind == finish_kind::variance ? result : square_root(result);
 }
 
 // False, with nothing written, if the bounds leave the result open. The bin must then be added again exactly.
@@ -96,6 +98,33 @@ SAMEBITS_INLINE bool try_finish_enclosed(const product_job& given, int64_t bin, 
   if (flags == 0) return try_store_float(finish, bin, enclosed_result(finish.kind, given.ddof, totals));
   store_special(finish, bin, flags);
   return true;
+}
+
+// Nothing is known of a total that lies near either end of float64's range.
+SAMEBITS_INLINE ball enclose_limbs(const_limb_row row, int unit_exponent) {
+  if (row.window.count == 0) return {};
+  const int lowest = unit_exponent + limb_bits * row.window.first;
+  if (lowest < -1000 || lowest + limb_bits * row.window.count > 1000) return {0, 0, HUGE_VAL};
+  double unit = bit_cast<double>(int64_t{1023 + lowest} << 52);
+  ball sum;
+  SAMEBITS_NO_UNROLL
+  for (int limb = row.window.first; limb < row.window.end(); ++limb, unit *= 0x1p32)
+    sum.radius += 2 * fabs(add_and_recover(sum.low, add_and_recover(sum.high, row[limb] * unit)));
+  return make_ball(sum.high, sum.low, sum.radius);
+}
+
+// Long division is left for the bins that need it.
+SAMEBITS_NOINLINE inline void finish_limb_totals(const product_job& given, int64_t bin, limb_totals totals) {
+  totals.trim();
+  if ((totals.factor_flags | totals.product_flags) == 0 &&
+      try_finish_enclosed(
+          given, bin,
+          {enclose_limbs(totals.products, totals.product_unit),
+           enclose_limbs(totals.factors, totals.factor_unit), static_cast<int64_t>(totals.count)}))
+    return;
+  exact_bin exact;
+  exact.take(totals);
+  exact.finish(given.work.finish, given.ddof, bin);
 }
 
 }  // namespace samebits::detail

@@ -14,6 +14,47 @@ SAMEBITS_INLINE void store_special(const job_finish& finish, int64_t bin, uint32
   store_result(finish, bin, {special_result(flags, format_of(finish.out.type)), true});
 }
 
+// One bin's totals, where they lie.
+struct limb_totals {
+  uint64_t count;
+  const_limb_row factors;
+  const_limb_row products;
+  int factor_unit;
+  int product_unit;
+  uint32_t factor_flags;
+  uint32_t product_flags;
+
+  static SAMEBITS_INLINE limb_totals in(const product_tables& tables, int64_t at, int factor_unit,
+                                        int product_unit) {
+    return {tables.factors.counts[at],
+            tables.factors.row(at),
+            tables.products.row(at),
+            factor_unit,
+            product_unit,
+            tables.factors.flags[at],
+            tables.products.flags[at]};
+  }
+
+  // Cuts off the zeros at either end.
+  SAMEBITS_INLINE void trim() {
+    factors = used_limbs(factors);
+    products = used_limbs(products);
+  }
+
+ private:
+  // With no branch on a limb, so that a GPU's thread has many loads in flight.
+  static SAMEBITS_INLINE const_limb_row used_limbs(const_limb_row row) {
+    int first = row.window.end();
+    int end = 0;
+    for (int limb = row.window.first; limb < row.window.end(); ++limb) {
+      const bool is_used = row[limb] != 0;
+      first = is_used ? smaller(first, limb) : first;
+      end = is_used ? limb + 1 : end;
+    }
+    return {first < end ? &row[first] : nullptr, row.stride, {first, larger(end - first, 0)}};
+  }
+};
+
 class exact_bin {
  public:
   SAMEBITS_INLINE void add(const product_job& given, const product_element& element) {
@@ -25,12 +66,13 @@ class exact_bin {
     deposit_number(element.factor, given.factor_unit() - long_sum::unit, factors_);
   }
 
-  SAMEBITS_INLINE void take(const product_tables& tables, int64_t at, int factor_unit, int product_unit) {
-    count_ = tables.factors.counts[at];
-    factor_flags_ = tables.factors.flags[at];
-    product_flags_ = tables.products.flags[at];
-    if (factor_flags_ == 0) factors_.add(used_limbs(tables.factors.row(at)), factor_unit);
-    if (product_flags_ == 0) products_.add(used_limbs(tables.products.row(at)), product_unit);
+  SAMEBITS_INLINE void take(limb_totals totals) {
+    totals.trim();
+    count_ = totals.count;
+    factor_flags_ = totals.factor_flags;
+    product_flags_ = totals.product_flags;
+    if (factor_flags_ == 0) factors_.add(totals.factors, totals.factor_unit);
+    if (product_flags_ == 0) products_.add(totals.products, totals.product_unit);
   }
 
   // No further element can change the result.
@@ -46,18 +88,6 @@ class exact_bin {
   }
 
  private:
-  // With no branch on a limb, so that a GPU's thread has many loads in flight.
-  static SAMEBITS_INLINE const_limb_row used_limbs(const_limb_row row) {
-    int first = row.window.end();
-    int end = 0;
-    for (int limb = row.window.first; limb < row.window.end(); ++limb) {
-      const bool is_used = row[limb] != 0;
-      first = is_used ? smaller(first, limb) : first;
-      end = is_used ? limb + 1 : end;
-    }
-    return {first < end ? &row[first] : nullptr, row.stride, {first, larger(end - first, 0)}};
-  }
-
   SAMEBITS_INLINE void add_old(const result_array& out, int64_t bin) {
     const float_parts old = parts_of(out.old(bin), out.type);
     if (old.special != saw_nan || !out.skips_old_nan) product_flags_ |= old.special;

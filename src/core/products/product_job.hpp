@@ -48,6 +48,13 @@ struct product_job {
   SAMEBITS_INLINE int factor_unit() const { return unit_exponent_of(factors().type); }
   SAMEBITS_INLINE int product_unit() const { return unit_exponent_of(values().type) + factor_unit(); }
 
+  // For a job without weights: the job that reads its values as a counted sum does.
+  job as_sum() const {
+    job summing = work;
+    summing.totals = {{{total_for(total_of::sum, values().type).kind, term_kind::value, true}}};
+    return summing;
+  }
+
   // These have room for the most elements that a job may have.
   SAMEBITS_INLINE table_layout factor_layout() const {
     return layout_for(value_bits_of(factors().type), true);

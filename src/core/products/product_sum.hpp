@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "core/nearest_float.hpp"
 #include "core/products/ball.hpp"
 #include "core/products/long_number.hpp"
 
@@ -12,24 +13,6 @@ namespace samebits::detail {
 // The type that a float type's weights and coordinates are computed in.
 template <class Stored>
 using weight_of = std::conditional_t<sizeof(Stored) == 8, double, float>;
-
-template <class Stored>
-SAMEBITS_INLINE Stored float_of_bits(uint64_t bits) {
-  using word = std::conditional_t<sizeof(Stored) == 8, uint64_t,
-                                  std::conditional_t<sizeof(Stored) == 4, uint32_t, std::uint16_t>>;
-  return bit_cast<Stored>(static_cast<word>(bits));
-}
-
-template <class Stored>
-SAMEBITS_INLINE Stored nearest_float(double number) {
-  constexpr uint64_t nan = format_of(dtype_of<Stored>).canonical_nan();
-  if (std::isnan(number)) return float_of_bits<Stored>(nan);
-#ifdef __CUDA_ARCH__
-  if constexpr (is_float16<Stored>) return bit_cast<Stored>(__half_as_ushort(__double2half(number)));
-  if constexpr (is_bfloat16<Stored>) return bit_cast<Stored>(__nv_bfloat16_raw(__double2bfloat16(number)).x);
-#endif
-  return static_cast<Stored>(number);
-}
 
 template <class Stored>
 class bounded_product_sum {

@@ -18,6 +18,10 @@ struct check_indices_task {
   }
 };
 
+inline check_indices_task checking_indices(const job& work) {
+  return {work, work.keys.index_per_slice ? job_shape{1, work.shape.length, 1} : work.shape};
+}
+
 // For one thread.
 struct publish_fault_task {
   job work;

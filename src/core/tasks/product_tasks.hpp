@@ -15,21 +15,14 @@ struct finish_products_task {
   int64_t ddof;
   // The bin of the result that the tables start at.
   int64_t first_bin = 0;
-  // If set, only the bins that are marked here are finished.
-  const uint32_t* open = nullptr;
 
   SAMEBITS_INLINE void operator()(int64_t at) const {
-    if ((finish.fault.word != nullptr && !may_finish(finish.fault)) || (open != nullptr && open[at] == 0))
-      return;
+    if (finish.fault.word != nullptr && !may_finish(finish.fault)) return;
     exact_bin totals;
-    totals.take(tables, at, factor_unit, product_unit);
+    totals.take(limb_totals::in(tables, at, factor_unit, product_unit));
     totals.finish(finish, ddof, first_bin + at);
   }
 };
-
-SAMEBITS_INLINE finish_products_task finishing(const product_job& given, const product_tables& tables) {
-  return {tables, given.work.finish, given.factor_unit(), given.product_unit(), given.ddof};
-}
 
 // Lists each element's bin, or -1, and if `values` is present its value. Those are then a line of their own.
 struct list_bins_task {

@@ -8,7 +8,7 @@
 namespace samebits::detail::cpu {
 namespace {
 
-constexpr int64_t elements_per_span = 1 << 16;
+constexpr int64_t elements_per_exact_span = 1 << 16;
 
 void add_span(const product_job& given, const product_tables& tables, int64_t first_bin, int64_t number,
               int64_t end) {
@@ -53,16 +53,15 @@ void run_exact_bins(const product_job& given, const cpu_product_plan& plan) {
     for (uint64_t* next = memory.get(); std::ssize(tables) < plan.threads; next += words)
       tables.push_back(given.tables_in(std::memset(next, 0, given.table_bytes(bins)), bins));
     for_each_span(
-        plan.threads, work.shape.elements(), elements_per_span,
+        plan.threads, work.shape.elements(), elements_per_exact_span,
         [&](int worker, int64_t begin, int64_t end) { add_span(given, tables[worker], first, begin, end); });
     for (int worker = 1; worker < plan.threads; ++worker) {
       merge_into(tables[0].factors, tables[worker].factors);
       merge_into(tables[0].products, tables[worker].products);
     }
     if (keeps) return;
-    finish_products_task step = finishing(given, tables[0]);
-    step.first_bin = first;
-    for_each(bins, step);
+    for_each(bins, finish_products_task{tables[0], work.finish, given.factor_unit(), given.product_unit(),
+                                        given.ddof, first});
   }
 }
 

@@ -7,7 +7,7 @@
 namespace samebits::detail::cpu {
 namespace {
 
-constexpr int64_t elements_per_span = 1 << 15;
+constexpr int64_t elements_per_tile_span = 1 << 15;
 constexpr int64_t dense_batch = 1 << 14;
 constexpr int64_t rows_ahead = 4;
 
@@ -132,7 +132,7 @@ void run_as(const product_job& given, const cpu_product_plan& plan, const slice_
 
   if (plan.pieces == 1) {
     const int64_t effort = divide_up(work.shape.elements() + work.bins(), tiles.elements());
-    for_each_span(plan.threads, tiles.elements(), divide_up(elements_per_span, effort),
+    for_each_span(plan.threads, tiles.elements(), divide_up(elements_per_tile_span, effort),
                   [&](int /*worker*/, int64_t first, int64_t end) {
                     tile_reader<Real> reader(given, groups);
                     for (; first < end; ++first) {

@@ -35,15 +35,16 @@ class lending_scope {
 struct free_bytes {
   // Set for memory that was lent.
   scratch_allocator* lender = nullptr;
+  // Before it was aligned.
   void* start = nullptr;
   std::int64_t bytes = 0;
 
-  void operator()(void* memory) const {
-    lender != nullptr ? lender->deallocate(start, bytes, -1, nullptr) : std::free(memory);
+  void operator()(void* /*aligned*/) const {
+    lender != nullptr ? lender->deallocate(start, bytes, -1, nullptr) : std::free(start);
   }
 };
 
-// Not cleared. Dense memory is aligned to a cache line. Throws memory_error.
+// Not cleared. It is aligned to a cache line. Throws memory_error.
 std::unique_ptr<void, free_bytes> allocate_bytes(std::int64_t bytes, usage use);
 
 template <class T>

@@ -108,6 +108,11 @@ class entry_group {
   }
 
   void finish_in_limbs(int at) const {
+    if (const thread_table& only = *tables_[0];
+        digits_ == 0 && tables_.size() == 1 && only.has_row(first_ + at)) {
+      return finish_sum(filled_.finish, group_.places[at], only.row(first_ + at), format_.unit_exponent,
+                        only.flags(first_ + at), group_.counts[at]);
+    }
     line_sum sum;
     const limb_row total{sum.limbs, 1, {0, format_.limbs}};
     for (int digit = 0; digit < digits_; ++digit) {

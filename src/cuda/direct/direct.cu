@@ -3,6 +3,7 @@
 #include "cuda/direct/add_terms.cuh"
 #include "cuda/direct/finish_words.cuh"
 #include "cuda/totals/block_totals.cuh"
+#include "cuda/totals/empty_bins.cuh"
 
 namespace samebits::detail::cuda {
 namespace {
@@ -64,6 +65,7 @@ template <class Total>
 __global__ void __launch_bounds__(direct_threads, 2)
     add_directly(const __grid_constant__ job work, const __grid_constant__ direct_arrays arrays,
                  uint64_t* own_fault) {
+  follow_earlier_kernels();
   const direct_plan& plan = arrays.plan;
   direct_state& state = *arrays.state;
   const bool is_leader = blockIdx.x == 0 && threadIdx.x == 0;
@@ -103,7 +105,8 @@ __global__ void __launch_bounds__(direct_threads, 2)
       continue;
     }
     if (arrays.row_tags != nullptr && first == 0 && !work.finish.adds_to_old()) {
-      store_all_as_empty(work);
+      store_as_empty(work.finish.out, 0, work.bins(), blockIdx.x * blockDim.x + threadIdx.x,
+                     gridDim.x * blockDim.x);
       wait_for_grid();
     }
     finish_words(work, pass, smaller(pass.places, plan.places - first));

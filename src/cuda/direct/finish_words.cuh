@@ -180,19 +180,4 @@ __device__ __forceinline__ void finish_words(const job& work, const direct_words
   }
 }
 
-// For hashed bins, before any that was named is finished.
-__device__ __forceinline__ void store_all_as_empty(const job& work) {
-  const result_array& out = work.finish.out;
-  const int bytes = size_of(out.type);
-  const uint64_t pattern = out.empty_pattern();
-  const bool is_aligned = reinterpret_cast<std::uintptr_t>(out.data) % sizeof(ulonglong2) == 0;
-  const int64_t vectors = is_aligned ? work.bins() * bytes / sizeof(ulonglong2) : 0;
-  for_each_item(vectors, [&](int64_t at) {
-    reinterpret_cast<ulonglong2*>(out.data)[at] = {pattern, pattern};
-  });
-  const int64_t done = vectors * (sizeof(ulonglong2) / bytes);
-  for_each_item(work.bins() - done,
-                [&](int64_t at) { store_bits(out.address(done + at), out.type, out.empty.bits); });
-}
-
 }  // namespace samebits::detail::cuda

@@ -46,6 +46,7 @@ __device__ __forceinline__ uint32_t copy_keys(const job& work, const grouping& t
 
 __global__ void __launch_bounds__(grouping_threads, 1)
     group_by_key(const __grid_constant__ job work, const __grid_constant__ grouping task) {
+  follow_earlier_kernels();
   clear_in_grid(task.cleared, task.cleared_bytes);
   clear_in_grid(task.groups.starts, sizeof(uint32_t) * (task.size + int64_t{1}));
   clear_in_grid(task.groups.summary, sizeof(group_summary));
@@ -59,7 +60,6 @@ __global__ void __launch_bounds__(grouping_threads, 1)
   const bool waits = !falls && has_slices(blockIdx.x);
   if (fits_ranges(task) && !waits) order_tile_by_range(task, tile);
   wait_for_grid();
-  let_next_kernel_start();
 
   if (first_bad != no_entry && !work.keys.drop_bad)
     work.finish.fault.raise(fault_kind::bad_index, first_bad * work.keys.position_step);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cuda/loaders/pack.cuh"
+#include "cuda/runtime/launch.cuh"
 
 namespace samebits::detail::cuda {
 
@@ -153,8 +154,8 @@ struct even_keys {
   }
 };
 
-// One axis of listed edges. All of a pack's coordinates go down the tree together, and its upper levels each
-// lie in one line of the cache.
+// One axis of listed edges. All of a pack's coordinates go down the tree together. Its upper levels lie in
+// shared memory, where a load does not wait behind those of the input.
 template <class Real>
 struct listed_keys {
   using stored = Real;
@@ -167,28 +168,52 @@ struct listed_keys {
     return !axis.is_even && axis.coordinates.type == dtype_of<Real> && axis.listed.tree != nullptr;
   }
 
+  static constexpr int staged_depth = sizeof(Real) == 4 ? 10 : 9;
+  static_assert(sizeof(Real) << staged_depth == staged_tree_bytes);
+
+  static __device__ __forceinline__ Real* staged_tree() {
+    return reinterpret_cast<Real*>(dynamic_shared_memory() +
+                                   (dynamic_shared_bytes() - staged_tree_bytes) / 4);
+  }
+
+  // By the whole block. A barrier must follow.
+  static __device__ __forceinline__ void stage(const job& work) {
+    const listed_axis& axis = work.keys.axes[0].listed;
+    for (int node = 1 + threadIdx.x; node < 1 << smaller(axis.tree_depth(), staged_depth); node += blockDim.x)
+      staged_tree()[node] = static_cast<const Real*>(axis.tree)[node];
+  }
+
   template <int Width, class Raw>
   static __device__ __forceinline__ void decode(const job& work, const Raw& raw, const pack_place& /*place*/,
                                                 uint32_t (&keys)[Width]) {
     const job_axis& axis = work.keys.axes[0];
-    const auto* const tree = static_cast<const Real*>(axis.listed.tree);
+    const auto* const staged = reinterpret_cast<const std::byte*>(staged_tree());
     const int depth = axis.listed.tree_depth();
-    const Real root = tree[1];
-    const auto children = *reinterpret_cast<const vector<Real, 2>*>(tree + 2);
+    const auto top = *reinterpret_cast<const vector<Real, 4>*>(staged);
+    // Nodes count bytes here, which saves each step a shift.
+    constexpr uint32_t node = sizeof(Real);
 #pragma unroll
     for (int i = 0; i < Width; ++i) {
-      const bool is_right = raw(i) >= root;
-      keys[i] = (is_right ? 6 : 4) + (raw(i) >= (is_right ? children.at[1] : children.at[0]) ? 1 : 0);
+      const bool is_right = raw(i) >= top.at[1];
+      keys[i] = (is_right ? 6 * node : 4 * node) + (raw(i) >= (is_right ? top.at[3] : top.at[2]) ? node : 0);
     }
-#pragma unroll 2
-    for (int level = 2; level < depth; ++level) {
+    const auto descend = [&](const std::byte* tree) {
 #pragma unroll
-      for (int i = 0; i < Width; ++i) keys[i] = 2 * keys[i] + (raw(i) >= tree[keys[i]] ? 1 : 0);
+      for (int i = 0; i < Width; ++i)
+        keys[i] = 2 * keys[i] + (raw(i) >= *reinterpret_cast<const Real*>(tree + keys[i]) ? node : 0);
+    };
+#pragma unroll
+    for (int level = 2; level < staged_depth; ++level) {
+      if (level >= depth) break;
+      descend(staged);
     }
+#pragma unroll 1
+    for (int level = staged_depth; level < depth; ++level)
+      descend(static_cast<const std::byte*>(axis.listed.tree));
     const auto bins = static_cast<uint32_t>(axis.listed.bins);
 #pragma unroll
     for (int i = 0; i < Width; ++i) {
-      keys[i] -= (1U << depth) + 1;
+      keys[i] = keys[i] / node - ((1U << depth) + 1);
       if (keys[i] >= bins)
         keys[i] = !axis.keeps_outside ? left_out
                   : isnan(raw(i))     ? bins + 2
@@ -295,6 +320,7 @@ struct pair_values {
 
 template <class Total, class Keys, class Values, int Width = 4>
 struct line_loader {
+  using keys = Keys;
   using key_loader = columns_loader<Keys, Width>;
   using value_loader = columns_loader<Values, Width>;
   using elements = pack<Total, Width>;

@@ -143,6 +143,10 @@ __global__ void __launch_bounds__(1024)
   const int slice_bins = smaller(shape.slice_bins, bins - slice_first);
   follow_earlier_kernels();
   if (slice_bins <= 0 || reader >= readers) return sign_receipt(work.finish.fault, turn);
+  if constexpr (requires { Loader::keys::stage(work); }) {
+    __syncthreads();
+    Loader::keys::stage(work);
+  }
 
   const block_totals<Total> totals(work, dynamic_shared_memory(), {slice_bins, plan.copy_shift}, shape.window,
                                    sum_overflow::into(table, slice_first));

@@ -1,4 +1,5 @@
 // Elements are added to tables of limbs. A block keeps the limbs that most of them reach in shared memory.
+#include "core/products/finish_enclosed.hpp"
 #include "cuda/loaders/load_each.cuh"
 #include "cuda/products/products.hpp"
 #include "cuda/products/shared_limbs.cuh"
@@ -230,7 +231,22 @@ __global__ void __launch_bounds__(threads, 1)
   }
 }
 
+__global__ void finish_exact_bins(const __grid_constant__ product_job given,
+                                  const __grid_constant__ exact_pass current) {
+  follow_earlier_kernels();
+  if (!may_write_results(given)) return;
+  for_each_item(current.tables.factors.bins, [&](int64_t at) {
+    if (current.open != nullptr && current.open[at] == 0) return;
+    finish_limb_totals(given, current.first_bin + at,
+                       limb_totals::in(current.tables, at, given.factor_unit(), given.product_unit()));
+  });
+}
+
 }  // namespace
+
+void finish_exactly_added(const queue& on, const product_job& given, const exact_pass& current) {
+  launch_next(on, finish_exact_bins, over_items(current.tables.factors.bins, warp_lanes), given, current);
+}
 
 void add_exactly(const queue& on, const product_job& given, const exact_pass& current) {
   const job& work = given.work;

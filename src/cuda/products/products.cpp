@@ -1,6 +1,5 @@
 #include "cuda/products/products.hpp"
 
-#include "cuda/backend.hpp"
 #include "cuda/segments/segments.hpp"
 
 namespace samebits::detail::cuda {
@@ -8,10 +7,7 @@ namespace {
 
 void add_and_finish(const queue& on, const product_job& given, const exact_pass& current) {
   add_exactly(on, given, current);
-  finish_products_task step = finishing(given, current.tables);
-  step.first_bin = current.first_bin;
-  step.open = current.open;
-  for_each(on, current.tables.factors.bins, step);
+  finish_exactly_added(on, given, current);
 }
 
 void run_in_segments(const queue& on, const product_job& given, const gpu_product_plan& plan,
@@ -43,6 +39,8 @@ void run_products(const queue& on, const product_job& given, const gpu_product_p
   const std::shared_ptr<void> memory = plan.scratch_bytes > 0 ? on.scratch(plan.scratch_bytes) : nullptr;
   if (plan.method == product_method::segments)
     return run_in_segments(on, given, plan, static_cast<std::byte*>(memory.get()));
+  if (plan.method == product_method::partition)
+    return partition_squares(on, given, plan.partition, static_cast<std::byte*>(memory.get()));
   for (int64_t first = 0; first < given.work.bins(); first += plan.bins_per_pass) {
     const int64_t bins = smaller(plan.bins_per_pass, given.work.bins() - first);
     on.zero(memory.get(), given.table_bytes(bins));

@@ -52,5 +52,9 @@ struct exact_pass {
 };
 
 void add_exactly(const queue& on, const product_job& given, const exact_pass& current);
+void finish_exactly_added(const queue& on, const product_job& given, const exact_pass& current);
+
+// For product_method::partition.
+void partition_squares(const queue& on, product_job given, const gpu_plan& plan, std::byte* scratch);
 
 }  // namespace samebits::detail::cuda

@@ -1,16 +1,11 @@
 // Threads gather a few columns of one bin in registers. A short segment has a thread or a few lanes, and a
 // long one whole blocks.
-#include "core/tasks/product_tasks.hpp"
 #include "cuda/products/loaders.cuh"
 #include "cuda/products/shared_limbs.cuh"
 #include "cuda/segments/listing.cuh"
 
 namespace samebits::detail::cuda {
 namespace {
-
-__device__ __forceinline__ bool is_faultless(const job& work) {
-  return work.finish.fault.word == nullptr || may_finish(work.finish.fault);
-}
 
 __device__ __forceinline__ strided_span segment_of(const product_job& given, const product_segments& list,
                                                    uint32_t key) {
@@ -66,7 +61,7 @@ __device__ __noinline__ void finish_together_exactly(const product_job& given, c
     __syncthreads();
     if (threadIdx.x != 0) continue;
     exact_bin totals;
-    totals.take(tables, 0, given.factor_unit(), given.product_unit());
+    totals.take(limb_totals::in(tables, 0, given.factor_unit(), given.product_unit()));
     totals.finish(given.work.finish, given.ddof, bin_at(given.work, {first.outer, 0, inner}, first.along));
   }
 }
@@ -154,7 +149,7 @@ __global__ void __launch_bounds__(product_threads, 4)
     gather_products(const __grid_constant__ product_job given,
                     const __grid_constant__ product_segments list) {
   follow_earlier_kernels();
-  if (!is_faultless(given.work)) return;
+  if (!may_write_results(given)) return;
   if (blockIdx.x < list.plan.piece_blocks) {
     gather_pieces<Loader>(given, list);
   } else {
@@ -171,7 +166,7 @@ __device__ __forceinline__ void clear_bin(const bin_table& table, int64_t bin) {
 __global__ void __launch_bounds__(product_threads)
     merge_pieces(const __grid_constant__ product_job given, const __grid_constant__ product_segments list) {
   follow_earlier_kernels();
-  if (!is_faultless(given.work)) return;
+  if (!may_write_results(given)) return;
   const uint32_t across = 1U << list.plan.merge_shift;
   const uint32_t pieces = list.has_keys() ? list.groups.summary->pieces : 1;
   for_each_tile(given, list, pieces, gridDim.x, across, [&](const segment_piece& piece, element_place first) {

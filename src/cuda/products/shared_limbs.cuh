@@ -6,6 +6,10 @@
 
 namespace samebits::detail::cuda {
 
+__device__ __forceinline__ bool may_write_results(const product_job& given) {
+  return given.work.finish.fault.word == nullptr || may_finish(given.work.finish.fault);
+}
+
 // As bounded_row, for a row that many threads share.
 struct bounded_atomic_row {
   limb_row row;

@@ -11,7 +11,7 @@ namespace {
 
 // More would leave the L1 cache no room for loads in flight.
 constexpr int most_slots = 24 << 10;
-constexpr int keys_in_flight = 8;
+constexpr int keys_per_turn = 8;
 using slot_number = std::uint16_t;
 
 struct key_set {
@@ -64,17 +64,17 @@ __global__ void __launch_bounds__(max_block_threads)
   auto* const copy = reinterpret_cast<uint64_t*>(dynamic_shared_memory());
   for (uint32_t slot = threadIdx.x; slot <= set.slot_count; slot += blockDim.x) copy[slot] = 0;
   __syncthreads();
-  const uint32_t tile = keys_in_flight * blockDim.x;
+  const uint32_t tile = keys_per_turn * blockDim.x;
 #pragma unroll 1
   for (uint32_t start = blockIdx.x * tile; start < length; start += gridDim.x * tile) {
     const uint32_t first = start + threadIdx.x;
-    uint32_t places[keys_in_flight];
+    uint32_t places[keys_per_turn];
 #pragma unroll
-    for (int i = 0; i < keys_in_flight; ++i) places[i] = smaller(first + i * blockDim.x, length - 1);
-    uint64_t bits[keys_in_flight];
+    for (int i = 0; i < keys_per_turn; ++i) places[i] = smaller(first + i * blockDim.x, length - 1);
+    uint64_t bits[keys_per_turn];
     load_each(keys.data, keys, places, bits);
 #pragma unroll
-    for (int i = 0; i < keys_in_flight; ++i) {
+    for (int i = 0; i < keys_per_turn; ++i) {
       const uint32_t slot = slot_of(set, key_word(bits[i], keys.type));
       if (slot == UINT32_MAX) return;
       if (first + i * blockDim.x < round_up(length, 4U))
@@ -102,8 +102,8 @@ __global__ void rank_words(const __grid_constant__ key_set set, dtype type, std:
 
 // Both arrays have room for a whole last four.
 __global__ void __launch_bounds__(max_block_threads)
-    write_ranks(const __grid_constant__ key_set set, const slot_number* slots_of_keys,
-                const slot_number* ranks_of_slots, uint32_t length, uint32_t* ranks) {
+    look_up_ranks(const __grid_constant__ key_set set, const slot_number* slots_of_keys,
+                  const slot_number* ranks_of_slots, uint32_t length, uint32_t* ranks) {
   follow_earlier_kernels();
   if (*set.count > set.capacity) return;
   auto* const copy = reinterpret_cast<slot_number*>(dynamic_shared_memory());
@@ -149,14 +149,14 @@ std::optional<ranked_keys> rank_by_hashing(const queue& on, const column& keys, 
                     static_cast<uint32_t>(capacity), at(uint32_t{}, 0),
                     at(uint64_t{}, words_at),        at(slot_number{}, slots_of_words_at)};
   ranked_keys ranked{0, on.scratch(distinct_bytes), on.scratch(ranks_bytes), dtype::int32};
-  const int64_t blocks = std::min<int64_t>(divide_up<int64_t>(length, keys_in_flight * max_block_threads),
-                                           facts.multiprocessors);
+  const int64_t blocks =
+      std::min<int64_t>(divide_up<int64_t>(length, keys_per_turn * max_block_threads), facts.multiprocessors);
   on.zero(memory.get(), words_at);
   launch(on, find_slots, {blocks, max_block_threads, static_cast<int>((slots + 1) * sizeof(uint64_t))}, keys,
          static_cast<uint32_t>(length), set, at(slot_number{}, slots_of_keys_at));
   launch_next(on, rank_words, over_items(warp_lanes * capacity), set, keys.type,
               static_cast<std::byte*>(ranked.distinct.get()), at(slot_number{}, ranks_of_slots_at));
-  launch_next(on, write_ranks,
+  launch_next(on, look_up_ranks,
               {2 * blocks, max_block_threads, static_cast<int>((slots + 1) * sizeof(slot_number))}, set,
               at(slot_number{}, slots_of_keys_at), at(slot_number{}, ranks_of_slots_at),
               static_cast<uint32_t>(length), static_cast<uint32_t*>(ranked.ranks.get()));

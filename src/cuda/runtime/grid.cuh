@@ -8,7 +8,7 @@
 
 namespace samebits::detail::cuda {
 
-// It may get fewer blocks than it asks for.
+// It may get fewer blocks than it asks for, and must first call follow_earlier_kernels.
 template <class... Parameters>
 void launch_together(const queue& on, void (*kernel)(Parameters...), const launch_shape& shape,
                      const std::type_identity_t<Parameters>&... arguments) {
@@ -17,7 +17,12 @@ void launch_together(const queue& on, void (*kernel)(Parameters...), const launc
 }
 
 // Afterwards each thread sees what all have written.
-__device__ __forceinline__ void wait_for_grid() { cooperative_groups::this_grid().sync(); }
+__device__ __forceinline__ void wait_for_grid() {
+#if __CUDA_ARCH__ >= 900
+  if (__clusterSizeInBlocks() == gridDim.x) return cooperative_groups::this_cluster().sync();
+#endif
+  cooperative_groups::this_grid().sync();
+}
 
 // One word for each block, written before a wait and read after it, which needs no clearing.
 struct block_votes {

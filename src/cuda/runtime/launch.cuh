@@ -54,6 +54,12 @@ __device__ __forceinline__ uint32_t* dynamic_shared_memory() {
   return dynamic_words;
 }
 
+__device__ __forceinline__ uint32_t dynamic_shared_bytes() {
+  uint32_t bytes;
+  asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(bytes));
+  return bytes;
+}
+
 __device__ __forceinline__ void atomic_add_64(uint64_t* target, uint64_t amount) {
   atomicAdd(reinterpret_cast<unsigned long long*>(target), amount);
 }

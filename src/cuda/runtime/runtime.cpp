@@ -7,6 +7,8 @@
 #include <map>
 #include <mutex>
 #include <set>
+#include <span>
+#include <tuple>
 
 #include "cuda/runtime/driver.hpp"
 #include "samebits/error.hpp"
@@ -29,7 +31,7 @@ class outside_capture {
 struct registry {
   std::mutex lock;
   std::map<int, device_state> devices;
-  std::set<std::pair<int, const void*>> roomy_kernels;
+  std::set<std::tuple<int, const void*, cudaFuncAttribute>> set_attributes;
   std::deque<fault_report*> free_reports;
   uint64_t last_owner = 0;
 };
@@ -76,6 +78,8 @@ device_state describe_device(int number) {
   const device_scope scope(device);
   const outside_capture setting_up;
   device.overlaps_kernels = kernels_can_overlap();
+  if (!device.overlaps_kernels) device.facts.cluster_blocks = 0;
+  if (const char* trial = std::getenv("CLUSTER")) device.facts.cluster_blocks = std::atoi(trial);
 
   cudaMemPoolProps pool{};
   pool.allocType = cudaMemAllocationTypePinned;
@@ -88,15 +92,30 @@ device_state describe_device(int number) {
   return device;
 }
 
-// Always the device's most, so that threads which launch one kernel at once cannot undercut each other.
-void allow_most_shared_memory(const device_state& device, const void* kernel) {
+void set_once(const device_state& device, const void* kernel, cudaFuncAttribute attribute, int value) {
   registry& known = shared_registry();
   const std::scoped_lock guard(known.lock);
-  if (known.roomy_kernels.contains({device.number, kernel})) return;
-  const int most = device.facts.shared_bytes - static_shared_bytes;
-  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most),
-        "preparing a kernel");
-  known.roomy_kernels.emplace(device.number, kernel);
+  if (known.set_attributes.contains({device.number, kernel, attribute})) return;
+  check(cudaFuncSetAttribute(kernel, attribute, value), "preparing a kernel");
+  known.set_attributes.emplace(device.number, kernel, attribute);
+}
+
+cudaLaunchAttribute overlapping() {
+  cudaLaunchAttribute overlap{};
+  overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  overlap.val.programmaticStreamSerializationAllowed = 1;
+  return overlap;
+}
+
+cudaError_t try_launch(cudaStream_t stream, const void* kernel, const launch_shape& shape,
+                       const void** arguments, std::span<cudaLaunchAttribute> attributes) {
+  const cudaLaunchConfig_t config{dim3(static_cast<unsigned>(shape.blocks)),
+                                  dim3(shape.threads),
+                                  static_cast<std::size_t>(shape.shared_bytes),
+                                  stream,
+                                  attributes.data(),
+                                  static_cast<unsigned>(attributes.size())};
+  return cudaLaunchKernelExC(&config, kernel, const_cast<void**>(arguments));
 }
 
 }  // namespace
@@ -182,20 +201,24 @@ void queue::wait() const { check(cudaStreamSynchronize(stream), "waiting for the
 
 void queue::launch(const void* kernel, const launch_shape& shape, const void** arguments,
                    bool may_overlap) const {
-  if (shape.shared_bytes > 48 * 1024 - static_shared_bytes) allow_most_shared_memory(*device, kernel);
-  cudaLaunchAttribute overlap{};
-  overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  overlap.val.programmaticStreamSerializationAllowed = 1;
-  const cudaLaunchConfig_t config{dim3(static_cast<unsigned>(shape.blocks)),
-                                  dim3(shape.threads),
-                                  static_cast<std::size_t>(shape.shared_bytes),
-                                  stream,
-                                  &overlap,
-                                  may_overlap && device->overlaps_kernels ? 1U : 0U};
-  check(cudaLaunchKernelExC(&config, kernel, const_cast<void**>(arguments)), "starting a kernel");
+  // Always the device's most, so that threads which launch one kernel at once cannot undercut each other.
+  if (shape.shared_bytes > 48 * 1024 - static_shared_bytes)
+    set_once(*device, kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+             device->facts.shared_bytes - static_shared_bytes);
+  cudaLaunchAttribute overlap = overlapping();
+  check(try_launch(stream, kernel, shape, arguments,
+                   {&overlap, may_overlap && device->overlaps_kernels ? 1U : 0U}),
+        "starting a kernel");
 }
 
 void queue::launch_together(const void* kernel, launch_shape shape, const void** arguments) const {
+  if (shape.blocks <= device->facts.cluster_blocks) {
+    set_once(*device, kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1);
+    cudaLaunchAttribute attributes[] = {overlapping(), {cudaLaunchAttributeClusterDimension}};
+    attributes[1].val.clusterDim = {static_cast<unsigned>(shape.blocks), 1, 1};
+    if (try_launch(stream, kernel, shape, arguments, attributes) == cudaSuccess) return;
+    cudaGetLastError();
+  }
   // A process may have only some of the multiprocessors.
   for (;; shape.blocks /= 2) {
     const cudaError_t status =

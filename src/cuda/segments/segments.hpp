@@ -56,7 +56,7 @@ void group_slices(const queue& on, const job& work, const grouping_plan& plan, c
 // Writes the list's `gathered`, and raises the faults of the gather.
 void list_gathered_slices(const queue& on, const job& work, const segment_list& list, uint32_t* gathered);
 
-// Each starts the kernel for the plan's loader. They are files apart, so that they compile side by side.
+// Each starts the kernel for the plan's loader.
 void gather_across(const queue& on, const job& work, const segment_list& list);
 void gather_along(const queue& on, const job& work, const segment_list& list);
 void gather_singly(const queue& on, const job& work, const segment_list& list);

@@ -103,6 +103,9 @@ class block_totals {
   }
 
   __device__ __forceinline__ const shared_sums<sum_overflow>& sums() const { return sums_; }
+  __device__ __forceinline__ uint64_t count_of(int bin) const {
+    return is_counted() ? counts_.total(bin) : 0;
+  }
 
   // By the whole block, after a barrier. Blocks start at different bins, so that they do not queue for one.
   __device__ __forceinline__ void merge_into(const bin_table& table, int64_t first_bin) const {
@@ -149,9 +152,6 @@ class block_totals {
   }
 
   __device__ __forceinline__ bool is_counted() const { return is_count<Total> || work_.total().counted; }
-  __device__ __forceinline__ uint64_t count_of(int bin) const {
-    return is_counted() ? counts_.total(bin) : 0;
-  }
 
   __device__ __forceinline__ auto folds() const {
     return shared_folds<value>{reinterpret_cast<value*>(words_), sums_.layout, work_.total().code.how};

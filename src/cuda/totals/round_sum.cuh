@@ -1,10 +1,8 @@
 // From a sum in registers to its result, in float64 arithmetic wherever that can tell what it is.
 #pragma once
 
-#include <cuda_bf16.h>
-#include <cuda_fp16.h>
-
 #include "core/finish/finish_bin.hpp"
+#include "core/nearest_float.hpp"
 #include "cuda/loaders/pack.cuh"
 #include "cuda/totals/bounds.cuh"
 #include "cuda/totals/float_pair.cuh"
@@ -12,18 +10,8 @@
 namespace samebits::detail::cuda {
 
 template <class Out>
-using bits_of = std::conditional_t<sizeof(Out) == 8, uint64_t,
-                                   std::conditional_t<sizeof(Out) == 4, uint32_t, std::uint16_t>>;
-
-template <class Out>
 __device__ __forceinline__ bits_of<Out> nearest_bits(double number) {
-  bits_of<Out> bits;
-  if constexpr (std::is_same_v<Out, float>) bits = __float_as_uint(__double2float_rn(number));
-  if constexpr (std::is_same_v<Out, double>) bits = __double_as_longlong(number);
-  if constexpr (std::is_same_v<Out, float16>) bits = __half_as_ushort(__double2half(number));
-  if constexpr (std::is_same_v<Out, bfloat16>) bits = __nv_bfloat16_raw(__double2bfloat16(number)).x;
-  constexpr auto nan = static_cast<bits_of<Out>>(format_of(dtype_of<Out>).canonical_nan());
-  return isnan(number) ? nan : bits;
+  return bit_cast<bits_of<Out>>(nearest_float<Out>(number));
 }
 
 // Calls visit(Out{}) for a float type.

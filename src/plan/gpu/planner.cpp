@@ -16,6 +16,7 @@ bool plan_strategy(const gpu_planning& given, gpu_plan& plan, scratch_layout& sc
   if (plan.method == strategy::private_bins) return plan_private_bins(given, plan, scratch);
   if (plan.method == strategy::partition) return plan_partition(given, plan, scratch);
   if (plan.method == strategy::direct) return plan_direct(given, plan, scratch);
+  if (plan.method == strategy::chains) return plan_chains(given, plan, scratch);
   return plan.method == strategy::segments && plan_segments(given, plan, scratch);
 }
 
@@ -58,9 +59,19 @@ strategy best_with_keys(const gpu_planning& given, strategy in_shared_memory, in
                                                                           : in_shared_memory;
 }
 
+// For lines with an index each, whose bins mostly take one element or none, and whose blocks fill the GPU.
+bool suits_chains(const gpu_planning& given) {
+  const job& work = given.work;
+  const int64_t blocks = work.shape.outer * divide_up(work.keys.size, given.tuning.chained_bins);
+  const bool skips_most_bins = work.finish.adds_to_old() && given.hashes_bins();
+  return work.keys.kind == key_kind::index && !work.keys.index_per_slice && !skips_most_bins &&
+         work.keys.size >= std::max(work.shape.length, given.tuning.least_chained_bins) &&
+         blocks >= given.facts.multiprocessors / 2;
+}
+
 // The strategies to try, best first. Private bins come last: they make do with little scratch, by passing
 // over the input again and again.
-std::array<strategy, 6> preferences(const gpu_planning& given) {
+std::array<strategy, 7> preferences(const gpu_planning& given) {
   const job& work = given.work;
   const int64_t slices = divide_up<int64_t>(given.bins, given.private_capacity());
   const strategy in_shared_memory = best_in_shared_memory(given, slices);
@@ -72,6 +83,7 @@ std::array<strategy, 6> preferences(const gpu_planning& given) {
   const bool is_tiny =
       given.elements <= given.tuning.single_block_elements && given.bins <= given.tuning.single_block_bins;
   return {is_tiny ? strategy::single_block : strategy::automatic,
+          suits_chains(given) ? strategy::chains : strategy::automatic,
           best,
           strategy::one_bin,
           in_shared_memory,

@@ -5,7 +5,7 @@ namespace samebits::detail {
 bool plan_private_bins(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch) {
   const gpu_tuning& tuning = given.tuning;
   private_plan& plan = whole.private_bins;
-  const int room = given.shared_room() - spare_bin_bytes;
+  const int room = given.private_room();
   const int capacity = given.private_capacity();
   const int64_t table_bytes =
       std::min(tuning.free_scratch_bytes, given.scratch_limit - scratch.bytes - scratch_alignment);
@@ -29,7 +29,9 @@ bool plan_private_bins(const gpu_planning& given, gpu_plan& whole, scratch_layou
       std::min<int64_t>({tuning.copies_bytes, room, word_bytes * given.elements / readers});
   const int copy_bytes = plan.slice_bins * given.shared_bin_bytes(plan.window_limbs);
   plan.copy_shift = floor_log2(std::min<int64_t>(warp_lanes, copies_bytes / copy_bytes));
-  plan.launch = {readers * plan.slices, max_block_threads, (copy_bytes << plan.copy_shift) + spare_bin_bytes};
+  plan.launch = {
+      readers * plan.slices, max_block_threads,
+      round_up((copy_bytes << plan.copy_shift) + spare_bin_bytes, vector_bytes) + given.staged_bytes()};
   plan.most_slices = static_cast<int>(plan.launch.blocks / least_readers);
   plan.table = scratch.take(whole.bins_per_pass * given.table.bytes_per_bin());
   return true;

@@ -121,13 +121,38 @@ bool plan_segments(const product_job& given, const gpu_planning& planning, gpu_p
   return whole.scratch_bytes <= planning.scratch_limit;
 }
 
-bool prefers_exact_bins(const product_job& given, const gpu_planning& planning) {
+// A bin is one row of limbs: its sum, and above that the sum of its squares.
+bool plan_partition_of_squares(const product_job& given, const gpu_planning& planning,
+                               gpu_product_plan& whole) {
+  if (given.weights.present || !is_float(given.values().type) || given.work.keys.kind != key_kind::index)
+    return false;
+  const job summing = given.as_sum();
+  gpu_tuning tuning = planning.tuning;
+  tuning.float32_sampled_limbs = tuned.float32_part_limbs;
+  tuning.wide_sampled_limbs = tuned.float64_part_limbs;
+  gpu_planning of_parts{summing, planning.facts, tuning, planning.scratch_limit};
+  of_parts.table.window.count = given.factor_layout().window.count + given.product_layout().window.count;
+  scratch_layout scratch;
+  whole.method = product_method::partition;
+  if (!plan_partition(of_parts, whole.partition, scratch)) return false;
+  whole.scratch_bytes = scratch.bytes;
+  return scratch.bytes <= std::min(planning.scratch_limit, planning.promised_scratch());
+}
+
+// Grouping costs more than limbs in shared memory do, if narrow rows are many.
+strategy best_strategy(const product_job& given, const gpu_planning& planning) {
   const job& work = given.work;
-  return work.keys.kind == key_kind::index && work.keys.groups == nullptr &&
-         work.shape.outer * work.shape.inner < tuned.exact_row_elements &&
-         planning.elements >=
-             std::max(tuned.least_exact_elements, planning.bins * tuned.exact_elements_per_bin) &&
-         plan_exact_bins(given, planning, planning.bins).slices > 0;
+  if (work.keys.kind != key_kind::index || work.keys.groups != nullptr ||
+      work.shape.outer * work.shape.inner >= tuned.exact_row_elements ||
+      planning.elements < tuned.least_exact_elements)
+    return strategy::segments;
+  const int slices = plan_exact_bins(given, planning, planning.bins).slices;
+  const bool has_full_bins = planning.elements >= planning.bins * tuned.exact_elements_per_bin;
+  const bool partitions = work.shape.is_line() && !work.terms.gather.slices.present &&
+                          !given.weights.present && is_float(given.values().type) &&
+                          planning.elements >= tuned.least_partitioned_elements;
+  if (slices > 0 && has_full_bins && (slices == 1 || !partitions)) return strategy::private_bins;
+  return partitions ? strategy::partition : strategy::segments;
 }
 
 }  // namespace
@@ -136,9 +161,13 @@ gpu_product_plan plan_products_for_gpu(const product_job& given, const gpu_facts
                                        const gpu_tuning& tuning, const plan_request& request) {
   const gpu_planning planning{given.work, facts, tuning, request.scratch_limit};
   const bool keeps = given.work.finish.keeps();
-  const bool is_forced = request.forced == strategy::private_bins || request.forced == strategy::direct;
-  const bool gathers =
-      request.forced == strategy::segments || !(is_forced || prefers_exact_bins(given, planning));
+  const bool is_forced = request.forced == strategy::private_bins || request.forced == strategy::direct ||
+                         request.forced == strategy::segments || request.forced == strategy::partition;
+  const strategy wanted = is_forced ? request.forced : best_strategy(given, planning);
+  if (gpu_product_plan plan;
+      !keeps && wanted == strategy::partition && plan_partition_of_squares(given, planning, plan))
+    return plan;
+  const bool gathers = wanted == strategy::segments || wanted == strategy::partition;
   if (gpu_product_plan plan; !keeps && gathers && plan_segments(given, planning, plan)) return plan;
 
   gpu_product_plan plan{.method = product_method::exact_bins, .bins_per_pass = planning.bins};

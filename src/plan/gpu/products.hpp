@@ -31,6 +31,12 @@ struct gpu_product_tuning {
   number exact_elements_per_bin = 256;
   number most_exact_slices = 3;
   number exact_elements_per_thread = 16;
+
+  // Fewer elements are grouped within the cache, in less time than a partition's kernels take to start.
+  number least_partitioned_elements = 1 << 21;
+  // For a sum of ordinary data and the sum of its squares together.
+  number float32_part_limbs = 8;
+  number float64_part_limbs = 11;
 };
 
 // An index has a key for each slice and is aligned, unless the totals are kept. Throws memory_error if

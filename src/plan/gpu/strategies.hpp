@@ -62,10 +62,13 @@ struct gpu_planning {
   // So few bins are named that a cost for each bin would outweigh the rest.
   bool hashes_bins() const { return bins / tuning.hashed_bins_per_element >= elements; }
 
-  // The most bins that one block of private_bins holds.
-  int private_capacity() const {
-    return (shared_room() - spare_bin_bytes) / shared_bin_bytes(sampled_limbs());
+  int staged_bytes() const {
+    return work.keys.axis_count == 1 && work.keys.axes[0].listed.tree != nullptr ? staged_tree_bytes : 0;
   }
+
+  // The bytes and the most bins that one block of private_bins has.
+  int private_room() const { return shared_room() - spare_bin_bytes - staged_bytes(); }
+  int private_capacity() const { return private_room() / shared_bin_bytes(sampled_limbs()); }
 };
 
 // Each sets its own part of the plan and takes its scratch, or returns false if it cannot run the job.
@@ -75,6 +78,7 @@ bool plan_private_bins(const gpu_planning& given, gpu_plan& whole, scratch_layou
 bool plan_partition(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch);
 bool plan_segments(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch);
 bool plan_direct(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch);
+bool plan_chains(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch);
 
 // Whether a sum or mean can take cuda/segments/plain_rows.cuh, with `width` columns to a thread.
 bool has_plain_rows(const job& work, int width);

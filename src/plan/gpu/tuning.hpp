@@ -96,8 +96,16 @@ struct gpu_tuning {
   number direct_bins_per_thread = 4;
   number grouping_slices_per_block = 1024;
   number grouping_keys_per_thread = 4;
+  // A cluster ends the work of this many times its blocks sooner than a grid of those would.
+  number cluster_overload = 3;
   // One block takes as long for this many slices as all take to draw tickets.
   number most_range_slices = 16384;
+
+  // One thread follows a whole chain, which bounds the time that a hot bin takes.
+  number longest_chained_line = 8192;
+  // More would leave room for too few blocks on a multiprocessor, and fewer would leave their threads idle.
+  number chained_bins = 16384;
+  number least_chained_bins = 1024;
 
   // A segment is short up to one slice for this many in the job, which its thread ends well before the job
   // does,

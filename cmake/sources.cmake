@@ -1,0 +1,20 @@
+# GCC copies and clears views and jobs with x86's string instructions, which are slow to start.
+function(samebits_speed_small_copies target)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    set(strategy "vector_loop:512:noalign,libcall:-1:noalign")
+    target_compile_options(${target} PRIVATE
+      "$<$<COMPILE_LANGUAGE:CXX>:-mmemcpy-strategy=${strategy};-mmemset-strategy=${strategy}>")
+  endif()
+endfunction()
+
+# Adds sources to the library as one translation unit. Most of a small file's time goes to its headers.
+function(samebits_add_together unit)
+  if(NOT SAMEBITS_UNITY)
+    target_sources(samebits PRIVATE ${ARGN})
+    return()
+  endif()
+  list(TRANSFORM ARGN REPLACE ".+" "#include \"\\0\"\n" OUTPUT_VARIABLE lines)
+  string(JOIN "" text ${lines})
+  file(CONFIGURE OUTPUT units/${unit} CONTENT "${text}")
+  target_sources(samebits PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/units/${unit})
+endfunction()

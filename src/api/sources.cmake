@@ -1,0 +1,25 @@
+samebits_add_together(api.cpp
+  api/axis_keys.cpp
+  api/bincount.cpp
+  api/buffer.cpp
+  api/call.cpp
+  api/checks.cpp
+  api/columns.cpp
+  api/complex.cpp
+  api/context.cpp
+  api/cpu_engine.cpp
+  api/describe.cpp
+  api/edges.cpp
+  api/faults.cpp
+  api/files.cpp
+  api/front_end.cpp
+  api/group_by.cpp
+  api/grouping.cpp
+  api/histogram.cpp
+  api/index_keys.cpp
+  api/products.cpp
+  api/reduce.cpp
+  api/resampling.cpp
+  api/round.cpp
+  api/run_job.cpp
+  api/scatter.cpp)

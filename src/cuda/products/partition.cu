@@ -1,0 +1,152 @@
+// Squares by key into many bins. A bin is one long integer, with its sum in the low limbs and the sum of its
+// squares above, so a partition fills and merges it as it does any sum.
+#include "core/products/finish_enclosed.hpp"
+#include "cuda/partition/fill.cuh"
+#include "cuda/products/products.hpp"
+
+namespace samebits::detail::cuda {
+namespace {
+
+// With one update of each limb, however many terms reach it.
+template <int Count>
+__device__ __forceinline__ void add_together(const shared_sums<sum_overflow>& sums, uint32_t bin,
+                                             const term<int64_t> (&terms)[Count]) {
+  int first = INT32_MAX;
+  int last = 0;
+#pragma unroll
+  for (const term<int64_t>& each : terms) {
+    first = smaller(first, each.limb);
+    last = larger(last, each.limb + 1);
+  }
+  int64_t amount = 0;
+#pragma unroll 1
+  for (int limb = first; limb <= last || amount != 0; ++limb) {
+#pragma unroll
+    for (const term<int64_t>& each : terms)
+      amount += limb == each.limb ? each.low : limb == each.limb + 1 ? each.high : 0;
+    const auto digit = static_cast<uint32_t>(amount);
+    amount = left_over(amount, digit != 0 ? atomicAdd(sums.limbs + limb * sums.layout.bins + bin, digit) : 0);
+  }
+}
+
+template <class Real>
+class part_of_squares {
+ public:
+  using total = sum_total<Real>;
+  using given = product_job;
+
+  table_layout layout;
+
+  static __device__ __forceinline__ const job& work_of(const product_job& squares) { return squares.work; }
+
+  // Positions count from the least value's last bit. Two spare bits are for the sign, as in any part.
+  __device__ __forceinline__ part_of_squares(const product_job& squares, const partition_state& state)
+      : given_(squares), least_(smaller(~state.least_position_inverted, state.greatest_position)) {
+    const int highest = state.greatest_position - least_;
+    const int headroom = bit_width(squares.work.shape.elements()) + 2;
+    factor_limbs_ = squares.sums_factors ? divide_up(highest + total::precision + headroom, limb_bits) : 0;
+    const int product_limbs = larger(divide_up(2 * (highest + total::precision) + headroom, limb_bits),
+                                     (2 * highest + (pieces - 1) * piece_bits) / limb_bits + 3);
+    layout = {{0, factor_limbs_ + product_limbs}, false, true};
+  }
+
+  __device__ __forceinline__ void add_four(const block_totals<total>& totals, const uint32_t* bins,
+                                           const Real* values) const {
+    const shared_sums<sum_overflow>& sums = totals.sums();
+    const auto limit = static_cast<uint32_t>(sums.layout.bins);
+    float_parts parts[4];
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      parts[i] = total::parts_of(values[i]);
+      parts[i].position = parts[i].mantissa != 0 ? parts[i].position - least_ : 0;
+      if (bins[i] >= limit) continue;
+      totals.add_count(bins[i], 1);
+      if (parts[i].special != 0) sums.overflow.flag(bins[i], parts[i].special);
+    }
+    // Sorted and equal keys would have a whole warp queue for each word.
+    if (((bins[0] ^ bins[1]) | (bins[0] ^ bins[2]) | (bins[0] ^ bins[3])) == 0) {
+      if (bins[0] < limit) add_run(sums, bins[0], parts);
+      return;
+    }
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      if (bins[i] >= limit) continue;
+      if (factor_limbs_ != 0) {
+        sums.add_inside<limb_scale<Real>::limbs_per_term>(
+            bins[i], make_term<typename limb_scale<Real>::mantissa>(parts[i]));
+      }
+#pragma unroll
+      for (int piece = 0; piece < pieces; ++piece) sums.add_inside<3>(bins[i], square_of(parts[i], piece));
+    }
+  }
+
+  __device__ __forceinline__ void finish(const block_totals<total>& totals, int64_t first_bin) const {
+    const shared_sums<sum_overflow>& sums = totals.sums();
+#pragma unroll 1
+    for (int bin = threadIdx.x; bin < sums.layout.bins; bin += blockDim.x) {
+      finish_row(first_bin + bin, sums.row(bin),
+                 sums.overflow.flags != nullptr ? sums.overflow.flags[bin] : 0, totals.count_of(bin));
+    }
+  }
+
+  __device__ __forceinline__ void finish_from(const bin_table& table, int64_t at, int64_t bin) const {
+    finish_row(bin, table.row(at), table.flags[at], table.counts[at]);
+  }
+
+ private:
+  // The square of a float64 is added in two halves.
+  static constexpr int pieces = sizeof(Real) / 4;
+  static constexpr int piece_bits = 53;
+
+  __device__ __forceinline__ term<int64_t> square_of(const float_parts& number, int piece) const {
+    const uint128_t square = uint128_t{number.mantissa} * number.mantissa;
+    const uint64_t bits =
+        static_cast<uint64_t>(square >> piece * piece_bits) & ((uint64_t{1} << piece_bits) - 1);
+    return make_term(static_cast<int64_t>(bits),
+                     limb_bits * factor_limbs_ + 2 * number.position + piece * piece_bits);
+  }
+
+  __device__ __forceinline__ void add_run(const shared_sums<sum_overflow>& sums, uint32_t bin,
+                                          const float_parts (&parts)[4]) const {
+#pragma unroll 1
+    for (int piece = factor_limbs_ != 0 ? -1 : 0; piece < pieces; ++piece) {
+      term<int64_t> terms[4];
+#pragma unroll
+      for (int i = 0; i < 4; ++i)
+        terms[i] = piece < 0 ? make_term<int64_t>(parts[i]) : square_of(parts[i], piece);
+      add_together(sums, bin, terms);
+    }
+  }
+
+  __device__ __forceinline__ void finish_row(int64_t bin, const_limb_row row, uint32_t flags,
+                                             uint64_t count) const {
+    const int unit = total::unit_exponent + least_;
+    const uint32_t square_flags = (flags & saw_nan) != 0 ? saw_nan : flags != 0 ? saw_plus_infinity : 0;
+    finish_limb_totals(given_, bin,
+                       {count,
+                        {row.limbs, row.stride, {0, factor_limbs_}},
+                        {&row[factor_limbs_], row.stride, {0, row.window.count - factor_limbs_}},
+                        unit,
+                        2 * unit,
+                        factor_limbs_ != 0 ? flags : 0,
+                        square_flags});
+  }
+
+  const product_job& given_;
+  int least_;
+  int factor_limbs_;
+};
+
+}  // namespace
+
+void partition_squares(const queue& on, product_job given, const gpu_plan& plan, std::byte* scratch) {
+  job& work = given.work = given.as_sum();
+  if (work.finish.fault.word == nullptr) work.finish.fault.word = reinterpret_cast<uint64_t*>(scratch);
+  for (int64_t first = 0; first < work.bins(); first += plan.bins_per_pass) {
+    const pass current{on, work, plan, scratch, first, smaller(plan.bins_per_pass, work.bins() - first)};
+    given.values().type == dtype::float64 ? split_and_fill<part_of_squares<double>>(current, given)
+                                          : split_and_fill<part_of_squares<float>>(current, given);
+  }
+}
+
+}  // namespace samebits::detail::cuda
