@@ -112,8 +112,33 @@ bool try_finish(const product_job& given, int64_t bin, const enclosed_bin& total
   return try_finish_enclosed(given, bin, totals);
 }
 
+// One bin's steps each wait for the last, but those of neighbouring bins share vectors.
+void try_finish_spreads(const product_job& given, int64_t first_bin, const row_sums& sums, int columns,
+                        int64_t rows, double underflow, bool* are_finished) {
+  const auto count = static_cast<double>(rows);
+  const double divisor = count * static_cast<double>(rows - given.ddof);
+  double highs[product_tile_columns];
+  double lows[product_tile_columns];
+  double radii[product_tile_columns];
+  for (int column = 0; column < columns; ++column) {
+    const ball variance =
+        divided(spread_of(count, sums.factors.enclosure(column), sums.products.enclosure(column, underflow)),
+                divisor);
+    highs[column] = variance.high;
+    lows[column] = variance.low;
+    radii[column] = variance.radius;
+  }
+  const job_finish& finish = given.work.finish;
+  for (int column = 0; column < columns; ++column) {
+    const ball variance{highs[column], lows[column], radii[column]};
+    are_finished[column] = try_store_float(
+        finish, first_bin + column, finish.kind == finish_kind::variance ? variance : square_root(variance));
+  }
+}
+
 template <class Real>
-constexpr product_kernels<Real> kernel_table{add_line<Real>, add_row<Real>, add_keyed<Real>, try_finish};
+constexpr product_kernels<Real> kernel_table{add_line<Real>, add_row<Real>, add_keyed<Real>, try_finish,
+                                             try_finish_spreads};
 
 const product_kernels<float>* narrow_kernels() { return &kernel_table<float>; }
 const product_kernels<double>* wide_kernels() { return &kernel_table<double>; }

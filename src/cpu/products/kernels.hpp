@@ -42,6 +42,9 @@ struct alignas(enclosed_entry_bytes) enclosed_entry {
   int64_t count;
 };
 
+// Float64 holds the product of two such counts.
+inline constexpr int64_t most_spread_rows = 1 << 26;
+
 // Real is float if float32 holds every value and factor, and otherwise double. Underflow is left to the
 // caller.
 template <class Real>
@@ -54,6 +57,10 @@ struct product_kernels {
   void (*add_keyed)(const Real* values, const Real* factors, int count, const int64_t* keys,
                     enclosed_entry* table);
   bool (*try_finish)(const product_job& given, int64_t bin, const enclosed_bin& totals);
+  // For a variance or its root, if every column has `rows` elements: more than ddof, and up to
+  // most_spread_rows.
+  void (*try_finish_spreads)(const product_job& given, int64_t first_bin, const row_sums& sums, int columns,
+                             int64_t rows, double underflow, bool* are_finished);
 };
 
 template <class Real>

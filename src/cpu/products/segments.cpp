@@ -23,14 +23,22 @@ template <class Real>
 class tile_reader {
  public:
   tile_reader(const product_job& given, const slice_groups& groups)
-      : given_(given), order_(groups.order()), pairs_(given) {}
+      : given_(given), order_(groups.order()), places_(groups.start(given.work.keys.size)), pairs_(given) {}
 
-  // Calls visit(column, totals) for each column.
+  // Calls visit(column, totals) for each column, except those of a whole segment that it has finished itself.
   template <class Visit>
-  void enclose(const tile& part, const Visit& visit) {
+  void enclose(const tile& part, bool is_whole, const Visit& visit) {
     if (given_.work.shape.inner < least_product_row) return visit(0, enclose_column(part));
     const int64_t rows = add_rows(part);
+    const job& work = given_.work;
+    std::array<bool, product_tile_columns> are_finished{};
+    if (is_whole && is_spread(work.finish.kind) && !work.terms.skip_nan && rows > given_.ddof &&
+        rows <= most_spread_rows) {
+      kernels_.try_finish_spreads(given_, bin_at(work, part.first, part.first.along), sums_, part.columns,
+                                  rows, underflow_of(given_, rows), are_finished.data());
+    }
     for (int column = 0; column < part.columns; ++column) {
+      if (are_finished[column]) continue;
       const int64_t count = rows - skipped_[column];
       visit(column, enclosed_bin{sums_.products.enclosure(column, underflow_of(given_, count)),
                                  given_.sums_factors ? sums_.factors.enclosure(column) : ball{}, count});
@@ -81,7 +89,8 @@ class tile_reader {
     std::fill_n(skipped_.data(), part.columns, 0);
     int64_t rows = 0;
     for (int64_t at = part.begin; at < part.end; ++at) {
-      if (at + rows_ahead < part.end) prefetch_row(part, slice_at(position(at + rows_ahead)));
+      // Short segments are many, so this reaches into the next.
+      if (at + rows_ahead < places_) prefetch_row(part, slice_at(position(at + rows_ahead)));
       const element_place place{part.first.outer, position(at), part.first.inner};
       const int64_t slice = slice_at(place.along);
       if (slice == no_bin) continue;
@@ -103,6 +112,7 @@ class tile_reader {
 
   const product_job& given_;
   const int64_t* order_;
+  int64_t places_;
   const product_kernels<Real>& kernels_ = kernels_for<Real>();
   pair_reader<Real> pairs_;
   alignas(cache_line) row_sums sums_;
@@ -137,7 +147,7 @@ void run_as(const product_job& given, const cpu_product_plan& plan, const slice_
                     tile_reader<Real> reader(given, groups);
                     for (; first < end; ++first) {
                       const tile whole = tile_at(first);
-                      reader.enclose(whole,
+                      reader.enclose(whole, true,
                                      [&](int column, const auto& totals) { finish(whole, column, totals); });
                     }
                   });
@@ -150,7 +160,7 @@ void run_as(const product_job& given, const cpu_product_plan& plan, const slice_
     tile part = tile_at(number / plan.pieces);
     part.begin = work.shape.length * piece / plan.pieces;
     part.end = work.shape.length * (piece + 1) / plan.pieces;
-    tile_reader<Real>(given, groups).enclose(part, [&](int column, const enclosed_bin& totals) {
+    tile_reader<Real>(given, groups).enclose(part, false, [&](int column, const enclosed_bin& totals) {
       partial[(bin_at(work, part.first, 0) + column) * plan.pieces + piece] = totals;
     });
   });
