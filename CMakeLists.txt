@@ -7,7 +7,6 @@ option(SAMEBITS_LIBRARY "Build the compiled library; without it only the headers
 option(SAMEBITS_PYTHON "Build the Python module" OFF)
 option(SAMEBITS_TESTS "Build the tests and the examples" OFF)
 option(SAMEBITS_BENCH "Build the benchmarks" OFF)
-option(SAMEBITS_UNITY "Compile the library's small files together, which is faster" ON)
 option(SAMEBITS_INSTALL "Install the headers, the library and the CMake package" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

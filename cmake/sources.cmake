@@ -8,11 +8,8 @@ function(samebits_speed_small_copies target)
 endfunction()
 
 # Adds sources to the library as one translation unit. Most of a small file's time goes to its headers.
+# Their own names, in anonymous namespaces, must differ.
 function(samebits_add_together unit)
-  if(NOT SAMEBITS_UNITY)
-    target_sources(samebits PRIVATE ${ARGN})
-    return()
-  endif()
   list(TRANSFORM ARGN REPLACE ".+" "#include \"\\0\"\n" OUTPUT_VARIABLE lines)
   string(JOIN "" text ${lines})
   file(CONFIGURE OUTPUT units/${unit} CONTENT "${text}")

@@ -18,7 +18,7 @@ cpu_plan plan_of(const job& work, const plan_request& asked) {
 // A look at the old results costs less than counting, if the plan visits them all anyway.
 bool counts_needlessly(const job& work, const cpu_plan& plan) {
   return sums(work.total().kind) && work.finish.kind == finish_kind::round && work.finish.out.accumulate &&
-         plan.method != strategy::sparse_bins && plan.method != strategy::one_bin &&
+         plan.method != strategy::sparse_bins && plan.method != strategy::one_bin && !plan.gathers_panels &&
          !cpu::sums_need_counts(work);
 }
 

@@ -132,6 +132,7 @@ class segments final : public bin_ranges {
 }  // namespace
 
 void run_segments(const job& work, const cpu_plan& plan) {
+  if (plan.gathers_panels && try_keyed_panels(work, plan)) return;
   range_filler(work, plan).run(segments(work, plan));
 }
 

@@ -13,6 +13,7 @@ samebits_add_together(cpu.cpp
   cpu/make_groups.cpp
   cpu/one_bin.cpp
   cpu/panels/extreme_panel.cpp
+  cpu/panels/keyed_panels.cpp
   cpu/panels/panel_layout.cpp
   cpu/panels/panels.cpp
   cpu/panels/sum_panels.cpp
@@ -25,6 +26,7 @@ samebits_add_together(cpu.cpp
   cpu/runtime/memory.cpp
   cpu/runtime/threads.cpp
   cpu/segments.cpp
+  cpu/slice_groups.cpp
   cpu/sparse_bins.cpp
   cpu/tables/entry_format.cpp
   cpu/tables/fill_ranges.cpp

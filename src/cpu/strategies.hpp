@@ -12,6 +12,10 @@ void run_partition(const job& work, const cpu_plan& plan);
 void run_sparse_bins(const job& work, const cpu_plan& plan);
 void run_segments(const job& work, const cpu_plan& plan);
 
+// For a plan that gathers panels. False, with nothing written, if one key would keep the other threads
+// waiting.
+bool try_keyed_panels(const job& work, const cpu_plan& plan);
+
 // Adds up one bin of a job without keys in limbs, and finishes it.
 void finish_bin_exactly(const job& work, const cpu_plan& plan, int64_t bin);
 

@@ -179,6 +179,23 @@ TEST_P(HardScatters, LinesWithAnIndexEach) {
   }
 }
 
+// Wide enough for the CPU's panels, and the last for two of them. Key 7 has several blocks of rows.
+TEST_P(HardScatters, WideRowsWhoseLargestTermsCancel) {
+  for (const auto& [type, width] : {std::pair{f32, 131}, {f64, 131}, {f32, 1030}}) {
+    constexpr int64_t rows = 120;
+    const number_at value = [&, columns = width](int64_t at) -> long double {
+      if (at % columns % 9 == 0 && at / columns < 2) return at < columns ? 0x1p100L : -0x1p100L;
+      if (at % columns == 5) return at / columns % 30 == 4 ? INFINITY : 0x1p1000L * (type == f64);
+      return at % 1009 == 1 ? NAN : ordinary();
+    };
+    const number_at key = [&](int64_t at) { return at < 50 ? 7 : roll.below(40); };
+    const host_array old =
+        array_of(type, numbers(40 * width, [&](int64_t) { return ordinary(); }), {40, width});
+    for (const bin_rule& rule : {bin_rule{}, {.reduce = reduction::mean}, {.accumulate = true}})
+      expect_oracles_bits(type, value, key, old, rule, rows);
+  }
+}
+
 TEST_P(HardScatters, MostRowsStayEmpty) {
   for (const dtype type : {bf16, f32}) {
     const host_array old = array_of(type, numbers(80'000, [&](int64_t) { return ordinary(); }), {10'000, 8});

@@ -76,6 +76,12 @@ def test_out_may_not_overlap_an_input(backend):
     assert backend.get(values).tolist() == [1, 1, 1]
 
 
+def test_out_must_not_come_from_broadcast_arrays():
+    out, _ = np.broadcast_arrays(np.zeros(2), np.zeros((1, 2)))
+    with pytest.raises(ValueError, match="out is read-only"):
+        samebits.scatter([[1.0, 2.0]], [0], out=out)
+
+
 def test_out_must_be_writable():
     out = np.zeros(2)
     out.flags.writeable = False

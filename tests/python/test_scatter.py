@@ -71,6 +71,26 @@ def test_order_threads_and_strategy_change_no_bit(backend, dtype, size, width):
             assert_same_bits(backend.scatter(values[order], index[order], size, reduce=reduce), expected)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("threads", [1, 8])
+@pytest.mark.parametrize("hot_share", [0, 0.95])
+def test_wide_rows_agree_with_their_elements(backend, dtype, threads, hot_share):
+    """With a gather that is dropped in places, and an index for each element as the reference."""
+    samebits.set_num_threads(threads)
+    random = np.random.default_rng(threads)
+    values, gather = hard_values(random, np.dtype(dtype), (2, 300, 150)), random.integers(-5, 300, size=2000)
+    index = np.where(random.random(2000) < hot_share, 3, random.integers(500, size=2000))
+    rows = values[:, gather[gather >= 0]]
+    each = np.broadcast_to(index[gather >= 0, None], rows.shape).copy()
+    for reduce in "sum", "mean":
+        options = {"reduce": reduce, "axis": 1, "on_bad_index": "drop"}
+        expected = samebits.scatter(rows, each, 500, **options)
+        assert_same_bits(backend.scatter(values, index, 500, gather=gather, **options), expected)
+        assert_same_bits(
+            samebits.scatter(values, samebits.Groups(index, 500), gather=gather, **options), expected
+        )
+
+
 @given(random=randoms, dtype=st.sampled_from(FLOATS), axis=st.integers(0, 1), length=st.integers(0, 30))
 def test_gather_picks_the_slices(backend, random, dtype, axis, length):
     values = hard_values(random, dtype, (5, 5))

@@ -20,6 +20,8 @@ struct cpu_plan {
   // The bins that partition covers in one pass over the input: a multiple of table_bins, up to 2^30.
   int64_t pass_bins = 0;
   bool output_is_zeroed = false;
+  // For segments: each key's rows are added as a panel, without a table.
+  bool gathers_panels = false;
 };
 
 // Elements are read, converted and added in batches of at most this many.

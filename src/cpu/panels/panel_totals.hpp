@@ -1,6 +1,8 @@
 // The totals of one panel, for each kind of reduction. All take blocks of rows or lines, merge, and finish.
 #pragma once
 
+#include <functional>
+
 #include "cpu/finish/bin_group.hpp"
 #include "cpu/panels/panel_layout.hpp"
 #include "cpu/simd/integer_kernels.hpp"
@@ -31,10 +33,15 @@ class panel_totals {
   // Calls visit(first, group) for each group of the panel's bins.
   template <class Visit>
   void for_each_group(bin_places places, const Visit& visit) const {
+    for_each_group(places, work_.shape.length, visit);
+  }
+
+  template <class Visit>
+  void for_each_group(bin_places places, int64_t length, const Visit& visit) const {
     for (int first = 0; first < size_; first += group_bins) {
       visit(first, bin_group{places.from(first),
                              smaller(group_bins, size_ - first),
-                             {.all = static_cast<uint64_t>(work_.shape.length)}});
+                             {.all = static_cast<uint64_t>(length)}});
     }
   }
 
@@ -58,6 +65,8 @@ class float_panel : public panel_totals {
   void merge(float_panel& other);
   // The threads are for bins that must be added again.
   void finish(bin_places places, const cpu_plan& plan);
+  // For bins that took `length` elements each. Calls finish_exactly(bin) for those that must be added again.
+  void finish(bin_places places, int64_t length, const std::function<void(int64_t)>& finish_exactly);
 
  private:
   const std::byte* widened(const std::byte* from, int count, std::byte* to) const;

@@ -50,7 +50,7 @@ class panel_filler {
     const int64_t ahead = row_block::most_rows * layout_.reduced.axes[0].stride;
     row_block block;
     block.width = larger(width, widest_vector);
-    block.ahead = is_copied ? 0 : rows > row_block::most_rows ? ahead : width * bytes_;
+    block.ahead.fill(is_copied ? 0 : rows > row_block::most_rows ? ahead : width * bytes_);
     const int64_t row_bytes = round_up<int64_t>(block.width * larger(bytes_, converts_ ? 4 : 1), cache_line);
     if (width < widest_vector) std::memset(copy_.data(), 0, row_block::most_rows * row_bytes);
     for (; rows > 0; rows -= block.count) {

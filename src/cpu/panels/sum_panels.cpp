@@ -63,18 +63,23 @@ void float_panel::merge(float_panel& other) {
 }
 
 void float_panel::finish(bin_places places, const cpu_plan& plan) {
+  finish(places, work_.shape.length, [&](int64_t bin) { finish_bin_exactly(work_, plan, bin); });
+}
+
+void float_panel::finish(bin_places places, int64_t length,
+                         const std::function<void(int64_t)>& finish_exactly) {
   if (has_huge_) {
-    for (int bin = 0; bin < size_; ++bin) finish_bin_exactly(work_, plan, places[bin]);
+    for (int bin = 0; bin < size_; ++bin) finish_exactly(places[bin]);
     return;
   }
-  for_each_group(places, [&](int first, bin_group group) {
+  for_each_group(places, length, [&](int first, bin_group group) {
     if (has_counts_) {
       for (int bin = first; bin < first + group.size; ++bin) counts_[bin] += group.counts.all;
       group.counts.each = &counts_[first];
     }
     bin_set open;
     finish_enclosed(work_.finish, planes_.sums() + first, group, open);
-    open.for_each([&](int at) { finish_bin_exactly(work_, plan, group.places[at]); });
+    open.for_each([&](int at) { finish_exactly(group.places[at]); });
   });
 }
 

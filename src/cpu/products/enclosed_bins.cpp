@@ -6,7 +6,9 @@
 #include "cpu/products/kernels.hpp"
 #include "cpu/products/number_reader.hpp"
 #include "cpu/products/products.hpp"
+#include "cpu/runtime/memory.hpp"
 #include "cpu/runtime/threads.hpp"
+#include "cpu/slice_groups.hpp"
 
 namespace samebits::detail::cpu {
 namespace {

@@ -4,6 +4,7 @@
 
 #include "cpu/backend.hpp"
 #include "cpu/products/products.hpp"
+#include "cpu/runtime/memory.hpp"
 
 namespace samebits::detail::cpu {
 namespace {

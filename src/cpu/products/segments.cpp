@@ -3,6 +3,7 @@
 #include "cpu/products/number_reader.hpp"
 #include "cpu/products/products.hpp"
 #include "cpu/runtime/threads.hpp"
+#include "cpu/slice_groups.hpp"
 
 namespace samebits::detail::cpu {
 namespace {

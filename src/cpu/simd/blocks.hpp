@@ -21,8 +21,8 @@ struct row_block {
   int count = 0;
   // At least widest_vector.
   int width = 0;
-  // From a row to the one that takes its place in the next block, in bytes.
-  std::int64_t ahead = 0;
+  // From each row to one that will be read soon, in bytes.
+  std::array<std::int64_t, most_rows> ahead;
 };
 
 // Lines that each belong to one bin, so that vectors run along them.

@@ -106,7 +106,7 @@ HWY_INLINE bool add_columns(const column_sums& to, int column, int first_new, fl
   for (auto& sum : sums) sum = hn::Zero(doubles{});
   for (int row = 0; row < to.block.count; ++row) {
     const float* const values = to.row<float>(row) + column;
-    for (int at = 0; at < Vectors * lanes * 4; at += cache_line) prefetch(values, to.block.ahead + at);
+    for (int at = 0; at < Vectors * lanes * 4; at += cache_line) prefetch(values, to.block.ahead[row] + at);
     for (int at = 0; at < Vectors; ++at) range[at].see(hn::LoadU(d, values + at * lanes));
     for (int at = 0; at < halves; ++at)
       sums[at] = hn::Add(sums[at], load_doubles(values + at * double_lanes));
@@ -134,11 +134,11 @@ HWY_INLINE bool add_columns(const column_sums& to, int column, int first_new, do
   const auto for_each_vector = [&](const auto& visit) SAMEBITS_SIMD_LAMBDA {
     for (int row = 0; row < to.block.count; ++row) {
       const double* const values = to.row<double>(row) + column;
-      for (int at = 0; at < Vectors; ++at) visit(at, values + at * double_lanes);
+      for (int at = 0; at < Vectors; ++at) visit(row, at, values + at * double_lanes);
     }
   };
   magnitudes<double> range[Vectors];
-  for_each_vector([&](int at, const double* values)
+  for_each_vector([&](int /*row*/, int at, const double* values)
                       SAMEBITS_SIMD_LAMBDA { range[at].see(load_doubles(values)); });
 
   hn::Vec<doubles> offsets[Vectors];
@@ -153,8 +153,8 @@ HWY_INLINE bool add_columns(const column_sums& to, int column, int first_new, do
                  hn::IfThenZeroElse(is_exact, hn::Mul(top, hn::Set(d, rule::lost_per_top)))};
     highest = hn::Max(highest, top);
   }
-  for_each_vector([&](int at, const double* values) SAMEBITS_SIMD_LAMBDA {
-    if (at * double_lanes % 8 == 0) prefetch(values, to.block.ahead);
+  for_each_vector([&](int row, int at, const double* values) SAMEBITS_SIMD_LAMBDA {
+    if (at * double_lanes % 8 == 0) prefetch(values, to.block.ahead[row]);
     add_to_offset(load_doubles(values), parts[at].high, parts[at].low);
   });
 #pragma GCC unroll 4
@@ -165,7 +165,7 @@ HWY_INLINE bool add_columns(const column_sums& to, int column, int first_new, do
 
   if (HWY_LIKELY(hn::AllTrue(d, hn::Lt(highest, hn::Set(d, least_huge))))) return false;
   auto any = hn::FirstN(d, 0);
-  for_each_vector([&](int /*at*/, const double* values)
+  for_each_vector([&](int /*row*/, int /*at*/, const double* values)
                       SAMEBITS_SIMD_LAMBDA { any = hn::Or(any, is_huge(load_doubles(values))); });
   return !hn::AllFalse(d, any);
 }

@@ -58,7 +58,7 @@ HWY_INLINE void fold_columns(D d, const row_block& block, const rank_code& code,
       for (int row = 0; row < rows; ++row) {
         for (int way = 0; way < 2; ++way) {
           if (way == 0 || lanes * sizeof(rank) >= cache_line)
-            prefetch(row_at(row, columns[way]), block.ahead);
+            prefetch(row_at(row, columns[way]), block.ahead[row]);
           best[way] = hn::Max(best[way], ranks_of(row_at(row, columns[way])));
         }
       }
@@ -71,7 +71,7 @@ HWY_INLINE void fold_columns(D d, const row_block& block, const rank_code& code,
     const auto before = hn::LoadU(d, ranks + column);
     auto best = before;
     for (int row = 0; row < rows; ++row) {
-      prefetch(row_at(row, column), block.ahead);
+      prefetch(row_at(row, column), block.ahead[row]);
       best = hn::Max(best, ranks_of(row_at(row, column)));
     }
     best = hn::Min(best, ceiling);

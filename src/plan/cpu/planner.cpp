@@ -28,7 +28,7 @@ const cpu_strategy* with_tables(strategy method) {
   }
 }
 
-strategy best_strategy(const job& work, const cpu_tuning& tuning) {
+strategy best_strategy(const job& work, int threads, const cpu_tuning& tuning) {
   const job_shape& shape = work.shape;
   if (fits_panels(work)) return strategy::one_bin;
   if (has_lines_without_keys(work) && (shape.outer == 1 || shape.length >= tuning.long_line))
@@ -37,6 +37,8 @@ strategy best_strategy(const job& work, const cpu_tuning& tuning) {
   if (shape.elements() <= std::min(tuning.sparse_elements, work.bins() / tuning.sparse_bins_per_element) &&
       cpu_can_run(strategy::sparse_bins, work))
     return strategy::sparse_bins;
+  if (shape.inner >= tuning.panel_row_over_private_bins && suits_keyed_panels(work, threads, tuning))
+    return strategy::segments;
   if (work.bins() <= bins_within(tuning.private_table_bytes, work)) return strategy::private_bins;
   const bool slab_fits = work.keys.size * shape.inner <= bins_within(tuning.private_table_bytes, work);
   const bool gathers_well = shape.inner >= tuning.wide_row || slab_fits;
@@ -86,7 +88,8 @@ int64_t scratch_bytes(const job& work, const cpu_plan& plan) {
 
 cpu_plan plan_for_cpu(const job& work, const plan_request& asked, int threads, const cpu_tuning& tuning) {
   threads = static_cast<int>(std::min<int64_t>(threads, useful_threads(work, tuning)));
-  const strategy method = cpu_can_run(asked.forced, work) ? asked.forced : best_strategy(work, tuning);
+  const strategy method =
+      cpu_can_run(asked.forced, work) ? asked.forced : best_strategy(work, threads, tuning);
   cpu_plan plan = sized_plan(method, work, threads, tuning);
   plan.output_is_zeroed = !work.finish.keeps() && work.finish.out.data == asked.zeroed_output;
   if (asked.scratch_limit == INT64_MAX || scratch_bytes(work, plan) <= asked.scratch_limit) return plan;

@@ -19,6 +19,9 @@ extern const cpu_strategy cpu_partition;
 extern const cpu_strategy cpu_segments;
 extern const cpu_strategy cpu_sparse_bins;
 
+// Whether segments would add each key's rows as a panel.
+bool suits_keyed_panels(const job& work, int threads, const cpu_tuning& tuning);
+
 // How many bins a thread's table of this size holds, for values of an everyday spread.
 int64_t bins_within(int64_t bytes, const job& work);
 

@@ -15,6 +15,12 @@ struct cpu_tuning {
   std::int64_t long_line = 512;
   // Rows at least this wide are worth fetching out of order.
   std::int64_t wide_row = 8;
+  // Rows are fetched out of order into panels from this width, or from the second if one table would hold all
+  // bins.
+  std::int64_t panel_row = 48;
+  std::int64_t panel_row_over_private_bins = 128;
+  // One thread groups the slices for panels, which rows must repay with this many columns for each thread.
+  std::int64_t panel_columns_per_thread = 16;
 
   // A thread's own copy of all bins pays while it stays about as large as the second-level cache.
   std::int64_t private_table_bytes = 2 << 20;
