@@ -32,6 +32,7 @@ void tune(const bench::session& run, const std::string& setting) {
       {"direct_blocks_per_multiprocessor", &tuning::direct_blocks_per_multiprocessor},
       {"direct_items_per_block", &tuning::direct_items_per_block},
       {"grouping_slices_per_block", &tuning::grouping_slices_per_block},
+      {"cluster_blocks", &tuning::cluster_blocks},
       {"cluster_overload", &tuning::cluster_overload},
       {"least_piece_slices", &tuning::least_piece_slices},
       {"single_block_elements", &tuning::single_block_elements},

@@ -15,7 +15,7 @@ context backend::open(CUstream_st* stream) const {
     detail::gpu_facts& facts = *where._engine().facts();
     facts.shared_bytes = std::min(facts.shared_bytes, shared_kib * 1024);
     facts.multiprocessors = std::min(facts.multiprocessors, 40);
-    facts.fast_float64 = false;
+    facts.fast_float64 = facts.has_clusters = false;
     // Then jobs of a test's size take several passes, pieces and runs of keys too.
     facts.cache_bytes = shared_kib << 12;
     detail::gpu_tuning& tuning = *where._engine().tuning();

@@ -16,6 +16,7 @@ enum class bin_counting : std::uint8_t { never, for_odd_results, always };
 
 struct direct_plan {
   int64_t blocks = 1;
+  bool is_cluster = false;
   uint32_t items = 0;
   // The bins; or if rows of bins are hashed into 2^slot_shift slots, the bins of those.
   uint32_t places = 0;

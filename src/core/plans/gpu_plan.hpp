@@ -15,8 +15,8 @@ struct gpu_facts {
   // Most GPUs outside the data centre run float64 32 to 64 times slower than float32.
   bool fast_float64 = true;
   int64_t cache_bytes = 50 << 20;
-  // So few blocks can be one cluster, which starts sooner and has a barrier in hardware. 0 before sm_90.
-  int cluster_blocks = 16;
+  // From sm_90 on, a few blocks can be one cluster.
+  bool has_clusters = true;
 };
 
 inline constexpr int warp_lanes = 32;

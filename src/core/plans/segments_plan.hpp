@@ -10,6 +10,7 @@ namespace samebits::detail {
 
 struct grouping_plan {
   int64_t blocks = 1;
+  bool is_cluster = false;
   // A longer segment is gathered by blocks, in pieces of at most `piece_slices`.
   uint32_t short_limit = 0;
   uint32_t piece_slices = 1;

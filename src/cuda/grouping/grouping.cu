@@ -90,7 +90,7 @@ __global__ void gather_slices(const __grid_constant__ job work, const __grid_con
 void group_slices(const queue& on, const job& work, const grouping_plan& plan, const group_arrays& groups,
                   std::byte* scratch, int64_t cleared_bytes) {
   const auto words_at = [&](int64_t offset) { return reinterpret_cast<uint32_t*>(scratch + offset); };
-  launch_together(on, group_by_key, {plan.blocks, grouping_threads}, work,
+  launch_together(on, group_by_key, {plan.blocks, grouping_threads}, plan.is_cluster, work,
                   {plan,
                    groups,
                    words_at(plan.tickets),

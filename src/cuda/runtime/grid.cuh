@@ -11,9 +11,9 @@ namespace samebits::detail::cuda {
 // It may get fewer blocks than it asks for, and must first call follow_earlier_kernels.
 template <class... Parameters>
 void launch_together(const queue& on, void (*kernel)(Parameters...), const launch_shape& shape,
-                     const std::type_identity_t<Parameters>&... arguments) {
+                     bool as_cluster, const std::type_identity_t<Parameters>&... arguments) {
   const void* pointers[] = {&arguments...};
-  on.launch_together(reinterpret_cast<const void*>(kernel), shape, pointers);
+  on.launch_together(reinterpret_cast<const void*>(kernel), shape, pointers, as_cluster);
 }
 
 // Afterwards each thread sees what all have written.

@@ -77,9 +77,7 @@ device_state describe_device(int number) {
   }
   const device_scope scope(device);
   const outside_capture setting_up;
-  device.overlaps_kernels = kernels_can_overlap();
-  if (!device.overlaps_kernels) device.facts.cluster_blocks = 0;
-  if (const char* trial = std::getenv("CLUSTER")) device.facts.cluster_blocks = std::atoi(trial);
+  device.facts.has_clusters = device.overlaps_kernels = kernels_can_overlap();
 
   cudaMemPoolProps pool{};
   pool.allocType = cudaMemAllocationTypePinned;
@@ -211,8 +209,9 @@ void queue::launch(const void* kernel, const launch_shape& shape, const void** a
         "starting a kernel");
 }
 
-void queue::launch_together(const void* kernel, launch_shape shape, const void** arguments) const {
-  if (shape.blocks <= device->facts.cluster_blocks) {
+void queue::launch_together(const void* kernel, launch_shape shape, const void** arguments,
+                            bool as_cluster) const {
+  if (as_cluster) {
     set_once(*device, kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1);
     cudaLaunchAttribute attributes[] = {overlapping(), {cudaLaunchAttributeClusterDimension}};
     attributes[1].val.clusterDim = {static_cast<unsigned>(shape.blocks), 1, 1};

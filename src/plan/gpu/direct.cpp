@@ -89,6 +89,7 @@ bool plan_direct(const gpu_planning& given, gpu_plan& whole, scratch_layout& scr
       plan.items, (work.finish.adds_to_old() ? plan.places : given.bins) / tuning.direct_bins_per_thread);
   plan.blocks = std::min(divide_up(busy_threads, tuning.direct_items_per_block),
                          tuning.direct_blocks_per_multiprocessor * given.facts.multiprocessors);
+  plan.is_cluster = given.facts.has_clusters && plan.blocks <= tuning.cluster_blocks;
 
   const bool sums_reals = sums_floats(work.total().kind);
   plan.stray_shift =

@@ -9,8 +9,8 @@ grouping_plan size_groups(int64_t length, int64_t size, const gpu_facts& facts, 
   const int64_t items = std::max(length, size / tuning.grouping_keys_per_thread);
   plan.blocks = std::clamp<int64_t>(divide_up(items, tuning.grouping_slices_per_block), 1,
                                     std::min(facts.multiprocessors, max_block_threads));
-  if (plan.blocks <= facts.cluster_blocks * tuning.cluster_overload)
-    plan.blocks = std::min<int64_t>(plan.blocks, facts.cluster_blocks);
+  plan.is_cluster = facts.has_clusters && plan.blocks <= tuning.cluster_blocks * tuning.cluster_overload;
+  if (plan.is_cluster) plan.blocks = std::min(plan.blocks, tuning.cluster_blocks);
   plan.most_range_slices = static_cast<uint32_t>(tuning.most_range_slices);
   // One thread's segment should end well before the whole job does, but the usual one should count as short.
   const int64_t usual = tuning.short_limit_in_means * length / std::max<int64_t>(size, 1);

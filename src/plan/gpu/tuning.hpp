@@ -96,7 +96,9 @@ struct gpu_tuning {
   number direct_bins_per_thread = 4;
   number grouping_slices_per_block = 1024;
   number grouping_keys_per_thread = 4;
-  // A cluster ends the work of this many times its blocks sooner than a grid of those would.
+  // A cluster starts sooner than a grid whose blocks wait for each other, and has its barrier in hardware.
+  number cluster_blocks = 16;
+  // It groups the slices of this many times its blocks sooner than a grid of those would.
   number cluster_overload = 3;
   // One block takes as long for this many slices as all take to draw tickets.
   number most_range_slices = 16384;
