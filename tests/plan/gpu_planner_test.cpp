@@ -70,6 +70,25 @@ TEST(GpuPlanner, EveryLaunchFitsTheGpu) {
   });
 }
 
+TEST(GpuPlanner, EveryColumnOfATileHasAThreadUnderAnyTuning) {
+  for (const dtype type : {dtype::float16, dtype::float32, dtype::float64}) {
+    for (const int64_t threads : {32, 128, 256}) {
+      const gpu_tuning tuning{.gather_block_threads = threads, .tile_vectors = 32};
+      job work = scatter_of(reduction::sum, type, 5000, 61, 512);
+      const int64_t bytes = size_of(type);
+      work.terms.values = {.type = type,
+                           .present = true,
+                           .ends = {0, 1, 2},
+                           .steps = {0, 512 * bytes, bytes},
+                           .extents = {5000, 512},
+                           .strides = {512 * bytes, bytes}};
+      const gather_plan plan = plan_for_gpu(work, h100, tuning, {strategy::segments}).segments.gather;
+      EXPECT_EQ(plan.width, vector_bytes / size_of(type));
+      EXPECT_LE(plan.width << plan.tile_shift, plan.launch.threads) << words_for(work);
+    }
+  }
+}
+
 TEST(GpuPlanner, ScratchFollowsTheInputAndOutputNotTheValuesRange) {
   for_each_job_and_gpu([](const job& work, const gpu_facts& facts) {
     const gpu_plan plan = plan_of(work, facts);

@@ -108,7 +108,9 @@ class gather_sizes {
     const bool length_is_nearer =
         work_.keys.kind == key_kind::none && std::abs(values.steps[1]) < std::abs(values.steps[2]);
     neighbours_ = length_is_nearer ? 1 : columns_;
-    const int64_t widest = plan.width == 1 ? warp_lanes : tuning_.tile_vectors;
+    // Each column of a tile is finished by a thread of its own.
+    const int64_t widest = std::min<int64_t>(plan.width == 1 ? warp_lanes : tuning_.tile_vectors,
+                                             plan.launch.threads / plan.width);
     plan.tile_shift = std::min(ceil_log2(neighbours_), floor_log2(widest));
     plan.outers = fast_divisor(work_.shape.outer);
   }
