@@ -49,7 +49,7 @@ target_link_libraries(samebits PRIVATE hwy::hwy Threads::Threads)
 
 # The kernels are written for vectors of a known size, and leave their simplest loops to the vectoriser.
 set_source_files_properties(cpu/simd/enclosed_kernels.cpp cpu/simd/integer_kernels.cpp cpu/simd/kernels.cpp PROPERTIES
-  COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>;-fno-trapping-math")
+  COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>;-fno-trapping-math;-falign-loops=64")
 # 512-bit instructions lower some processors' clock, which only the kernels that spell them out can repay.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_property(SOURCE cpu/simd/kernels.cpp APPEND PROPERTY COMPILE_OPTIONS -mprefer-vector-width=256)

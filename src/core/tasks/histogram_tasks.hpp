@@ -61,7 +61,13 @@ struct even_edges_task {
   column edges;
 
   SAMEBITS_INLINE void operator()(int64_t number) const {
-    store_at(edges, number, convert(bit_cast<uint64_t>(axis.edge(number)), dtype::float64, edges.type).bits);
+    const double edge = axis.edge(number);
+    // The general conversion takes longer than all the rest of a small histogram.
+    store_at(edges, number,
+             edges.type == dtype::float64 ? bit_cast<uint64_t>(edge)
+             : edges.type == dtype::float32
+                 ? bit_cast<uint32_t>(static_cast<float>(edge))
+                 : convert(bit_cast<uint64_t>(edge), dtype::float64, edges.type).bits);
   }
 };
 

@@ -30,9 +30,14 @@ std::unique_ptr<void, free_bytes> allocate_bytes(int64_t bytes, usage use) {
   }
   constexpr int64_t huge_page = 2 << 20;
   const bool huge = use == usage::dense && bytes >= 2 * huge_page;
-  const int64_t rounded = round_up(bytes, huge ? huge_page : cache_line);
-  // For small pieces, aligned_alloc costs several times as much.
-  void* const memory = huge ? std::aligned_alloc(huge_page, rounded) : std::malloc(rounded + cache_line);
+  const int64_t alignment = huge ? huge_page : cache_line;
+  const int64_t rounded = round_up(bytes, alignment);
+  // For small pieces, aligned_alloc costs several times as much. But glibc keeps its tables for the next
+  // call, where it would return malloc's to the system and fault them in again.
+  constexpr int64_t least_table_bytes = 16 << 10;
+  void* const memory = use == usage::dense && bytes >= least_table_bytes
+                           ? std::aligned_alloc(alignment, rounded)
+                           : std::malloc(rounded + cache_line);
   if (memory == nullptr)
     throw memory_error("out of host memory: " + std::to_string(bytes) + " bytes were needed");
 #ifdef MADV_HUGEPAGE

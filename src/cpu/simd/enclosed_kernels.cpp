@@ -9,6 +9,7 @@
 #include <hwy/highway.h>
 
 #include "cpu/simd/enclosed_blocks-inl.hpp"
+#include "cpu/simd/enclosed_lines-inl.hpp"
 #include "cpu/simd/enclosed_rounding-inl.hpp"
 
 namespace samebits::detail::cpu::HWY_NAMESPACE {

@@ -164,42 +164,38 @@ inline void add_wide_integers(const entry_update& update, const uint64_t* values
   update_with_terms<combine::add, 2>(update, terms);
 }
 
-// The keys that were checked are copied, since another thread may change them where they lie.
 template <class Key>
-HWY_INLINE bool copy_if_between(const Key* group, Key low, Key high, Key* copy) {
+HWY_INLINE bool lies_between(const Key* group, Key low, Key high) {
   const hn::CappedTag<Key, group_elements> d;
   auto signs = hn::Zero(d);
   for (size_t at = 0; at < group_elements; at += hn::MaxLanes(d)) {
-    hn::Store(hn::LoadU(d, group + at), d, copy + at);
-    const auto keys = hn::Load(d, copy + at);
+    const auto keys = hn::LoadU(d, group + at);
     signs = hn::Or(signs, hn::Or(hn::Sub(keys, hn::Set(d, low)), hn::Sub(hn::Set(d, high), keys)));
   }
   return hn::AllFalse(d, hn::TestBit(signs, hn::Set(d, top_bit<Key>)));
 }
 
+// Another thread may change a key after it was checked. The mask keeps even that one within the table, and
+// costs less than a copy of the keys would.
 template <class Key>
 HWY_NOINLINE int64_t count_keys_of(const entry_update& update, const Key* keys, int64_t count, Key low) {
   const auto high = static_cast<Key>(low + update.spare_entry - 1);
-  // Where key 0 would have its entry, which may lie outside the table.
-  auto* const origin =
-      reinterpret_cast<uint64_t*>(reinterpret_cast<std::uintptr_t>(update.table) - uint64_t{8} * low);
-  uint64_t* const copies[] = {origin, origin + update.copy_stride, origin + 2 * update.copy_stride,
-                              origin + 3 * update.copy_stride};
+  const uint32_t mask = sizeof(Key) == 1 ? UINT8_MAX : std::bit_ceil(update.spare_entry) - 1;
+  if ((low & mask) != 0) return 0;
+  uint64_t* const table = update.table;
+  uint64_t* const copies[] = {table, table + update.copy_stride, table + 2 * update.copy_stride,
+                              table + 3 * update.copy_stride};
   const Key* group = keys;
   for (; keys + count - group >= group_elements; group += group_elements) {
     fetch_after<group_elements * sizeof(Key)>(group);
-    HWY_ALIGN Key copy[group_elements];
-    if (sizeof(Key) > 1 && !copy_if_between(group, low, high, copy)) break;
-    const Key* checked = sizeof(Key) > 1 ? copy : group;
-    // Or the compiler might take the keys from the original after all.
-    asm("" : "+r"(checked) : "m"(copy));
-    if (has_one_key(checked)) {
-      origin[checked[0]] += group_elements;
+    if (sizeof(Key) > 1 && !lies_between(group, low, high)) break;
+    if (has_one_key(group)) {
+      table[group[0] & mask] += group_elements;
       continue;
     }
 #pragma GCC unroll 32
     for (int at = 0; at < group_elements; ++at)
-      update_entry<combine::count, 1>(copies[at % 4] + checked[at], nullptr, 0);
+      update_entry<combine::count, 1>(copies[at % 4] + (group[at] & mask), nullptr, 0);
   }
   return group - keys;
 }

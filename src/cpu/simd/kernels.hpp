@@ -107,7 +107,7 @@ struct kernels {
   void (*update_entries)(const entry_update& update, combine how, const uint64_t* terms);
   // Any number of uint8 or of 32 or 64-bit integers, less `first_key`, take the place of the update's
   // entries. Takes them in groups for as long as they lie below the spare entry, and returns how many it
-  // took.
+  // took. The last copy of the table must have room up to a power of two.
   int64_t (*count_keys)(const entry_update& update, const void* keys, dtype type, int64_t count,
                         int64_t first_key);
   // For float32 or float64. Lists the positions that the window cannot hold, and returns their number.

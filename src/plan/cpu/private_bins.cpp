@@ -35,6 +35,7 @@ int64_t bins_within(int64_t bytes, const job& work) {
 
 int64_t table_bytes(const job& work, const cpu_plan& plan) {
   const bool is_sum = sums(work.total().kind);
+  // A table of counts has slack in place of the count.
   const int64_t words_and_count = (is_sum ? max_entry_digits : 1) + 1;
   // Values outside a sum's window give their bin a row of limbs and flags, and that row a number.
   const int64_t row_bytes = is_sum ? full_layout({work.total().kind}).bytes_per_bin() + sizeof(uint32_t) : 0;
