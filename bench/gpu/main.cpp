@@ -34,6 +34,7 @@ void tune(const bench::session& run, const std::string& setting) {
       {"grouping_slices_per_block", &tuning::grouping_slices_per_block},
       {"cluster_blocks", &tuning::cluster_blocks},
       {"cluster_overload", &tuning::cluster_overload},
+      {"one_block_items", &tuning::one_block_items},
       {"least_piece_slices", &tuning::least_piece_slices},
       {"single_block_elements", &tuning::single_block_elements},
       {"most_range_slices", &tuning::most_range_slices},

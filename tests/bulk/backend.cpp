@@ -15,12 +15,14 @@ context backend::open(CUstream_st* stream) const {
     detail::gpu_facts& facts = *where._engine().facts();
     facts.shared_bytes = std::min(facts.shared_bytes, shared_kib * 1024);
     facts.multiprocessors = std::min(facts.multiprocessors, 40);
-    facts.fast_float64 = facts.has_clusters = false;
+    facts.fast_float64 = false;
+    facts.has_clusters &= shared_kib != 64;
     // Then jobs of a test's size take several passes, pieces and runs of keys too.
     facts.cache_bytes = shared_kib << 12;
     detail::gpu_tuning& tuning = *where._engine().tuning();
     tuning.least_piece_slices = shared_kib;
     tuning.most_range_slices = shared_kib == 64 ? 0 : 2000;
+    tuning.one_block_items = 0;
     tuning.least_strays = shared_kib;
     tuning.gather_blocks_per_multiprocessor = 1;
     tuning.waves_before_key_runs = 1;

@@ -65,6 +65,52 @@ TEST_P(HardScatters, OutliersThatCancelLeaveTheRest) {
       f64, value, [](int64_t at) { return at % 3000; }, host_array::blank(f64, {3000, 1}));
 }
 
+TEST_P(HardScatters, AnOutlierDecidesATie) {
+  constexpr int64_t bins = 4000;
+  for (const auto& [type, half_unit] : {std::pair{f32, 0x1p-24L}, {f64, 0x1p-53L}}) {
+    const number_at value = [&, half = half_unit](int64_t at) {
+      if (at < 2 * bins) return at < bins ? 1 : half;
+      return at == 2 * bins + 5 ? 0x1p-140L : at == 2 * bins + 6 ? -0x1p-140L : 0;
+    };
+    const number_at key = [](int64_t at) { return at % bins; };
+    expect_oracles_bits(type, value, key, host_array::blank(type, {bins, 1}));
+    expect_oracles_bits(type, value, key, host_array::blank(type, {bins, 1}), {.reduce = reduction::mean});
+  }
+}
+
+TEST_P(HardScatters, IndicesThatOneBlockJustHolds) {
+  constexpr int64_t bins = 4096;
+  for (const int64_t rows : {1, 1025, 8192, 8193}) {
+    const number_at sorted = [&](int64_t at) { return at * bins / rows; };
+    const number_at falls_at_the_end = [&](int64_t at) { return at + 1 < rows ? sorted(at) : 0; };
+    const number_at mostly_last = [&](int64_t) { return roll.chance(0.9) ? bins - 1 : roll.below(bins); };
+    for (const number_at& key : {sorted, falls_at_the_end, mostly_last, uniform_keys(bins)})
+      expect_oracles_bits(
+          f32, [&](int64_t) { return ordinary(); }, key, host_array::blank(f32, {bins, 2}), {}, rows);
+  }
+}
+
+// A GPU hashes up to 16,384 distinct keys, and marks a free slot with the least.
+TEST_P(HardScatters, SparseKeysThatFillAHashSet) {
+  for (const int64_t count : {5000, 16'384, 16'385}) {
+    std::vector<int64_t> distinct{INT64_MIN, INT64_MIN + 1};
+    while (std::ssize(distinct) < count)
+      distinct.push_back(distinct.back() + 1 + roll.below(int64_t{1} << 49));
+    std::vector<int64_t> keys(2'300'001);
+    std::vector<int64_t> counts(count);
+    for (int64_t at = 0; at < std::ssize(keys); ++at) {
+      // Half of them come only at the end.
+      const int64_t left = std::ssize(keys) - at - 1;
+      const int64_t rank = left < count ? left : roll.below(count / 2);
+      keys[at] = distinct[rank];
+      ++counts[rank];
+    }
+    const groups found = group_by(where, buffer::from_host(where, keys));
+    EXPECT_EQ(found.keys.to_vector<int64_t>(), distinct);
+    EXPECT_EQ(found.results.to_vector<int64_t>(), counts);
+  }
+}
+
 TEST_P(HardScatters, ExponentsOfEveryScale) {
   for (const auto& [type, reach] : {std::pair{f32, 120}, {f64, 60}, {f64, 1000}}) {
     const number_at value = [&, most = reach](int64_t) {
@@ -183,9 +229,9 @@ TEST_P(HardScatters, LinesWithAnIndexEach) {
 TEST_P(HardScatters, WideRowsWhoseLargestTermsCancel) {
   for (const auto& [type, width] : {std::pair{f32, 131}, {f64, 131}, {f32, 1030}}) {
     constexpr int64_t rows = 120;
-    const number_at value = [&, columns = width](int64_t at) -> long double {
+    const number_at value = [&, columns = width, is_wide = type == f64](int64_t at) -> long double {
       if (at % columns % 9 == 0 && at / columns < 2) return at < columns ? 0x1p100L : -0x1p100L;
-      if (at % columns == 5) return at / columns % 30 == 4 ? INFINITY : 0x1p1000L * (type == f64);
+      if (at % columns == 5) return at / columns % 30 == 4 ? INFINITY : 0x1p1000L * is_wide;
       return at % 1009 == 1 ? NAN : ordinary();
     };
     const number_at key = [&](int64_t at) { return at < 50 ? 7 : roll.below(40); };
@@ -219,6 +265,13 @@ TEST_P(HardScatters, AFewKeysTakeMostRows) {
           host_array::blank(result_type(reduce, f32), {2000, width}), {reduce}, 6000);
     }
   }
+}
+
+TEST_P(HardScatters, OneKeyTakesEveryWideRow) {
+  for (const dtype type : {f16, bf16, f32, f64})
+    expect_oracles_bits(
+        type, [&](int64_t) { return ordinary(); }, [](int64_t) { return 2; },
+        host_array::blank(type, {4, 264}), {}, 300);
 }
 
 TEST_P(HardScatters, SpecialValuesReachOnlyTheirOwnBins) {

@@ -63,6 +63,41 @@ TEST_P(Products, SquaresByKeyAgreeWithLimbs) {
   }
 }
 
+TEST_P(Products, SpreadsOfFewBinsAndOfRowsAgreeWithLimbs) {
+  constexpr int elements = 36'000;
+  const context in_limbs = context::cpu();
+  in_limbs._engine().request.forced = detail::strategy::partition;
+  dice roll{5};
+  const auto ordinary = [&]() -> long double { return 2 * roll.fraction() - 1; };
+  const std::function<long double()> styles[] = {
+      [&] { return roll.chance(0.3) ? -0.0L : 40 * ordinary(); },
+      [&] { return roll.chance(0.001) ? INFINITY : ordinary(); },
+      [&] { return -0x1p23L - roll.below(2); },
+      [&] { return 4097.0L * roll.below(2); },
+      [&] { return 0x1p-125L * ordinary(); },
+      [&] { return 0x1p127L * ordinary(); },
+      [] { return 0.1L; },
+  };
+  for (const auto& [type, width, bins] : {std::tuple{f32, 1, 20}, {f64, 1, 20}, {f32, 9, 1000}}) {
+    std::vector<long double> keys(elements / width);
+    std::ranges::generate(keys, [&, size = bins] { return roll.below(size); });
+    for (const auto& style : styles) {
+      std::vector<long double> numbers(elements);
+      std::ranges::generate(numbers, style);
+      const host_array values = array_of(type, numbers, {elements / width, width});
+      for (const scatter_options& options :
+           {scatter_options{.reduce = reduction::var}, {.reduce = reduction::std, .ddof = 1}}) {
+        const placed_array expected(in_limbs, host_array::blank(type, {bins, width}));
+        scatter(in_limbs, placed_array(in_limbs, values), placed_array(in_limbs, array_of(i64, keys)),
+                expected, options);
+        const placed_array found = blank(type, {bins, width});
+        scatter(where, put(values), put(i64, keys), found, options);
+        EXPECT_EQ(found.read(), expected.read()) << values.description() << ", style " << &style - styles;
+      }
+    }
+  }
+}
+
 TEST_P(Products, ScatterIsASparseProduct) {
   const grouping rows = grouping::from_offsets(where, put(i32, {0, 2, 2, 3}));
   const placed_array columns = put(i32, {0, 1, 1});

@@ -33,6 +33,8 @@ enum class product_loader : std::uint8_t {
   any,
   // Floats of up to 32 bits, with keys and a weight for each slice, in a sum of their own type.
   weighted_slices,
+  // Variances of float32, or their roots, as float32. What bounds leave open is read as for `any`.
+  spreads,
   // Dense floats of one type, without keys, for one bin.
   line,
 };
@@ -44,6 +46,7 @@ inline constexpr int64_t weighted_slice_bytes = 8;
 struct product_gather_plan {
   product_loader loader = product_loader::any;
   int64_t blocks = 0;
+  int threads = product_threads;
   // A thread takes this many neighbouring columns.
   int width = 1;
   short_segments_plan short_segments;

@@ -8,9 +8,15 @@
 
 namespace samebits::detail {
 
+// One block keeps its slices' keys in registers, and stages them in 16 bits.
+inline constexpr int most_one_block_slices = 8192;
+inline constexpr int most_one_block_keys = UINT16_MAX;
+
 struct grouping_plan {
   int64_t blocks = 1;
   bool is_cluster = false;
+  // If not zero, one block groups everything in this much shared memory.
+  int one_block_bytes = 0;
   // A longer segment is gathered by blocks, in pieces of at most `piece_slices`.
   uint32_t short_limit = 0;
   uint32_t piece_slices = 1;

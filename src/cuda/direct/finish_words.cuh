@@ -43,11 +43,33 @@ __device__ __forceinline__ void add_word(enclosed_sum<Real>& sum, int64_t word, 
   if (low != 0) sum.add(__dmul_rn(static_cast<int32_t>(low), unit));
 }
 
-// Whether every word's worth is a finite float64.
+// Whether float64 holds the worth of every word from digit `first` up to `end`.
+template <class Total>
+__device__ __forceinline__ bool fits_float64(const direct_words<Total>& pass, int first, int end) {
+  constexpr int highest_exponent = 900;
+  return pass.position_of(first) + Total::unit_exponent >= float64_format().unit_exponent() &&
+         pass.position_of(end) + Total::unit_exponent < highest_exponent;
+}
+
 template <class Total>
 __device__ __forceinline__ bool has_finite_words(const direct_words<Total>& pass) {
-  constexpr int highest_exponent = 900;
-  return pass.position_of(pass.layout.digits) + Total::unit_exponent < highest_exponent;
+  return fits_float64(pass, 0, pass.layout.digits);
+}
+
+// The whole grid waits for the few bins with strays, so those too avoid limbs if they can.
+template <class Total, class Real = typename Total::value>
+__device__ __noinline__ enclosed_sum<Real> with_strays(direct_words<Total> pass, uint32_t place,
+                                                       enclosed_sum<Real> sum) {
+  const int first = -static_cast<int>(pass.arrays.state->farthest_below);
+  const int end = pass.layout.digits + pass.arrays.state->farthest_above;
+  if (!fits_float64(pass, first, end)) return {sum.pair, INFINITY};
+#pragma unroll 1
+  for (int digit = first; digit < end; ++digit) {
+    if (digit >= 0 && digit < pass.layout.digits) continue;
+    if (const uint64_t* const word = pass.stray_word(place, digit, false))
+      add_word(sum, *word, pass.position_of(digit) + Total::unit_exponent, false);
+  }
+  return sum;
 }
 
 template <class Total>
@@ -81,7 +103,8 @@ __device__ __forceinline__ void finish_place(const job& work, const direct_words
   if constexpr (is_float_sum<Total>) {
     const uint32_t special = flags & ~has_strays;
     if (special != 0) total = {{bit_cast<double>(special_result(special, float64_format()))}};
-    const bool is_known = special != 0 || (flags == 0 && has_finite_words(pass));
+    const bool is_known = special != 0 || has_finite_words(pass);
+    if (is_known && flags == has_strays) total = with_strays(pass, place, total);
     if (is_known && (try_store_quickly(work.finish, bin, total, count) ||
                      try_finish_sum<Total>(work.finish, bin, total, count)))
       return;
@@ -129,17 +152,16 @@ __device__ __forceinline__ void finish_in_vectors(const job& work, const direct_
       }
     }
     if (any == 0 && work.finish.out.accumulate) continue;
-    bool is_known = first + width <= places;
     if (flags != 0) {
 #pragma unroll
       for (int at = 0; at < width; ++at) {
         const uint32_t own = flags >> 4 * at & 15;
-        is_known &= own != has_strays;
+        if (own == has_strays) sums[at] = with_strays(pass, first + at, sums[at]);
         if ((own & ~has_strays) != 0)
           sums[at] = {{bit_cast<double>(special_result(own & ~has_strays, float64_format()))}};
       }
     }
-    if (!is_known || !try_store_quickly<value>(work.finish, pass.first + first, sums, 1))
+    if (first + width > places || !try_store_quickly<value>(work.finish, pass.first + first, sums, 1))
       finish_open_places(work, pass, first, smaller(first + width, places));
   }
 }

@@ -1,5 +1,6 @@
 // Groups slices by key without sorting them: exact totals need no order within a group.
 #include "core/read_element.hpp"
+#include "cuda/grouping/one_block.cuh"
 #include "cuda/grouping/ranges.cuh"
 #include "cuda/grouping/sorted.cuh"
 #include "cuda/grouping/tickets.cuh"
@@ -44,6 +45,37 @@ __device__ __forceinline__ uint32_t copy_keys(const job& work, const grouping& t
   return first_bad;
 }
 
+// Only after a barrier, since the fault word is among the scratch that is cleared.
+__device__ __forceinline__ void raise_bad_slice(const job& work, uint32_t slice) {
+  if (slice != no_entry && !work.keys.drop_bad)
+    work.finish.fault.raise(fault_kind::bad_index, slice * work.keys.position_step);
+}
+
+__global__ void __launch_bounds__(grouping_threads, 1)
+    group_in_one_block(const __grid_constant__ job work, const __grid_constant__ grouping task) {
+  const one_block_groups block(task);
+  follow_earlier_kernels();
+  uint32_t slices[block.slices];
+  uint32_t keys[block.slices];
+#pragma unroll
+  for (int i = 0; i < block.slices; ++i)
+    slices[i] = smaller(threadIdx.x + i * grouping_threads, task.length - 1);
+  load_keys(work.keys.index.data, work.keys.index, slices, keys);
+  clear_in_grid(task.cleared, task.cleared_bytes);
+  clear_in_grid(task.groups.summary, sizeof(group_summary));
+  uint32_t first_bad = no_entry;
+  block.for_each_slice([&](int i, uint32_t slice) {
+    if (__builtin_expect(keys[i] >= task.size, false) && (keys[i] = key_or_size(work, slice)) == task.size)
+      first_bad = smaller(first_bad, slice);
+    task.groups.keys[slice] = keys[i];
+  });
+  const bool is_sorted = block.are_sorted(keys);
+  raise_bad_slice(work, first_bad);
+  if (!is_sorted) return block.find_starts_and_order(keys);
+  if (threadIdx.x == 0) task.groups.summary->is_sorted = 1;
+  block.find_starts(keys);
+}
+
 __global__ void __launch_bounds__(grouping_threads, 1)
     group_by_key(const __grid_constant__ job work, const __grid_constant__ grouping task) {
   follow_earlier_kernels();
@@ -61,8 +93,7 @@ __global__ void __launch_bounds__(grouping_threads, 1)
   if (fits_ranges(task) && !waits) order_tile_by_range(task, tile);
   wait_for_grid();
 
-  if (first_bad != no_entry && !work.keys.drop_bad)
-    work.finish.fault.raise(fault_kind::bad_index, first_bad * work.keys.position_step);
+  raise_bad_slice(work, first_bad);
   if (!task.disorder.any()) {
     if (blockIdx.x == 0 && threadIdx.x == 0) task.groups.summary->is_sorted = 1;
     return find_sorted_starts(task);
@@ -90,18 +121,20 @@ __global__ void gather_slices(const __grid_constant__ job work, const __grid_con
 void group_slices(const queue& on, const job& work, const grouping_plan& plan, const group_arrays& groups,
                   std::byte* scratch, int64_t cleared_bytes) {
   const auto words_at = [&](int64_t offset) { return reinterpret_cast<uint32_t*>(scratch + offset); };
-  launch_together(on, group_by_key, {plan.blocks, grouping_threads}, plan.is_cluster, work,
-                  {plan,
-                   groups,
-                   words_at(plan.tickets),
-                   words_at(plan.range_sizes),
-                   words_at(plan.runs),
-                   {words_at(plan.votes)},
-                   {words_at(plan.votes) + plan.blocks},
-                   scratch,
-                   cleared_bytes,
-                   static_cast<uint32_t>(work.shape.length),
-                   static_cast<uint32_t>(work.keys.size)});
+  const grouping task{plan,
+                      groups,
+                      words_at(plan.tickets),
+                      words_at(plan.range_sizes),
+                      words_at(plan.runs),
+                      {words_at(plan.votes)},
+                      {words_at(plan.votes) + plan.blocks},
+                      scratch,
+                      cleared_bytes,
+                      static_cast<uint32_t>(work.shape.length),
+                      static_cast<uint32_t>(work.keys.size)};
+  const launch_shape shape{plan.blocks, grouping_threads, plan.one_block_bytes};
+  if (plan.one_block_bytes != 0) return launch_next(on, group_in_one_block, shape, work, task);
+  launch_together(on, group_by_key, shape, plan.is_cluster, work, task);
 }
 
 void list_gathered_slices(const queue& on, const job& work, const segment_list& list, uint32_t* gathered) {

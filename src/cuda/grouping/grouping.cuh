@@ -1,4 +1,4 @@
-// What the three ways to group slices share. Each block has a stretch of the slices and a range of the keys.
+// What the ways to group slices share. Each block has a stretch of the slices and a range of the keys.
 #pragma once
 
 #include "cuda/runtime/grid.cuh"

@@ -73,7 +73,7 @@ struct product_sums {
       of_warps[threadIdx.x] = bit_cast<std::decay_t<decltype(of_warps[0])>>(*this);
     __syncthreads();
 #pragma unroll 1
-    for (uint32_t other = threadIdx.x + 32; other < product_threads && threadIdx.x < across; other += 32)
+    for (uint32_t other = threadIdx.x + 32; other < blockDim.x && threadIdx.x < across; other += 32)
       merge(bit_cast<product_sums>(of_warps[other]));
   }
 };

@@ -1,110 +1,12 @@
 // Elements are added to tables of limbs. A block keeps the limbs that most of them reach in shared memory.
 #include "core/products/finish_enclosed.hpp"
-#include "cuda/loaders/load_each.cuh"
-#include "cuda/products/products.hpp"
-#include "cuda/products/shared_limbs.cuh"
+#include "cuda/products/exact_elements.cuh"
 
 namespace samebits::detail::cuda {
 namespace {
 
-constexpr int threads = 1024;
-constexpr int in_flight = 4;
 // More than any table has.
 constexpr int most_limbs = 136;
-
-// Limbs are separate sums, so each digit can go to whichever memory has its limb.
-struct split_row {
-  int32_t* shared;
-  uint32_t slots;
-  limb_window window;
-  const bin_table& table;
-  int64_t bin;
-
-  __device__ __forceinline__ int32_t operator()(int limb, uint32_t digit) const {
-    const auto within = static_cast<uint32_t>(limb - window.first);
-    if (within < static_cast<uint32_t>(window.count))
-      return atomicAdd(shared + within * slots, static_cast<int32_t>(digit));
-    return bounded_atomic_row{table.row(bin)}(limb, digit);
-  }
-
-  // For a magnitude of `Bits` bits. Unrolled and without tests, where it lies within the window.
-  template <int Bits, class Magnitude>
-  __device__ __forceinline__ void add(Magnitude magnitude, bool negative, int position) const {
-    constexpr int digits = divide_up(Bits + limb_bits, limb_bits);
-    const int within = (position >> 5) - window.first;
-    if (Bits == 128 || within < 0 || within + digits > window.count)
-      return deposit_magnitude(magnitude, negative, position, *this);
-    using wide = std::conditional_t<(Bits < 64), int64_t, int128_t>;
-    const int shift = position & (limb_bits - 1);
-    const wide number = negative ? -static_cast<wide>(magnitude) : static_cast<wide>(magnitude);
-    int32_t* limb = shared + within * slots;
-    const uint32_t lowest = static_cast<uint32_t>(number) << shift;
-    wide rest =
-        (number >> (limb_bits - shift)) + carry_out(atomicAdd(limb, static_cast<int32_t>(lowest)), lowest);
-#pragma unroll
-    for (int at = 1; at < digits; ++at) {
-      const auto digit = static_cast<uint32_t>(rest);
-      rest = (rest >> limb_bits) + carry_out(atomicAdd(limb += slots, static_cast<int32_t>(digit)), digit);
-    }
-    deposit((position >> 5) + digits, static_cast<int32_t>(rest), *this);
-  }
-};
-
-struct binned_element {
-  // Counted from the block's first bin. Any number past its last leaves the element out.
-  uint64_t bin;
-  product_element element;
-};
-
-struct any_elements {
-  static constexpr int factor_bits = 64;
-  static constexpr int product_bits = 128;
-  static constexpr int count = 1;
-
-  static __device__ __forceinline__ void read(const product_job& given, int64_t number, int64_t first_bin,
-                                              binned_element (&found)[count]) {
-    const job& work = given.work;
-    found[0].bin = UINT64_MAX;
-    if (number >= work.shape.elements()) return;
-    const element_place place = place_of(work.shape, number);
-    const int64_t key = key_at(work, place, work.finish.fault);
-    if (read_product(given, place, found[0].element) && key != no_bin)
-      found[0].bin = bin_at(work, place, key) - first_bin;
-  }
-};
-
-// A dense line of Real and its squares, without keys or with a dense index of int32 or int64.
-template <class Real>
-struct dense_squares {
-  static constexpr int factor_bits = sum_total<Real>::precision;
-  static constexpr int product_bits = 2 * factor_bits;
-  static constexpr int count = in_flight;
-
-  static __device__ __forceinline__ void read(const product_job& given, int64_t first, int64_t first_bin,
-                                              binned_element (&found)[count]) {
-    const job& work = given.work;
-    const column& index = work.keys.index;
-    const auto last = static_cast<uint32_t>(work.shape.length - 1);
-    uint32_t numbers[count];
-    Real values[count];
-    uint32_t keys[count] = {};
-#pragma unroll
-    for (int i = 0; i < count; ++i) {
-      numbers[i] = smaller(static_cast<uint32_t>(first) + i * threads, last);
-      values[i] = __ldcs(given.values().as<Real>() + numbers[i]);
-    }
-    if (index.present) load_keys(index.data, index, numbers, keys);
-#pragma unroll
-    for (int i = 0; i < count; ++i) {
-      if (keys[i] >= static_cast<uint32_t>(work.keys.size))
-        keys[i] = key_of_any_index(work, {0, numbers[i], 0});
-      const float_parts parts = sum_total<Real>::parts_of(values[i]);
-      const bool is_out = keys[i] == UINT32_MAX || static_cast<uint32_t>(first) + i * threads > last ||
-                          (work.terms.skip_nan && parts.special == saw_nan);
-      found[i] = {is_out ? UINT64_MAX : keys[i] - first_bin, {parts, parts}};
-    }
-  }
-};
 
 // The window that ends above all but a few of the block's samples, each the top bit of a term or else -1.
 __device__ __noinline__ limb_window sampled_window(int top_bit, int limbs) {
@@ -129,21 +31,8 @@ __device__ __forceinline__ int top_bit_of(const float_parts& number) {
   return number.position + bit_width(number.mantissa);
 }
 
-// A block's own bins: planes of counts, of the factors' limbs and of the products', each with every copy.
-struct block_bins {
-  int32_t* words;
-  uint32_t slots;
-  limb_window factors;
-  limb_window products;
-
-  __device__ __forceinline__ int32_t* factor_limbs(uint32_t slot) const { return words + slots + slot; }
-  __device__ __forceinline__ int32_t* product_limbs(uint32_t slot) const {
-    return factor_limbs(slot) + factors.count * slots;
-  }
-};
-
 template <class Elements>
-__global__ void __launch_bounds__(threads, 1)
+__global__ void __launch_bounds__(exact_threads, 1)
     add_to_exact_bins(const __grid_constant__ product_job given, const __grid_constant__ exact_pass current) {
   follow_earlier_kernels();
   const job& work = given.work;
@@ -162,14 +51,14 @@ __global__ void __launch_bounds__(threads, 1)
       plan.slices == 0
           ? tables.factors.bins
           : larger<int64_t>(0, smaller<int64_t>(plan.slice_bins, tables.factors.bins - first_bin));
-  constexpr int tile = Elements::count * threads;
+  constexpr int tile = Elements::count * exact_threads;
   const int64_t first_number = blockIdx.x / slices * int64_t{tile} + threadIdx.x;
   binned_element found[Elements::count];
 
-  block_bins own{reinterpret_cast<int32_t*>(dynamic_shared_memory()),
-                 static_cast<uint32_t>(plan.slice_bins << plan.copy_shift)};
+  block_limbs own{reinterpret_cast<int32_t*>(dynamic_shared_memory()),
+                  static_cast<uint32_t>(plan.slice_bins << plan.copy_shift), plan.copy_shift};
   if (plan.slices > 0) {
-    for (uint32_t at = threadIdx.x; at < plan.launch.shared_bytes / sizeof(int32_t); at += threads)
+    for (uint32_t at = threadIdx.x; at < plan.launch.shared_bytes / sizeof(int32_t); at += exact_threads)
       own.words[at] = 0;
     Elements::read(given, first_number, 0, found);
     const auto& [value, factor] = found[0].element;
@@ -182,13 +71,14 @@ __global__ void __launch_bounds__(threads, 1)
 #pragma unroll 1
   for (int64_t number = first_number; number < work.shape.elements();
        number += int64_t{gridDim.x / slices} * tile) {
+    if (Elements::try_add_usual(given, current, own, number, first_bin, static_cast<uint32_t>(bins)))
+      continue;
     Elements::read(given, number, current.first_bin + first_bin, found);
 #pragma unroll
     for (const auto& [within, element] : found) {
       const int64_t bin = first_bin + within;
       if (within >= bins || (current.open != nullptr && current.open[bin] == 0)) continue;
-      const uint32_t slot =
-          static_cast<uint32_t>(within) << plan.copy_shift | (threadIdx.x & ((1U << plan.copy_shift) - 1));
+      const uint32_t slot = own.slot_of(static_cast<uint32_t>(within));
       if (plan.slices > 0) {
         atomicAdd(own.words + slot, 1);
       } else {
@@ -209,7 +99,7 @@ __global__ void __launch_bounds__(threads, 1)
 
   __syncthreads();
 #pragma unroll 1
-  for (uint32_t within = threadIdx.x; plan.slices > 0 && within < bins; within += threads) {
+  for (uint32_t within = threadIdx.x; plan.slices > 0 && within < bins; within += exact_threads) {
     // The copies' limbs are added up first, in 64 bits.
     const auto total_of = [&](const int32_t* copies) {
       int64_t total = 0;

@@ -2,6 +2,7 @@
 // long one whole blocks.
 #include "cuda/products/loaders.cuh"
 #include "cuda/products/shared_limbs.cuh"
+#include "cuda/products/spread_rows.cuh"
 #include "cuda/segments/listing.cuh"
 
 namespace samebits::detail::cuda {
@@ -72,13 +73,17 @@ __device__ __forceinline__ void gather_short_segments(const product_job& given,
   const short_segments_plan& plan = list.plan.short_segments;
   const uint32_t block = blockIdx.x - list.plan.piece_blocks;
   uint32_t keys = 0;
+  const bool is_plain = Loader::is_plain || list.plan.loader == product_loader::spreads;
   if constexpr (Loader::is_plain) {
-    keys = finish_plain_rows<typename Loader::stored, Loader::width>(given.work, plan, list.groups, block,
-                                                                     weighted_slices{list.listed});
-    if (!has_any(plan, keys)) return;
+    keys = finish_plain_rows(given.work, plan, list.groups, block, weighted_slices{list.listed},
+                             plain_row<typename Loader::stored, Loader::width>{});
+  } else if (is_plain) {
+    keys = finish_plain_rows(given.work, plan, list.groups, block, unweighted_slices{list.order()},
+                             spread_row{given.ddof});
   }
+  if (is_plain && !has_any(plan, keys)) return;
   const short_item<Loader::width> item(given.work, plan, list.groups, block);
-  if constexpr (!Loader::is_plain) keys = item.finish_empty_keys();
+  if (!is_plain) keys = item.finish_empty_keys();
   if (!has_any(plan, keys)) return;
 
 #pragma unroll 1
@@ -223,12 +228,12 @@ void list_weighted_slices(const queue& on, const product_job& given, const produ
 
 void enclose_segments(const queue& on, const product_job& given, const product_segments& list) {
   const dtype type = given.values().type;
-  const auto kernel = list.plan.loader == product_loader::any ? gather_products<any_loader>
+  const auto kernel = list.plan.loader != product_loader::weighted_slices ? gather_products<any_loader>
                       : list.plan.width == 1   ? gather_products<weighted_slice_loader<float, 1>>
                       : type == dtype::float32 ? gather_products<weighted_slice_loader<float, 4>>
                       : type == dtype::float16 ? gather_products<weighted_slice_loader<float16, 4>>
                                                : gather_products<weighted_slice_loader<bfloat16, 4>>;
-  launch_next(on, kernel, {list.plan.blocks, product_threads}, given, list);
+  launch_next(on, kernel, {list.plan.blocks, list.plan.threads}, given, list);
 }
 
 void merge_slots(const queue& on, const product_job& given, const product_segments& list) {

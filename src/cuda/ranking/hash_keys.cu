@@ -12,6 +12,8 @@ namespace {
 // More would leave the L1 cache no room for loads in flight.
 constexpr int most_slots = 24 << 10;
 constexpr int keys_per_turn = 8;
+constexpr int searches_together = 4;
+constexpr int words_per_warp = 4;
 using slot_number = std::uint16_t;
 
 struct key_set {
@@ -30,32 +32,68 @@ struct key_set {
 };
 
 // Returns what the slot holds in the end.
-__device__ __noinline__ uint64_t claim(const key_set& set, uint32_t slot, uint64_t word) {
-  const uint64_t mark = word != 0 ? word : 1;
+__device__ __noinline__ uint64_t claim(const key_set& set, uint32_t slot, uint64_t mark) {
   uint64_t found = *static_cast<volatile uint64_t*>(set.slots + slot);
   if (found == 0) found = atomicCAS(reinterpret_cast<unsigned long long*>(set.slots + slot), 0, mark);
   if (found != 0) return found;
   if (const uint32_t number = atomicAdd(set.count, 1); number < set.capacity) {
-    set.words[number] = word;
+    set.words[number] = slot < set.slot_count ? mark : 0;
     set.slots_of_words[number] = static_cast<slot_number>(slot);
   }
   return mark;
 }
 
-// By a whole warp, which stays together. Past the last slot in every lane if the set has given up.
-__device__ __forceinline__ uint32_t slot_of(const key_set& set, uint64_t word) {
+// By a whole warp, which stays together until its longest search ends. Each probe is hashed afresh, since
+// neighbouring ones would make that search long. False in every lane if the set has given up.
+__device__ __forceinline__ bool try_find(const key_set& set, dtype type, const uint64_t* keys,
+                                         uint32_t (&slots)[searches_together]) {
   auto* const copy = reinterpret_cast<volatile uint64_t*>(dynamic_shared_memory());
-  const uint64_t mark = word != 0 ? word : 1;
-  const auto mixed = static_cast<uint32_t>((word ^ word >> 29) * 0x9e3779b97f4a7c15ULL >> 32);
-  uint32_t slot = word != 0 ? __umulhi(mixed, set.slot_count) : set.slot_count;
-  uint64_t found = copy[slot];
-#pragma unroll 1
-  for (uint32_t probe = 1; __any_sync(whole_warp, found != mark); ++probe) {
-    if (__builtin_expect(found == 0, false)) copy[slot] = found = claim(set, slot, word);
-    if (found != mark) found = copy[slot = slot + 1 < set.slot_count ? slot + 1 : 0];
-    if (probe % 32 == 0 && __any_sync(whole_warp, set.has_given_up())) return UINT32_MAX;
+  uint64_t marks[searches_together];
+  uint64_t found[searches_together];
+  uint32_t hashes[searches_together];
+#pragma unroll
+  for (int i = 0; i < searches_together; ++i) {
+    const uint64_t word = key_word(keys[i], type);
+    marks[i] = word != 0 ? word : 1;
+    hashes[i] = static_cast<uint32_t>((word ^ word >> 29) * 0x9e3779b97f4a7c15ULL >> 32);
+    found[i] = copy[slots[i] = word != 0 ? __umulhi(hashes[i], set.slot_count) : set.slot_count];
   }
-  return slot;
+#pragma unroll 1
+  for (uint32_t probe = 1;; ++probe) {
+    bool is_open = false;
+    bool meets_free_slot = false;
+#pragma unroll
+    for (int i = 0; i < searches_together; ++i) is_open |= found[i] != marks[i];
+    if (!__any_sync(whole_warp, is_open)) return true;
+#pragma unroll
+    for (const uint64_t held : found) meets_free_slot |= held == 0;
+    if (__builtin_expect(meets_free_slot, false)) {
+#pragma unroll
+      for (int i = 0; i < searches_together; ++i) {
+        if (found[i] == 0) copy[slots[i]] = found[i] = claim(set, slots[i], marks[i]);
+      }
+    }
+#pragma unroll
+    for (int i = 0; i < searches_together; ++i) {
+      if (found[i] == marks[i]) continue;
+      // This sequence passes through every 32-bit number.
+      hashes[i] = hashes[i] * 0x915f77f5U + 1;
+      found[i] = copy[slots[i] = __umulhi(hashes[i], set.slot_count)];
+    }
+    if (probe % 32 == 0 && __any_sync(whole_warp, set.has_given_up())) return false;
+  }
+}
+
+// A slot never changes once it is taken, so this needs no barrier.
+__device__ __forceinline__ void catch_up(const key_set& set) {
+  // A block has met so few keys itself by now.
+  constexpr uint32_t few_keys = 2048;
+  if (__ldcg(set.count) < few_keys) return;
+  auto* const copy = reinterpret_cast<volatile uint64_t*>(dynamic_shared_memory());
+#pragma unroll 8
+  for (uint32_t slot = threadIdx.x; slot <= set.slot_count; slot += max_block_threads) {
+    if (const uint64_t mark = __ldcg(set.slots + slot); mark != 0) copy[slot] = mark;
+  }
 }
 
 __global__ void __launch_bounds__(max_block_threads)
@@ -64,40 +102,58 @@ __global__ void __launch_bounds__(max_block_threads)
   auto* const copy = reinterpret_cast<uint64_t*>(dynamic_shared_memory());
   for (uint32_t slot = threadIdx.x; slot <= set.slot_count; slot += blockDim.x) copy[slot] = 0;
   __syncthreads();
-  const uint32_t tile = keys_per_turn * blockDim.x;
+  constexpr uint32_t tile = keys_per_turn * max_block_threads;
+  const uint32_t step = gridDim.x * tile;
 #pragma unroll 1
-  for (uint32_t start = blockIdx.x * tile; start < length; start += gridDim.x * tile) {
+  for (uint32_t start = blockIdx.x * tile; start < length; start += step) {
     const uint32_t first = start + threadIdx.x;
     uint32_t places[keys_per_turn];
 #pragma unroll
-    for (int i = 0; i < keys_per_turn; ++i) places[i] = smaller(first + i * blockDim.x, length - 1);
+    for (int i = 0; i < keys_per_turn; ++i) places[i] = smaller(first + i * max_block_threads, length - 1);
     uint64_t bits[keys_per_turn];
     load_each(keys.data, keys, places, bits);
+    if (const uint32_t later = start + step + threadIdx.x * keys_per_turn; later < length)
+      prefetch_to_l2(keys.data + later * keys.steps[1]);
+    // By its second turn, the blocks between them have met most keys.
+    if (start == blockIdx.x * tile + step) catch_up(set);
 #pragma unroll
-    for (int i = 0; i < keys_per_turn; ++i) {
-      const uint32_t slot = slot_of(set, key_word(bits[i], keys.type));
-      if (slot == UINT32_MAX) return;
-      if (first + i * blockDim.x < round_up(length, 4U))
-        slots_of_keys[first + i * blockDim.x] = static_cast<slot_number>(slot);
+    for (int done = 0; done < keys_per_turn; done += searches_together) {
+      uint32_t slots[searches_together];
+      if (!try_find(set, keys.type, bits + done, slots)) return;
+#pragma unroll
+      for (int i = 0; i < searches_together; ++i) {
+        if (const uint32_t at = first + (done + i) * max_block_threads; at < round_up(length, 4U))
+          slots_of_keys[at] = static_cast<slot_number>(slots[i]);
+      }
     }
   }
 }
 
-// A warp counts the words below one of them.
+// A warp counts the words below each of a few.
 __global__ void rank_words(const __grid_constant__ key_set set, dtype type, std::byte* distinct,
                            slot_number* ranks_of_slots) {
   follow_earlier_kernels();
   const uint32_t count = *set.count;
-  const uint32_t number = (blockIdx.x * blockDim.x + threadIdx.x) / 32;
-  if (count > set.capacity || number >= count) return;
-  const uint64_t word = set.words[number];
-  uint32_t rank = 0;
+  const uint32_t first = (blockIdx.x * blockDim.x + threadIdx.x) / 32 * words_per_warp;
+  if (count > set.capacity || first >= count) return;
+  uint64_t words[words_per_warp];
+  uint32_t ranks[words_per_warp] = {};
+#pragma unroll
+  for (int i = 0; i < words_per_warp; ++i) words[i] = set.words[smaller(first + i, count - 1)];
 #pragma unroll 8
-  for (uint32_t other = threadIdx.x % 32; other < count; other += 32) rank += set.words[other] < word ? 1 : 0;
-  for (int distance = 16; distance > 0; distance /= 2) rank += __shfl_xor_sync(whole_warp, rank, distance);
-  if (threadIdx.x % 32 != 0) return;
-  ranks_of_slots[set.slots_of_words[number]] = static_cast<slot_number>(rank);
-  store_bits(distinct + int64_t{rank} * size_of(type), type, word ^ sign_bit_of(type));
+  for (uint32_t other = threadIdx.x % 32; other < count; other += 32) {
+    const uint64_t word = set.words[other];
+#pragma unroll
+    for (int i = 0; i < words_per_warp; ++i) ranks[i] += word < words[i] ? 1 : 0;
+  }
+#pragma unroll
+  for (int i = 0; i < words_per_warp; ++i) {
+    uint32_t rank = ranks[i];
+    for (int distance = 16; distance > 0; distance /= 2) rank += __shfl_xor_sync(whole_warp, rank, distance);
+    if (threadIdx.x % 32 != i || first + i >= count) continue;
+    ranks_of_slots[set.slots_of_words[first + i]] = static_cast<slot_number>(rank);
+    store_bits(distinct + int64_t{rank} * size_of(type), type, words[i] ^ sign_bit_of(type));
+  }
 }
 
 // Both arrays have room for a whole last four.
@@ -154,8 +210,9 @@ std::optional<ranked_keys> rank_by_hashing(const queue& on, const column& keys, 
   on.zero(memory.get(), words_at);
   launch(on, find_slots, {blocks, max_block_threads, static_cast<int>((slots + 1) * sizeof(uint64_t))}, keys,
          static_cast<uint32_t>(length), set, at(slot_number{}, slots_of_keys_at));
-  launch_next(on, rank_words, over_items(warp_lanes * capacity), set, keys.type,
-              static_cast<std::byte*>(ranked.distinct.get()), at(slot_number{}, ranks_of_slots_at));
+  launch_next(on, rank_words, over_items(warp_lanes * divide_up<int64_t>(capacity, words_per_warp), 128), set,
+              keys.type, static_cast<std::byte*>(ranked.distinct.get()),
+              at(slot_number{}, ranks_of_slots_at));
   launch_next(on, look_up_ranks,
               {2 * blocks, max_block_threads, static_cast<int>((slots + 1) * sizeof(slot_number))}, set,
               at(slot_number{}, slots_of_keys_at), at(slot_number{}, ranks_of_slots_at),

@@ -142,8 +142,8 @@ __device__ __forceinline__ void gather_short_segments(const job& work, const seg
   uint32_t keys = 0;
   if constexpr (Loader::may_be_plain) {
     if (plan.has_plain_rows) {
-      keys = finish_plain_rows<typename Loader::stored, Loader::width>(work, plan.short_segments, list.groups,
-                                                                       block, unweighted_slices{order});
+      keys = finish_plain_rows(work, plan.short_segments, list.groups, block, unweighted_slices{order},
+                               plain_row<typename Loader::stored, Loader::width>{});
       if (!has_any(plan.short_segments, keys)) return;
     }
   }

@@ -22,44 +22,67 @@ struct unweighted_slices {
   }
 };
 
+// Calls add(entry, row) for the places of `span` that lie `step` apart. `origin` is the first column's first
+// slice.
+template <class Stored, int Width, class Slices, class Add>
+__device__ __forceinline__ void for_each_row(const job& work, const Slices& slices, const std::byte* origin,
+                                             segment span, uint32_t step, Add&& add) {
+  using loader = column_loader<Stored, Width>;
+  constexpr int in_flight = Width == 1 ? 8 : 4;
+  const auto slice_step = static_cast<uint32_t>(work.terms.values.steps[1]);
+  // One number, or the compiler would add up its parts again for each row.
+  asm("" : "+l"(origin));
+  const uint32_t last = static_cast<uint32_t>(work.shape.length) - 1;
+#pragma unroll 1
+  for (uint32_t at = span.begin; at < span.end; at += in_flight * step) {
+    typename Slices::entry entries[in_flight];
+#pragma unroll
+    for (int i = 0; i < in_flight; ++i) {
+      if (at + i * step < span.end) entries[i] = slices[at + i * step];
+    }
+    // Rows that lie apart are asked for a turn early. Neighbouring threads take a different one each.
+    uint32_t later = no_entry;
+    if (slices.listed != nullptr) {
+      const uint32_t ahead = at + (in_flight + threadIdx.x % in_flight) * step;
+      if (Width > 1 && ahead < span.end) later = slices[ahead].slice;
+      prefetch_to_l1(slices.listed + smaller(at + 3 * in_flight * step, last));
+    }
+    typename loader::raw rows[in_flight] = {};
+    const auto load = [&]<bool Streams>(std::bool_constant<Streams>) {
+#pragma unroll
+      for (int i = 0; i < in_flight; ++i) {
+        if (entries[i].slice != no_entry)
+          rows[i] = loader::template load<Streams>(origin + uint64_t{entries[i].slice} * slice_step);
+      }
+    };
+    // Only a gather reads a row twice.
+    work.terms.gather.slices.present ? load(std::false_type{}) : load(std::true_type{});
+    if (later != no_entry) prefetch_to_l2(origin + uint64_t{later} * slice_step);
+#pragma unroll
+    for (int i = 0; i < in_flight; ++i) {
+      if (entries[i].slice != no_entry) add(entries[i], rows[i]);
+    }
+  }
+}
+
 template <class Stored, int Width>
 class plain_row {
  public:
+  using stored = Stored;
+  static constexpr int width = Width;
+
   bounds sums[Width];
   uint32_t count = 0;
 
-  // Adds the places of `span` that lie `step` apart. `origin` is the first column's first slice.
   template <class Slices>
   __device__ __forceinline__ void gather(const job& work, const Slices& slices, const std::byte* origin,
                                          segment span, uint32_t step) {
-    const auto slice_step = static_cast<uint32_t>(work.terms.values.steps[1]);
-    // One number, or the compiler would add up its parts again for each row.
-    asm("" : "+l"(origin));
-    const uint32_t last = static_cast<uint32_t>(work.shape.length) - 1;
-#pragma unroll 1
-    for (uint32_t at = span.begin; at < span.end; at += in_flight * step) {
-      typename Slices::entry entries[in_flight];
+    for_each_row<Stored, Width>(work, slices, origin, span, step, [&](const auto& entry, const auto& row) {
+      ++count;
 #pragma unroll
-      for (int i = 0; i < in_flight; ++i) {
-        if (at + i * step < span.end) entries[i] = slices[at + i * step];
-      }
-      if (slices.listed != nullptr) prefetch_to_l1(slices.listed + smaller(at + 2 * in_flight * step, last));
-      typename loader::raw rows[in_flight] = {};
-      // Only a gather reads a row twice.
-      if (work.terms.gather.slices.present) {
-        load<false>(entries, origin, slice_step, rows);
-      } else {
-        load<true>(entries, origin, slice_step, rows);
-      }
-#pragma unroll
-      for (int i = 0; i < in_flight; ++i) {
-        if (entries[i].slice == no_entry) continue;
-        ++count;
-#pragma unroll
-        for (int column = 0; column < Width; ++column)
-          entries[i].add_to(sums[column], static_cast<float>(loader::element(rows[i], column)));
-      }
-    }
+      for (int column = 0; column < Width; ++column)
+        entry.add_to(sums[column], static_cast<float>(loader::element(row, column)));
+    });
   }
 
   __device__ __forceinline__ bool is_exact() const {
@@ -110,17 +133,6 @@ class plain_row {
 
  private:
   using loader = column_loader<Stored, Width>;
-  static constexpr int in_flight = Width == 1 ? 8 : 4;
-
-  template <bool Streams, class Entry>
-  static __device__ __forceinline__ void load(const Entry (&entries)[in_flight], const std::byte* origin,
-                                              uint32_t slice_step, typename loader::raw (&rows)[in_flight]) {
-#pragma unroll
-    for (int i = 0; i < in_flight; ++i) {
-      if (entries[i].slice != no_entry)
-        rows[i] = loader::template load<Streams>(origin + uint64_t{entries[i].slice} * slice_step);
-    }
-  }
 };
 
 // The lanes of an item merge their totals as a warp, so they leave only as one.
@@ -129,24 +141,25 @@ __device__ __forceinline__ bool has_any(const short_segments_plan& plan, uint32_
 }
 
 // By whole warps. Gives the keys of this thread's short_item whose results stay open.
-template <class Stored, int Width, class Slices>
+template <class Row, class Slices>
 __device__ __forceinline__ uint32_t finish_plain_rows(const job& work, const short_segments_plan& plan,
                                                       const group_arrays& groups, uint32_t block,
-                                                      const Slices& slices) {
+                                                      const Slices& slices, const Row& empty) {
+  using stored = typename Row::stored;
   // So that the caller works its item out afresh, and keeps none of this one in registers meanwhile.
   asm volatile("" : "+r"(block));
-  const short_item<Width> item(work, plan, groups, block);
+  const short_item<Row::width> item(work, plan, groups, block);
   uint32_t keys = item.finish_empty_keys();
   const std::byte* const origin = work.terms.values.address({item.outer, 0, item.inner});
-  Stored* const results = reinterpret_cast<Stored*>(work.finish.out.data) + item.bin(0);
+  stored* const results = reinterpret_cast<stored*>(work.finish.out.data) + item.bin(0);
   uint32_t open = 0;
   // An item with several lanes has one key, so those all pass here once.
 #pragma unroll 1
   do {
     const segment span = item.segment_of(keys);
-    Stored* const target = results + uint64_t{item.first_of(keys)} * static_cast<uint32_t>(work.shape.inner);
+    stored* const target = results + uint64_t{item.first_of(keys)} * static_cast<uint32_t>(work.shape.inner);
     if (work.finish.out.accumulate && keys != 0) prefetch_to_l1(target);
-    plain_row<Stored, Width> row;
+    Row row = empty;
     row.gather(work, slices, origin, {span.begin + item.lane, span.end}, item.lanes());
     row.merge_lanes(item.lane_distance(), item.lane_distance() * item.lanes());
     if (item.lane == 0 && !row.try_store(work.finish, target)) open |= keys & -keys;

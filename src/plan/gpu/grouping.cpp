@@ -11,6 +11,12 @@ grouping_plan size_groups(int64_t length, int64_t size, const gpu_facts& facts, 
                                     std::min(facts.multiprocessors, max_block_threads));
   plan.is_cluster = facts.has_clusters && plan.blocks <= tuning.cluster_blocks * tuning.cluster_overload;
   if (plan.is_cluster) plan.blocks = std::min(plan.blocks, tuning.cluster_blocks);
+  const int64_t bytes = word_bytes * (size + 1) + length * int64_t{sizeof(std::uint16_t)};
+  if (length > 0 && length <= most_one_block_slices && size <= most_one_block_keys &&
+      length + size <= tuning.one_block_items && bytes <= facts.shared_bytes - static_shared_bytes) {
+    plan.blocks = 1;
+    plan.one_block_bytes = static_cast<int>(bytes);
+  }
   plan.most_range_slices = static_cast<uint32_t>(tuning.most_range_slices);
   // One thread's segment should end well before the whole job does, but the usual one should count as short.
   const int64_t usual = tuning.short_limit_in_means * length / std::max<int64_t>(size, 1);

@@ -21,6 +21,11 @@ bool is_dense_line(const product_job& given) {
 void choose_loader(const product_job& given, product_gather_plan& plan) {
   const job& work = given.work;
   const column& values = given.values();
+  const finish_kind finish = work.finish.kind;
+  if ((finish == finish_kind::variance || finish == finish_kind::root_of_variance) &&
+      !given.weights.present && !work.terms.gather.slices.present && work.finish.only_stores() &&
+      has_plain_rows(work, 1))
+    plan.loader = product_loader::spreads;
   if (is_dense_line(given)) plan.loader = product_loader::line;
   if (work.keys.kind != key_kind::index || !given.weights_per_slice || given.sums_factors ||
       !given.is_narrow())
@@ -102,7 +107,9 @@ bool plan_segments(const product_job& given, const gpu_planning& planning, gpu_p
   }
   if (plan.loader == product_loader::line && plan.slots == 0) plan.loader = product_loader::any;
   plan.piece_blocks = static_cast<uint32_t>(std::min(pieces * tiles, 4 * resident_blocks));
-  plan.blocks = plan.piece_blocks + plan.short_segments.blocks(product_threads);
+  if (work.keys.kind == key_kind::index)
+    plan.threads = static_cast<int>(planning.tuning.gather_block_threads);
+  plan.blocks = plan.piece_blocks + plan.short_segments.blocks(plan.threads);
 
   if (plan.loader == product_loader::weighted_slices || work.terms.gather.slices.present)
     whole.listed_slices = scratch.take(weighted_slice_bytes * shape.length);

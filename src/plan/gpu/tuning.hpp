@@ -100,6 +100,8 @@ struct gpu_tuning {
   number cluster_blocks = 16;
   // It groups the slices of this many times its blocks sooner than a grid of those would.
   number cluster_overload = 3;
+  // Up to this many slices and keys together, one block ends before a cluster does.
+  number one_block_items = 12288;
   // One block takes as long for this many slices as all take to draw tickets.
   number most_range_slices = 16384;
 
