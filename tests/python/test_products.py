@@ -205,6 +205,26 @@ def test_many_copies_have_the_variance_of_one(backend, dtype, kind):
         assert_same_bits(backend.scatter(copies, np.tile(index, 500), reduce="var"), expected)
 
 
+@pytest.mark.parametrize("mean", [0, 30, 3000, 100_000])
+@pytest.mark.parametrize(("shape", "axis"), [((12, 700), 1), ((40, 6, 20), 1)])
+def test_float32_spreads_as_the_mean_grows(backend, mean, shape, axis):
+    """Plain sums of squares settle the first of these, and are far off for the last."""
+    x = (mean + np.random.default_rng(mean).standard_normal(shape)).astype(np.float32)
+    assert_same_bits(backend.var(x, axis), oracle.reduce_axes(x, "var", [axis]))
+    assert_same_bits(backend.std(x, axis, ddof=1), oracle.reduce_axes(x, "std", [axis], ddof=1))
+    samebits.set_num_threads(3)
+    line = x.ravel()
+    assert_same_bits(backend.var(np.tile(line, 200)), oracle.reduce_axes(line, "var", [0]))
+
+
+def test_a_long_float32_norm_just_past_a_tie(backend):
+    x = np.zeros(1000, np.float32)
+    x[:4] = 1, 2.0**-12, 2.0**-12, 2.0**-24
+    assert backend.norm(x) == 1
+    x[-1] = 2.0**-100
+    assert backend.norm(x) == 1 + 2.0**-23
+
+
 def test_products_neither_overflow_nor_underflow(backend, method):
     big, tiny = 1.5 * 2.0**1023, 2.0**-1074
     assert backend.dot(np.array([big, 3, -big]), np.array([big, 2, big])) == 6

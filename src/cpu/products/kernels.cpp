@@ -1,6 +1,9 @@
 // Plain loops over lanes, which the compiler vectorises for the target that Highway has switched on.
 #include "cpu/products/kernels.hpp"
 
+#include <cstring>
+#include <numeric>
+
 #include "cpu/runtime/memory.hpp"
 
 #define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_NEON | HWY_EMU128 | HWY_SCALAR))
@@ -12,6 +15,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace samebits::detail::cpu::HWY_NAMESPACE {
 namespace {
+
+constexpr int fetch_distance = 4096;
 
 template <class Real, int Lanes>
 HWY_INLINE void add_product(running_sums<Lanes>& sums, int lane, double value, double factor) {
@@ -36,7 +41,6 @@ HWY_INLINE void add_lanes(const Real* HWY_RESTRICT values, const Real* HWY_RESTR
 
 template <class Real, bool SumsFactors, int Lanes>
 HWY_INLINE void add_in_lanes(const Real* values, const Real* factors, int count, enclosed_bin& totals) {
-  constexpr int fetch_distance = 4096;
   running_sums<Lanes> products{};
   running_sums<Lanes> plain{};
   int at = 0;
@@ -136,6 +140,77 @@ void try_finish_spreads(const product_job& given, int64_t first_bin, const row_s
   }
 }
 
+template <bool SumsValues>
+HWY_INLINE void add_line_roughly_as(const float* values, int count, enclosed_bin& totals) {
+  constexpr int lanes = SumsValues ? 16 : 32;
+  double sums[lanes] = {};
+  double squares[lanes] = {};
+  const auto add = [&](const float* HWY_RESTRICT group, int size) __attribute__((always_inline)) {
+#pragma GCC unroll 1
+    for (int lane = 0; lane < size; ++lane) {
+      const double value = group[lane];
+      squares[lane] += value * value;
+      if constexpr (SumsValues) sums[lane] += value;
+    }
+  };
+  int at = 0;
+  for (; at + lanes <= count; at += lanes) {
+    for (std::size_t line = 0; line < lanes * sizeof(float); line += cache_line)
+      prefetch(values + at, fetch_distance + line);
+    add(values + at, lanes);
+  }
+  add(values + at, count - at);
+  const double sum = std::accumulate(sums, sums + lanes, 0.0);
+  const double square = std::accumulate(squares, squares + lanes, 0.0);
+  // Twice what the additions on any term's way can lose of the magnitudes' sum.
+  const double lost = 0x1p-52 * (divide_up(count, lanes) + lanes);
+  totals.merge({{square, 0, lost * square}, {sum, 0, lost * std::sqrt(count * square)}});
+}
+
+void add_line_roughly(const float* values, int count, bool sums_values, enclosed_bin& totals) {
+  sums_values ? add_line_roughly_as<true>(values, count, totals)
+              : add_line_roughly_as<false>(values, count, totals);
+}
+
+void add_row_roughly(const float* HWY_RESTRICT values, int count, row_sums& HWY_RESTRICT sums) {
+  for (int column = 0; column < count; ++column) {
+    const double value = values[column];
+    sums.products.high[column] += value * value;
+    sums.factors.high[column] += value;
+  }
+}
+
+bool try_finish_spreads_roughly(const product_job& given, int64_t first_bin, const row_sums& sums,
+                                int columns, int64_t rows) {
+  const auto count = static_cast<double>(rows);
+  const double scale = 1 / (count * static_cast<double>(rows - given.ddof));
+  // The sums lose up to 3 * count roundings' worth of count * squares, and the steps below up to ten more.
+  const double lost = 0x1p-51 * (count + 4);
+  float results[product_tile_columns];
+  int open = 0;
+  const auto round_all = [&](const auto& finish) __attribute__((always_inline)) {
+    for (int column = 0; column < columns; ++column) {
+      const double most = count * sums.products.high[column];
+      const double spread = most - sums.factors.high[column] * sums.factors.high[column];
+      results[column] = static_cast<float>(finish((spread + lost * most) * scale));
+      open += results[column] == static_cast<float>(finish((spread - lost * most) * scale)) ? 0 : 1;
+    }
+  };
+  if (given.work.finish.kind == finish_kind::variance) {
+    round_all([](double variance) { return variance; });
+  } else {
+    round_all([](double variance) { return std::sqrt(variance); });
+  }
+  if (open == 0)
+    std::memcpy(given.work.finish.out.data + first_bin * sizeof(float), results, columns * sizeof(float));
+  return open == 0;
+}
+
+const rough_kernels* rough_kernel_set() {
+  static constexpr rough_kernels table{add_line_roughly, add_row_roughly, try_finish_spreads_roughly};
+  return &table;
+}
+
 template <class Real>
 constexpr product_kernels<Real> kernel_table{add_line<Real>, add_row<Real>, add_keyed<Real>, try_finish,
                                              try_finish_spreads};
@@ -152,6 +227,9 @@ namespace samebits::detail::cpu {
 
 HWY_EXPORT(narrow_kernels);
 HWY_EXPORT(wide_kernels);
+HWY_EXPORT(rough_kernel_set);
+
+const rough_kernels& rough_simd() { return *HWY_DYNAMIC_DISPATCH(rough_kernel_set)(); }
 
 template <>
 const product_kernels<float>& kernels_for() {

@@ -63,6 +63,20 @@ struct product_kernels {
                              int64_t rows, double underflow, bool* are_finished);
 };
 
+// Float64 holds the square of a float32. Plain sums of those take a fifth of the additions, and settle nearly
+// every result of up to 32 bits.
+struct rough_kernels {
+  // Leaves the count alone.
+  void (*add_line)(const float* values, int count, bool sums_values, enclosed_bin& totals);
+  // Uses only the sums' `high`.
+  void (*add_row)(const float* values, int count, row_sums& sums);
+  // As try_finish_spreads, but into float32, and for all the columns or none.
+  bool (*try_finish_spreads)(const product_job& given, int64_t first_bin, const row_sums& sums, int columns,
+                             int64_t rows);
+};
+
+const rough_kernels& rough_simd();
+
 template <class Real>
 const product_kernels<Real>& kernels_for();
 template <>

@@ -11,6 +11,16 @@ namespace {
 constexpr int64_t elements_per_tile_span = 1 << 15;
 constexpr int64_t dense_batch = 1 << 14;
 constexpr int64_t rows_ahead = 4;
+// Shorter lines spend their time in the finish, and so gain nothing from rough sums.
+constexpr int64_t least_rough_line = 128;
+
+bool may_add_roughly(const product_job& given) {
+  const job_finish& finish = given.work.finish;
+  if (!given.is_narrow() || given.weights.present || !finish.only_stores()) return false;
+  if (given.work.shape.inner < least_product_row)
+    return is_float(finish.out.type) && size_of(finish.out.type) <= 4;
+  return finish.out.type == dtype::float32 && is_spread(finish.kind) && !given.work.terms.skip_nan;
+}
 
 // Some columns of one key, which is `first.along`, and the part of its segment that is to be read.
 struct tile {
@@ -25,6 +35,28 @@ class tile_reader {
  public:
   tile_reader(const product_job& given, const slice_groups& groups)
       : given_(given), order_(groups.order()), places_(groups.start(given.work.keys.size)), pairs_(given) {}
+
+  // These two are for a job that may_add_roughly. This one takes a whole segment.
+  bool try_finish_roughly(const tile& whole) {
+    const int64_t bin = bin_at(given_.work, whole.first, whole.first.along);
+    if (given_.work.shape.inner < least_product_row) {
+      return whole.end - whole.begin >= least_rough_line &&
+             kernels_.try_finish(given_, bin, enclose_column_roughly(whole));
+    }
+    std::fill_n(sums_.products.high, whole.columns, 0);
+    std::fill_n(sums_.factors.high, whole.columns, 0);
+    const int64_t rows = for_each_row(whole, [&](const number_pairs<Real>& pairs) {
+      if constexpr (sizeof(Real) == 4) rough_.add_row(pairs.values, whole.columns, sums_);
+    });
+    return rows > given_.ddof && rows <= most_spread_rows &&
+           rough_.try_finish_spreads(given_, bin, sums_, whole.columns, rows);
+  }
+
+  enclosed_bin enclose_column_roughly(const tile& part) {
+    return add_column(part, [&](const number_pairs<Real>& pairs, int count, enclosed_bin& totals) {
+      if constexpr (sizeof(Real) == 4) rough_.add_line(pairs.values, count, given_.sums_factors, totals);
+    });
+  }
 
   // Calls visit(column, totals) for each column, except those of a whole segment that it has finished itself.
   template <class Visit>
@@ -67,6 +99,13 @@ class tile_reader {
   }
 
   enclosed_bin enclose_column(const tile& part) {
+    return add_column(part, [&](const number_pairs<Real>& pairs, int count, enclosed_bin& totals) {
+      kernels_.add_line(pairs.values, pairs.factors, count, given_.sums_factors, totals);
+    });
+  }
+
+  template <class Add>
+  enclosed_bin add_column(const tile& part, const Add& add) {
     enclosed_bin totals;
     const int64_t step = order_ == nullptr && pairs_.is_dense_along() ? dense_batch : product_batch;
     for (int64_t at = part.begin; at < part.end; at += step) {
@@ -76,7 +115,7 @@ class tile_reader {
           order_ != nullptr ? read_listed(place, at, count) : pairs_.run(place, at, 1, count);
       int64_t taken = count;
       pairs_.skip(pairs, count, [&](int /*at*/) { --taken; });
-      kernels_.add_line(pairs.values, pairs.factors, count, given_.sums_factors, totals);
+      add(pairs, count, totals);
       totals.count += taken;
     }
     totals.products.radius += underflow_of(given_, totals.count);
@@ -88,6 +127,14 @@ class tile_reader {
     sums_.products.clear(part.columns);
     if (given_.sums_factors) sums_.factors.clear(part.columns);
     std::fill_n(skipped_.data(), part.columns, 0);
+    return for_each_row(part, [&](number_pairs<Real> pairs) {
+      pairs_.skip(pairs, part.columns, [&](int column) { ++skipped_[column]; });
+      kernels_.add_row(pairs.values, pairs.factors, part.columns, given_.sums_factors, sums_);
+    });
+  }
+
+  template <class Visit>
+  int64_t for_each_row(const tile& part, const Visit& visit) {
     int64_t rows = 0;
     for (int64_t at = part.begin; at < part.end; ++at) {
       // Short segments are many, so this reaches into the next.
@@ -95,9 +142,7 @@ class tile_reader {
       const element_place place{part.first.outer, position(at), part.first.inner};
       const int64_t slice = slice_at(place.along);
       if (slice == no_bin) continue;
-      number_pairs<Real> pairs = pairs_.run(place, slice, 2, part.columns);
-      pairs_.skip(pairs, part.columns, [&](int column) { ++skipped_[column]; });
-      kernels_.add_row(pairs.values, pairs.factors, part.columns, given_.sums_factors, sums_);
+      visit(pairs_.run(place, slice, 2, part.columns));
       ++rows;
     }
     return rows;
@@ -115,6 +160,7 @@ class tile_reader {
   const int64_t* order_;
   int64_t places_;
   const product_kernels<Real>& kernels_ = kernels_for<Real>();
+  const rough_kernels& rough_ = rough_simd();
   pair_reader<Real> pairs_;
   alignas(cache_line) row_sums sums_;
   std::array<int64_t, product_tile_columns> skipped_;
@@ -141,13 +187,21 @@ void run_as(const product_job& given, const cpu_product_plan& plan, const slice_
       finish_segment_exactly(given, place, groups.order(), whole.begin, whole.end);
   };
 
+  const bool is_rough_first = may_add_roughly(given);
   if (plan.pieces == 1) {
     const int64_t effort = divide_up(work.shape.elements() + work.bins(), tiles.elements());
     for_each_span(plan.threads, tiles.elements(), divide_up(elements_per_tile_span, effort),
                   [&](int /*worker*/, int64_t first, int64_t end) {
                     tile_reader<Real> reader(given, groups);
+                    // What makes rough sums fail, such as a large mean, mostly holds for all the bins.
+                    int credit = is_rough_first ? 4 : 0;
                     for (; first < end; ++first) {
                       const tile whole = tile_at(first);
+                      if (credit > 0 && reader.try_finish_roughly(whole)) {
+                        ++credit;
+                        continue;
+                      }
+                      credit = larger(credit - 1, 0);
                       reader.enclose(whole, true,
                                      [&](int column, const auto& totals) { finish(whole, column, totals); });
                     }
@@ -156,19 +210,33 @@ void run_as(const product_job& given, const cpu_product_plan& plan, const slice_
   }
 
   const scratch<enclosed_bin> partial = make_scratch<enclosed_bin>(work.bins() * plan.pieces);
-  for_each_piece(plan.threads, tiles.elements() * plan.pieces, [&](int /*worker*/, int64_t number) {
-    const int64_t piece = number % plan.pieces;
-    tile part = tile_at(number / plan.pieces);
-    part.begin = work.shape.length * piece / plan.pieces;
-    part.end = work.shape.length * (piece + 1) / plan.pieces;
-    tile_reader<Real>(given, groups).enclose(part, false, [&](int column, const enclosed_bin& totals) {
-      partial[(bin_at(work, part.first, 0) + column) * plan.pieces + piece] = totals;
+  const auto add_pieces = [&](bool is_rough) {
+    for_each_piece(plan.threads, tiles.elements() * plan.pieces, [&](int /*worker*/, int64_t number) {
+      const int64_t piece = number % plan.pieces;
+      tile part = tile_at(number / plan.pieces);
+      part.begin = work.shape.length * piece / plan.pieces;
+      part.end = work.shape.length * (piece + 1) / plan.pieces;
+      const auto keep = [&](int column, const enclosed_bin& totals) {
+        partial[(bin_at(work, part.first, 0) + column) * plan.pieces + piece] = totals;
+      };
+      tile_reader<Real> reader(given, groups);
+      is_rough ? keep(0, reader.enclose_column_roughly(part)) : reader.enclose(part, false, keep);
     });
-  });
-  for_each_piece(plan.threads, work.bins(), [&](int /*worker*/, int64_t bin) {
+  };
+  const auto merged = [&](int64_t bin) {
     enclosed_bin totals;
     for (int64_t piece = 0; piece < plan.pieces; ++piece) totals.merge(partial[bin * plan.pieces + piece]);
-    finish({place_of({work.shape.outer, 1, work.shape.inner}, bin), 1, 0, work.shape.length}, 0, totals);
+    return totals;
+  };
+  if (is_rough_first && width == 1) {
+    add_pieces(true);
+    int64_t bin = 0;
+    while (bin < work.bins() && try_finish(given, bin, merged(bin))) ++bin;
+    if (bin == work.bins()) return;
+  }
+  add_pieces(false);
+  for_each_piece(plan.threads, work.bins(), [&](int /*worker*/, int64_t bin) {
+    finish({place_of({work.shape.outer, 1, work.shape.inner}, bin), 1, 0, work.shape.length}, 0, merged(bin));
   });
 }
 
