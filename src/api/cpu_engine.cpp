@@ -10,8 +10,7 @@
 namespace samebits::detail {
 namespace {
 
-cpu_plan plan_of(const job& work, const plan_request& asked) {
-  const cpu_tuning tuning;
+cpu_plan plan_of(const job& work, const plan_request& asked, const cpu_tuning& tuning = {}) {
   return plan_for_cpu(work, asked, cpu::thread_count(useful_threads(work, tuning)), tuning);
 }
 
@@ -40,7 +39,9 @@ class cpu_engine final : public engine {
 
   bool accumulate_in_place(const job& work, const plan_request& asked, const column& out) override {
     const cpu::lending_scope lending(lender.get());
-    return cpu::accumulate_in_place(work, plan_of(work, asked), out);
+    cpu_tuning tuning;
+    if (!out.dense) tuning.sparse_elements = tuning.sparse_elements_into_strided;
+    return cpu::accumulate_in_place(work, plan_of(work, asked, tuning), out);
   }
 
   void run(const product_job& given, const plan_request& asked) override {

@@ -69,6 +69,15 @@ void finish_all_as_empty(const job& work, const cpu_plan& plan) {
   });
 }
 
+// In these batches an entry is a bin's number, or the one after the last.
+template <class Visit>
+void for_each_batch(const job& work, const Visit& visit) {
+  const box_grid batches(work.shape, batch_elements);
+  batch_reader reader(work, false);
+  for (int64_t number = 0; number < batches.count(); ++number)
+    visit(reader.read(box_of(batches, number), {0, work.bins()}));
+}
+
 // The totals of the bins that a job names.
 class named_bins {
  public:
@@ -93,19 +102,16 @@ class named_bins {
 
  private:
   void add_elements() {
-    const bin_span all{0, work_.bins()};
-    const box_grid batches(work_.shape, batch_elements);
-    batch_reader reader(work_, false);
+    const auto spare = static_cast<uint32_t>(work_.bins());
     alignas(cache_line) batch_buffer<uint32_t> entries;
-    for (int64_t number = 0; number < batches.count(); ++number) {
-      batch found = reader.read(box_of(batches, number), all);
+    for_each_batch(work_, [&](batch found) {
       for (int at = 0; at < found.rows; ++at) numbers_.expect(found.entries[at]);
       std::transform(found.entries, found.entries + found.rows, entries.begin(), [&](uint32_t bin) {
-        return bin == all.spare_entry() ? table_.bins().spare_entry() : numbers_.entry_of(bin);
+        return bin == spare ? table_.bins().spare_entry() : numbers_.entry_of(bin);
       });
       found.entries = entries.data();
       table_.add(found);
-    }
+    });
   }
 
   const job& work_;
@@ -114,9 +120,44 @@ class named_bins {
   entry_numbers numbers_;
 };
 
+// Kept totals are not rounded, so each float can go straight to its bin's limbs, without an entry.
+template <class Real>
+void keep_each(const job& work) {
+  if (!work.keys.drop_bad) for_each_batch(work, [](const batch& /*checked*/) {});
+  if (!may_finish(work.finish.fault)) return;
+  const bin_table table = work.finish.table;
+  const auto spare = static_cast<uint32_t>(work.bins());
+  for_each_batch(work, [&](const batch& found) {
+    constexpr int ahead = 16;
+    const auto parts_at = [&](int at) {
+      return sum_total<Real>::parts_of(static_cast<const Real*>(found.values)[at]);
+    };
+    const auto fetch_bin = [&](int at) {
+      const int64_t bin = found.entries[at];
+      const int32_t* const limb =
+          table.limbs + bin + (parts_at(at).position / limb_bits - table.window.first) * table.bins;
+      __builtin_prefetch(limb, 1);
+      __builtin_prefetch(limb + table.bins, 1);
+      if (table.counts != nullptr) __builtin_prefetch(table.counts + bin, 1);
+    };
+    for (int at = 0; at < smaller(ahead, found.rows); ++at) fetch_bin(at);
+    for (int at = 0; at < found.rows; ++at) {
+      if (at + ahead < found.rows) fetch_bin(at + ahead);
+      const uint32_t bin = found.entries[at];
+      if (bin == spare) continue;
+      const float_parts parts = parts_at(at);
+      deposit(make_term<int64_t>(parts), bounded_row{table.row(bin)});
+      if (parts.special != 0) table.flags[bin] |= parts.special;
+      if (table.counts != nullptr) ++table.counts[bin];
+    }
+  });
+}
+
 }  // namespace
 
 void run_sparse_bins(const job& work, const cpu_plan& plan) {
+  if (work.finish.keeps() && sums_floats(work.total().kind))
+    return work.total().kind == total_kind::float32_sum ? keep_each<float>(work) : keep_each<double>(work);
   named_bins named(work, plan);
   if (!may_finish(work.finish.fault)) return;
   finish_all_as_empty(work, plan);

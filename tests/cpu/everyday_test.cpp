@@ -236,6 +236,22 @@ TEST_F(Everyday, IntegersAtTheEndsOfTheirRangeInEveryView) {
   }
 }
 
+TEST_F(Everyday, LinesWhoseScaleChangesOnTheWay) {
+  const view line{{8000}, {1}, {0}};
+  for (const int change : {-80, -3, 2, 3, 12, 80, 959, 1020}) {
+    // The second part cancels, so that the first decides the sum.
+    const number_at value = [&](int64_t at) {
+      return at < 4000 ? ordinary()
+                       : std::ldexp(at < 6000 ? 1 + at % 1000 / 1001.0L : -1 - at % 1000 / 1001.0L, change);
+    };
+    EXPECT_EQ(check_axes(line, dtype::float64, value, {}), "") << change;
+  }
+  for (const long double later : {1.0L, -0x1p1023L, -HUGE_VALL, std::nanl("")}) {
+    const number_at value = [&](int64_t at) { return at == 5 ? HUGE_VALL : at >= 7900 ? later : ordinary(); };
+    EXPECT_EQ(check_axes(line, dtype::float64, value, {}), "") << later;
+  }
+}
+
 TEST_F(Everyday, ThreadsShareAFewLongPanels) {
   const view large[] = {{{280'000}, {1}, {0}},
                         {{7000, 40}, {41, 1}, {0}},

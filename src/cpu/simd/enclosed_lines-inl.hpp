@@ -151,6 +151,24 @@ HWY_INLINE bool try_add_run_like(double earlier_top, const double* values, int c
   return true;
 }
 
+// For a total that is no longer finite, which only other such values can change. Returns whether one was
+// huge.
+HWY_INLINE bool add_specials(const double* values, int count, enclosed<one_double>& total) {
+  constexpr int ways = 4;
+  const doubles d;
+  hn::Vec<doubles> sums[ways] = {hn::Zero(d), hn::Zero(d), hn::Zero(d), hn::Zero(d)};
+  auto any_huge = hn::FirstN(d, 0);
+  for_each_vector_of<ways>(
+      values, count,
+      [&](int way, auto vector) SAMEBITS_SIMD_LAMBDA {
+        sums[way] = hn::Add(sums[way], vector);
+        any_huge = hn::Or(any_huge, is_huge(vector));
+      },
+      [&](int at) SAMEBITS_SIMD_LAMBDA { fetch_after<8 * ways * double_lanes>(values + at); });
+  total.add(sum_of_lanes(hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3]))));
+  return !hn::AllFalse(d, any_huge);
+}
+
 // These two return whether a value was huge.
 HWY_INLINE bool add_line(const float* values, int length, enclosed<one_double>& total) {
   for (int at = 0; at < length; at += run_length)
@@ -164,6 +182,8 @@ HWY_INLINE bool add_line(const double* values, int length, enclosed<one_double>&
   // A wrong guess costs a pass, so guessing starts again only once two runs agree.
   bool guesses = false;
   for (int at = 0; at < length; at += run_length) {
+    if (!std::isfinite(hn::GetLane(total.high)))
+      return add_specials(values + at, length - at, total) || any_huge;
     const int count = smaller(length - at, run_length);
     if (guesses && try_add_run_like(top, values + at, count, total)) continue;
     const double earlier_top = std::exchange(top, add_run(values + at, count, total));

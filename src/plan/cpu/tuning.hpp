@@ -40,6 +40,8 @@ struct cpu_tuning {
   // One thread hashes the bins of so few elements sooner than all can clear and round so many bins.
   std::int64_t sparse_elements = 1 << 18;
   std::int64_t sparse_bins_per_element = 8;
+  // The same, where any other strategy would also copy a strided output there and back.
+  std::int64_t sparse_elements_into_strided = 1 << 22;
 
   // Under a scratch limit, tables shrink no further than this: each halving doubles the passes.
   std::int64_t least_table_bins = 64;
