@@ -34,6 +34,15 @@ TEST(GpuPlanner, ChoosesByTheJobsShape) {
   EXPECT_EQ(plan_of(sum_of(1 << 22, 1 << 10, 128)).method, strategy::segments);
 }
 
+TEST(GpuPlanner, ReadsALongInputOnlyAFewTimes) {
+  EXPECT_EQ(plan_of(sum_of(1 << 22, 1 << 19, 16)).method, strategy::direct);
+  EXPECT_EQ(plan_of(sum_of(1 << 24, 1 << 22, 4)).method, strategy::direct);
+  job work = sum_of(1 << 22, 1 << 20, 16);
+  EXPECT_EQ(plan_of(work).method, strategy::segments);
+  work.keys.index_per_slice = false;
+  EXPECT_EQ(plan_of(work).method, strategy::partition);
+}
+
 TEST(GpuPlanner, ChainsManyLinesWhoseBinsAreMostlyEmpty) {
   job work = sum_of(2000, 10'000);
   work.keys.index_per_slice = false;

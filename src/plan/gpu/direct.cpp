@@ -105,7 +105,7 @@ bool plan_direct(const gpu_planning& given, gpu_plan& whole, scratch_layout& scr
   const int64_t affordable = std::min<int64_t>(room / (digit_bytes + 1), INT32_MAX);
   const int64_t places = round_up<int64_t>(plan.places, 8);
   const int64_t usual = places * (plan.usual_digits + (plan.counting != bin_counting::never ? 1 : 0));
-  const int64_t cached = given.facts.cache_bytes * tuning.cached_words_percent / 100 / digit_bytes;
+  const int64_t cached = given.cached_words();
   const int64_t wanted =
       std::max(usual, std::min(cached, usual + (sums_reals ? places * tuning.spare_digits : 0)));
   plan.most_words = static_cast<uint32_t>(std::max(least_words, std::min(wanted, affordable)));

@@ -54,9 +54,14 @@ strategy best_with_keys(const gpu_planning& given, strategy in_shared_memory, in
     return in_shared_memory;
   if (in_shared_memory == strategy::private_bins && requests > tuning.direct_over_private_requests)
     return in_shared_memory;
-  // A partition moves single elements, and is fast only for lines.
-  return !work.shape.is_line() || given.elements <= tuning.direct_scalars ? strategy::direct
-                                                                          : in_shared_memory;
+  if (given.elements <= tuning.direct_scalars) return strategy::direct;
+  if (work.shape.is_line()) return in_shared_memory;
+  // A partition moves single elements, and is fast only for lines. But each direct pass reads the whole
+  // input.
+  const int64_t passes = given.hashes_bins() ? 1 : divide_up(given.bins, given.cached_words());
+  if (passes <= tuning.most_direct_passes) return strategy::direct;
+  if (!has_rows) return in_shared_memory;
+  return row >= tuning.gathered_row_elements_over_passes ? strategy::segments : strategy::direct;
 }
 
 // For lines with an index each, whose bins mostly take one element or none, and whose blocks fill the GPU.

@@ -62,6 +62,11 @@ struct gpu_planning {
   // So few bins are named that a cost for each bin would outweigh the rest.
   bool hashes_bins() const { return bins / tuning.hashed_bins_per_element >= elements; }
 
+  // The 64-bit words that one direct pass may have.
+  int64_t cached_words() const {
+    return facts.cache_bytes * tuning.cached_words_percent / 100 / int64_t{sizeof(uint64_t)};
+  }
+
   int staged_bytes() const {
     return work.keys.axis_count == 1 && work.keys.axes[0].listed.tree != nullptr ? staged_tree_bytes : 0;
   }

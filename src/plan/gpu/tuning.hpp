@@ -69,6 +69,9 @@ struct gpu_tuning {
   number small_direct_elements = 1 << 18;
   // Beyond this, a partition's reading the input twice costs less than an atomic for each element.
   number direct_scalars = 12 << 20;
+  // A long input is read at most this often, unless its rows are too narrow to be grouped instead.
+  number most_direct_passes = 3;
+  number gathered_row_elements_over_passes = 16;
   // Private bins win if each bin takes this many requests, or if there are this many in all.
   number direct_requests_per_bin = 32;
   number direct_over_private_requests = 1 << 20;
