@@ -161,12 +161,57 @@ HWY_INLINE int first_above(D d, const ranker<D>& ranks_of, const Rank* elements,
   return first;
 }
 
+inline constexpr int short_line = 64;
+
+template <class Rank>
+struct ranked_place {
+  Rank rank;
+  int place;
+};
+
+// For a vector of elements or more, up to short_line. Each is ranked once, and no branch depends on a value.
+template <class D, class Rank>
+HWY_INLINE ranked_place<Rank> first_greatest_of_few(D d, const ranker<D>& ranks_of, const Rank* elements,
+                                                    int count, Rank ceiling) {
+  constexpr int lanes = hn::MaxLanes(d);
+  hn::Vec<D> kept[divide_up(short_line, lanes)];
+  const auto last = ranks_of(elements + count - lanes);
+  const int whole = (count - 1) / lanes;
+  auto best = last;
+  for (int at = 0; at < whole; ++at) best = hn::Max(best, kept[at] = ranks_of(elements + at * lanes));
+  const Rank greatest = smaller(greatest_lane(d, best), ceiling);
+  const auto below = [&](hn::Vec<D> ranks) SAMEBITS_SIMD_LAMBDA {
+    uint64_t bits = 0;
+    hn::StoreMaskBits(d, hn::Lt(ranks, hn::Set(d, greatest)), reinterpret_cast<std::uint8_t*>(&bits));
+    return bits;
+  };
+  uint64_t beaten = below(last) << (count - lanes);
+  for (int at = 0; at < whole; ++at) beaten |= below(kept[at]) << at * lanes;
+  return {greatest, std::countr_one(beaten)};
+}
+
+template <class D, class Rank>
+HWY_INLINE ranked_place<Rank> first_greatest(D d, const ranker<D>& ranks_of, const Rank* elements, int count,
+                                             Rank floor, Rank ceiling, Rank least_wanted) {
+  // Short enough to stay in the first-level cache, and to be worth a second look for the position.
+  constexpr int run = 4096 / sizeof(Rank);
+  constexpr int lanes = hn::MaxLanes(d);
+  Rank best = floor;
+  int best_run = 0;
+  for (int next = 0; next < count && best != ceiling; next += run) {
+    const int start = smaller(next, count - lanes);
+    const Rank found = greatest_rank(d, ranks_of, elements + start, smaller(run, count - start), ceiling);
+    best_run = found > best ? start : best_run;
+    best = larger(best, found);
+  }
+  if (best < least_wanted || best == floor) return {best, 0};
+  return {best, best_run + first_above(d, ranks_of, elements + best_run, smaller(run, count - best_run),
+                                       static_cast<Rank>(best - 1))};
+}
+
 template <class D>
 HWY_INLINE void fold_lines_as(D d, const line_block& block, const rank_code& code, ranked_bins bins) {
   using rank = hn::TFromD<D>;
-  // Short enough to stay in the first-level cache, and to be worth a second look for the position.
-  constexpr int run = 4096 / sizeof(rank);
-  constexpr int lanes = hn::MaxLanes(d);
   const ranker<D> ranks_of(code);
   const auto ceiling = static_cast<rank>(code.ceiling);
   const auto floor = static_cast<rank>(code.floor);
@@ -180,17 +225,10 @@ HWY_INLINE void fold_lines_as(D d, const line_block& block, const rank_code& cod
     }
     int64_t& position = bins.positions[line];
     if (kept == ceiling && position < block.position) continue;
-    rank best = floor;
-    int best_run = 0;
-    for (int next = 0; next < length && best != ceiling; next += run) {
-      const int start = smaller(next, length - lanes);
-      const rank found = greatest_rank(d, ranks_of, elements + start, smaller(run, length - start), ceiling);
-      best_run = found > best ? start : best_run;
-      best = larger(best, found);
-    }
-    if (best < kept || best == floor || (best == kept && position < block.position)) continue;
-    const int at = best_run + first_above(d, ranks_of, elements + best_run, smaller(run, length - best_run),
-                                          static_cast<rank>(best - 1));
+    const auto [best, at] = length <= short_line
+                                ? first_greatest_of_few(d, ranks_of, elements, length, ceiling)
+                                : first_greatest(d, ranks_of, elements, length, floor, ceiling, kept);
+    if (best < kept || best <= floor || (best == kept && position < block.position)) continue;
     const int64_t found = block.position + at * block.position_step;
     position = best > kept ? found : smaller(position, found);
     kept = best;
