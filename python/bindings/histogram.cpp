@@ -93,7 +93,9 @@ nb::object fill_histogram(nb::handle sample, nb::handle choices, nb::handle weig
   const std::vector<array_view> coordinates = read_coordinates(call, sample);
   const histogram_options options{call.read_if_given(weights_array, "weights")};
   chosen_axes chosen{call};
-  for (const nb::handle choice : choices) chosen.add(choice, coordinates.at(chosen.axes.size()).type());
+  // Only histogramdd names a type. As in NumPy, its edges are float64 whatever the data's type is.
+  for (const nb::handle choice : choices)
+    chosen.add(choice, type.is_none() ? coordinates.at(0).type() : dtype::float64);
 
   const bool density = flag_from(wants_density);
   const auto described = detail::describe_histogram(

@@ -55,6 +55,11 @@ def plain_bins(bins: Any, limits: Any) -> PlainBins | None:
     return bins, float(limits[0]), float(limits[1])
 
 
+def has_distinct_edges(count: int, low: float, high: float) -> bool:
+    """True only if it is beyond doubt, in float64. The bindings take no other plain bins on several axes."""
+    return max(1e-290, 1e-12 * max(-low, high)) < (high - low) / count < 1e290
+
+
 class Data(NamedTuple):
     """An array that the bindings can read, and what choosing edges needs to know about it."""
 

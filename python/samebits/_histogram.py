@@ -7,7 +7,7 @@ import numpy as np
 
 from samebits import _core, _edges, _times
 from samebits._dtypes import UnsupportedTypeError
-from samebits._edges import Data, Edges
+from samebits._edges import Data, Edges, PlainBins
 from samebits._typing import Array
 
 _MOST_AXES = 8
@@ -111,7 +111,9 @@ def histogramdd(
         if isinstance(given, str) or len(given) != axes:
             raise ValueError(f"{name} must have one entry for each of the sample's {axes} dimensions")
 
-    def edges_along(axis: int, bins: Any, limits: Sequence[float] | None) -> Edges:
+    def edges_along(axis: int, bins: Any, limits: Sequence[float] | None) -> Edges | PlainBins:
+        if (plain := _edges.plain_bins(bins, limits)) and _edges.has_distinct_edges(*plain):
+            return plain
         if not _edges.is_count(bins):
             return _edges.listed_edges(bins)
         if limits is None:
