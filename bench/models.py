@@ -11,7 +11,7 @@ import os
 import statistics
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -67,17 +67,21 @@ def measure(row: str, case: str, build: Callable[[str], Training], limit: float)
 
     default: list[Run] = []
     ours: list[Run] = []
+    flagged: list[Run] = []
     while len(ours) < LEAST_ROUNDS or STEPS * sum(each.milliseconds for each in ours) < LEAST_MILLISECONDS:
         default.append(run())
         with samebits.torch.exact() as report:
             ours.append(run())
+        if row == "M5":
+            with samebits.torch.exact() as flagged_report, deterministic_flag():
+                flagged.append(run())
     usual = min(each.milliseconds for each in default)
     peers = {"default": usual}
     # Some models have an operator that the flag refuses.
     with contextlib.suppress(RuntimeError), deterministic_flag():
         peers["deterministic mode"] = run().milliseconds
 
-    def record(name: str, runs: list[Run]) -> Record:
+    def record(name: str, runs: list[Run], remaining: Collection[str]) -> Record:
         is_close = math.isclose(runs[0].first_loss, default[0].first_loss, rel_tol=1e-2)
         notes = [
             f"{limit} x default",
@@ -85,17 +89,15 @@ def measure(row: str, case: str, build: Callable[[str], Training], limit: float)
         ]
         if device == "cuda":
             notes.append(f"peak memory {runs[-1].peak_bytes / default[-1].peak_bytes:.2f} x")
-        if report.remaining:
-            notes.append("remaining: " + ", ".join(report.remaining))
+        if remaining:
+            notes.append("remaining: " + ", ".join(remaining))
         repeats = len({each.weights for each in runs}) == 1
         best = min(each.milliseconds for each in runs)
         return Record(row, name, "", 0, 0, best, peers, repeats and is_close, limit * usual, "; ".join(notes))
 
-    yield record(case, ours)
-    if row == "M5":
-        with samebits.torch.exact() as report, deterministic_flag():
-            flagged = [run() for _ in range(2)]
-        yield record(f"{case}, flag on", flagged)
+    yield record(case, ours, report.remaining)
+    if flagged:
+        yield record(f"{case}, flag on", flagged, flagged_report.remaining)
 
 
 def graphs(
