@@ -1,8 +1,8 @@
 // For far more bins than elements. Only the bins that an element names get an entry, found by hashing; the
 // rest of the result is one value, repeated.
 #include <algorithm>
-#include <cstring>
 
+#include "cpu/finish/store_empty.hpp"
 #include "cpu/runtime/threads.hpp"
 #include "cpu/strategies.hpp"
 #include "cpu/tables/finish_entries.hpp"
@@ -54,19 +54,9 @@ class entry_numbers {
 void finish_all_as_empty(const job& work, const cpu_plan& plan) {
   if (work.finish.adds_to_old()) return;
   const result_array& out = work.finish.out;
-  const uint64_t empty = out.empty.bits;
-  if (empty == 0 && plan.output_is_zeroed) return;
-  with_word_of_size(size_of(out.type), [&]<class Word>(Word) {
-    auto* const words = reinterpret_cast<Word*>(out.data);
-    for_each_span(plan.threads, work.bins(), bytes_per_piece / sizeof(Word),
-                  [&](int /*worker*/, int64_t first, int64_t end) {
-                    if (empty == 0) {
-                      std::memset(words + first, 0, (end - first) * sizeof(Word));
-                    } else {
-                      std::fill(words + first, words + end, static_cast<Word>(empty));
-                    }
-                  });
-  });
+  if (out.empty.bits == 0 && plan.output_is_zeroed) return;
+  for_each_span(plan.threads, work.bins(), bytes_per_piece / size_of(out.type),
+                [&](int /*worker*/, int64_t first, int64_t end) { store_empty(out, first, end - first); });
 }
 
 // In these batches an entry is a bin's number, or the one after the last.

@@ -3,6 +3,7 @@
 
 #include "core/finish/finish_bin.hpp"
 #include "core/read_element.hpp"
+#include "cpu/finish/store_empty.hpp"
 #include "cpu/panels/panel_totals.hpp"
 #include "cpu/runtime/threads.hpp"
 #include "cpu/simd/kernels.hpp"
@@ -58,12 +59,7 @@ class keyed_panel {
   }
 
   void finish_as_empty(int64_t first_bin, int columns) const {
-    const result_array& out = work_.finish.out;
-    if (out.accumulate) return;
-    with_word_of_size(size_of(out.type), [&]<class Word>(Word) {
-      std::fill_n(reinterpret_cast<Word*>(out.address(first_bin)), columns,
-                  static_cast<Word>(out.empty.bits));
-    });
+    if (!work_.finish.out.accumulate) store_empty(work_.finish.out, first_bin, columns);
   }
 
   void finish_exactly(int64_t bin) const {
