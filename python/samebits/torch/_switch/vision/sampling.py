@@ -26,10 +26,14 @@ def add_to_pixels(
     """
     if grad.numel() == 0 or 0 in shape:
         return grad.new_zeros(shape)
-    rows = grad.transpose(1, 2).contiguous().view(-1, shape[1])
-    pixels = grad.new_empty(shape[0] * math.prod(shape[2:]), shape[1])
-    scatter(pixels, 0, index, rows, "sum", False, Indices.DROP_BAD, gather, weights)
-    return pixels.view(shape[0], -1, shape[1]).transpose(1, 2).contiguous().view(shape)
+    channels = shape[1]
+    # A GPU thread loads four channels at once, if the rows are made of whole fours.
+    spare = -channels % 4 if grad.is_cuda and channels > 1 else 0
+    rows = grad.transpose(1, 2)
+    rows = (torch.constant_pad_nd(rows, (0, spare)) if spare else rows).contiguous().flatten(0, 1)
+    pixels = grad.new_empty(shape[0], math.prod(shape[2:]), channels + spare)
+    scatter(pixels.flatten(0, 1), 0, index, rows, "sum", False, Indices.DROP_BAD, gather, weights)
+    return pixels[..., :channels].transpose(1, 2).contiguous().view(shape)
 
 
 def _backward(
