@@ -123,6 +123,13 @@ SAMEBITS_HOST_DEVICE inline converted convert(uint64_t bits, dtype from, dtype t
   return to_integer({parts.mantissa, parts.position + format.unit_exponent(), parts.negative, false}, to);
 }
 
+// For a number that is not NaN, and a float type.
+SAMEBITS_INLINE uint64_t nearest_of_type(double number, dtype type) {
+  if (type == dtype::float32) return bit_cast<uint32_t>(static_cast<float>(number));
+  const auto bits = bit_cast<uint64_t>(number);
+  return type == dtype::float64 ? bits : convert_float(bits, float64_format(), format_of(type));
+}
+
 // a + b in their type: a float rounds, with the canonical NaN, and an integer may not fit.
 SAMEBITS_HOST_DEVICE inline converted add_in_type(uint64_t a, uint64_t b, dtype type) {
   if (!is_float(type))

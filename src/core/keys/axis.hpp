@@ -147,8 +147,9 @@ struct listed_axis {
   const uint64_t* edge_keys = nullptr;
   const int64_t* edge_rests = nullptr;
   comparison how = comparison::as_float64;
-  // For float32 or float64 coordinates on a GPU: the edges in that type, as a tree in which node n has the
-  // children 2n and 2n + 1. Counting the nodes that a coordinate reaches gives its bin + 1.
+  // For float32 or float64 coordinates on a GPU: the edges in that type, as a tree whose level l starts at
+  // node 2^l. A coordinate that reaches its node there sets bit l of its path, which is its place in the next
+  // level. The whole path, read backwards, is its bin + 1.
   const void* tree = nullptr;
 
   SAMEBITS_INLINE int tree_depth() const { return bit_width(bins + 1); }

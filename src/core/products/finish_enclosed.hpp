@@ -24,13 +24,6 @@ struct enclosed_bin {
   }
 };
 
-// For a number that is not NaN.
-SAMEBITS_INLINE uint64_t nearest_of_type(double number, dtype type) {
-  if (type == dtype::float32) return bit_cast<uint32_t>(static_cast<float>(number));
-  const auto bits = bit_cast<uint64_t>(number);
-  return type == dtype::float64 ? bits : convert_float(bits, float64_format(), format_of(type));
-}
-
 SAMEBITS_INLINE bool try_store_float(const job_finish& finish, int64_t bin, const ball& result) {
   if (!is_finite(result.high + result.reach())) return false;
   const dtype type = finish.out.type;

@@ -34,8 +34,10 @@ struct edge_tree_task {
   dtype type;
 
   SAMEBITS_INLINE void operator()(int64_t number) const {
-    const int height = lowest_set_bit(number + 1);
-    const int64_t node = ((int64_t{1} << axis.tree_depth()) + number + 1) >> (height + 1);
+    const int depth = axis.tree_depth();
+    const int level = depth - 1 - lowest_set_bit(number + 1);
+    int64_t node = int64_t{1} << level;
+    for (int above = 0; above < level; ++above) node += ((number + 1) >> (depth - 1 - above) & 1) << above;
     if (type == dtype::float32) {
       static_cast<float*>(const_cast<void*>(axis.tree))[node] = least_reaching<float>(number);
     } else {
@@ -61,13 +63,7 @@ struct even_edges_task {
   column edges;
 
   SAMEBITS_INLINE void operator()(int64_t number) const {
-    const double edge = axis.edge(number);
-    // The general conversion takes longer than all the rest of a small histogram.
-    store_at(edges, number,
-             edges.type == dtype::float64 ? bit_cast<uint64_t>(edge)
-             : edges.type == dtype::float32
-                 ? bit_cast<uint32_t>(static_cast<float>(edge))
-                 : convert(bit_cast<uint64_t>(edge), dtype::float64, edges.type).bits);
+    store_at(edges, number, nearest_of_type(axis.edge(number), edges.type));
   }
 };
 

@@ -190,30 +190,31 @@ struct listed_keys {
     const auto* const staged = reinterpret_cast<const std::byte*>(staged_tree());
     const int depth = axis.listed.tree_depth();
     const auto top = *reinterpret_cast<const vector<Real, 4>*>(staged);
-    // Nodes count bytes here, which saves each step a shift.
+    // Paths count bytes here, which saves each step a shift.
     constexpr uint32_t node = sizeof(Real);
 #pragma unroll
     for (int i = 0; i < Width; ++i) {
       const bool is_right = raw(i) >= top.at[1];
-      keys[i] = (is_right ? 6 * node : 4 * node) + (raw(i) >= (is_right ? top.at[3] : top.at[2]) ? node : 0);
+      keys[i] = (is_right ? node : 0) + (raw(i) >= (is_right ? top.at[3] : top.at[2]) ? 2 * node : 0);
     }
-    const auto descend = [&](const std::byte* tree) {
+    const auto descend = [&](const std::byte* tree, uint32_t level_bytes) {
 #pragma unroll
-      for (int i = 0; i < Width; ++i)
-        keys[i] = 2 * keys[i] + (raw(i) >= *reinterpret_cast<const Real*>(tree + keys[i]) ? node : 0);
+      for (int i = 0; i < Width; ++i) {
+        if (raw(i) >= *reinterpret_cast<const Real*>(tree + level_bytes + keys[i])) keys[i] += level_bytes;
+      }
     };
 #pragma unroll
     for (int level = 2; level < staged_depth; ++level) {
       if (level >= depth) break;
-      descend(staged);
+      descend(staged, node << level);
     }
 #pragma unroll 1
     for (int level = staged_depth; level < depth; ++level)
-      descend(static_cast<const std::byte*>(axis.listed.tree));
+      descend(static_cast<const std::byte*>(axis.listed.tree), node << level);
     const auto bins = static_cast<uint32_t>(axis.listed.bins);
 #pragma unroll
     for (int i = 0; i < Width; ++i) {
-      keys[i] = keys[i] / node - ((1U << depth) + 1);
+      keys[i] = (__brev(keys[i]) >> (33 - bit_width(node) - depth)) - 1;
       if (keys[i] >= bins)
         keys[i] = !axis.keeps_outside ? left_out
                   : isnan(raw(i))     ? bins + 2
