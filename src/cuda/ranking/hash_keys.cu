@@ -14,6 +14,7 @@ constexpr int most_slots = 24 << 10;
 constexpr int keys_per_turn = 8;
 constexpr int searches_together = 4;
 constexpr int words_per_warp = 4;
+constexpr int ranking_threads = 128;
 using slot_number = std::uint16_t;
 
 struct key_set {
@@ -129,22 +130,30 @@ __global__ void __launch_bounds__(max_block_threads)
   }
 }
 
-// A warp counts the words below each of a few.
-__global__ void rank_words(const __grid_constant__ key_set set, dtype type, std::byte* distinct,
-                           slot_number* ranks_of_slots) {
-  follow_earlier_kernels();
-  const uint32_t count = *set.count;
+// A warp counts the words below each of a few. With more blocks in mind, the compiler would load one at a
+// time.
+__global__ void __launch_bounds__(ranking_threads, 5)
+    rank_words(const __grid_constant__ key_set set, uint32_t count, dtype type, std::byte* distinct,
+               slot_number* ranks_of_slots) {
+  let_next_kernel_start();
   const uint32_t first = (blockIdx.x * blockDim.x + threadIdx.x) / 32 * words_per_warp;
-  if (count > set.capacity || first >= count) return;
+  if (first >= count) return;
   uint64_t words[words_per_warp];
   uint32_t ranks[words_per_warp] = {};
 #pragma unroll
   for (int i = 0; i < words_per_warp; ++i) words[i] = set.words[smaller(first + i, count - 1)];
-#pragma unroll 8
-  for (uint32_t other = threadIdx.x % 32; other < count; other += 32) {
-    const uint64_t word = set.words[other];
+  constexpr int in_flight = 8;
+#pragma unroll 1
+  for (uint32_t other = threadIdx.x % 32; other < count; other += 32 * in_flight) {
+    uint64_t others[in_flight];
 #pragma unroll
-    for (int i = 0; i < words_per_warp; ++i) ranks[i] += word < words[i] ? 1 : 0;
+    for (int at = 0; at < in_flight; ++at)
+      others[at] = other + 32 * at < count ? set.words[other + 32 * at] : UINT64_MAX;
+#pragma unroll
+    for (const uint64_t word : others) {
+#pragma unroll
+      for (int i = 0; i < words_per_warp; ++i) ranks[i] += word < words[i] ? 1 : 0;
+    }
   }
 #pragma unroll
   for (int i = 0; i < words_per_warp; ++i) {
@@ -161,7 +170,6 @@ __global__ void __launch_bounds__(max_block_threads)
     look_up_ranks(const __grid_constant__ key_set set, const slot_number* slots_of_keys,
                   const slot_number* ranks_of_slots, uint32_t length, uint32_t* ranks) {
   follow_earlier_kernels();
-  if (*set.count > set.capacity) return;
   auto* const copy = reinterpret_cast<slot_number*>(dynamic_shared_memory());
   for (uint32_t slot = threadIdx.x; slot <= set.slot_count; slot += blockDim.x)
     copy[slot] = ranks_of_slots[slot];
@@ -210,17 +218,19 @@ std::optional<ranked_keys> rank_by_hashing(const queue& on, const column& keys, 
   on.zero(memory.get(), words_at);
   launch(on, find_slots, {blocks, max_block_threads, static_cast<int>((slots + 1) * sizeof(uint64_t))}, keys,
          static_cast<uint32_t>(length), set, at(slot_number{}, slots_of_keys_at));
-  launch_next(on, rank_words, over_items(warp_lanes * divide_up<int64_t>(capacity, words_per_warp), 128), set,
-              keys.type, static_cast<std::byte*>(ranked.distinct.get()),
-              at(slot_number{}, ranks_of_slots_at));
+  // The wait comes here, so that the host prepares the next job while the ranks are looked up.
+  uint32_t count = 0;
+  on.copy_to_host(&count, set.count, sizeof(count));
+  if (count > capacity) return std::nullopt;
+  ranked.count = count;
+  launch(on, rank_words, over_items(warp_lanes * divide_up<int64_t>(count, words_per_warp), ranking_threads),
+         set, count, keys.type, static_cast<std::byte*>(ranked.distinct.get()),
+         at(slot_number{}, ranks_of_slots_at));
   launch_next(on, look_up_ranks,
               {2 * blocks, max_block_threads, static_cast<int>((slots + 1) * sizeof(slot_number))}, set,
               at(slot_number{}, slots_of_keys_at), at(slot_number{}, ranks_of_slots_at),
               static_cast<uint32_t>(length), static_cast<uint32_t*>(ranked.ranks.get()));
-  uint32_t count = 0;
-  on.copy_to_host(&count, set.count, sizeof(count));
-  ranked.count = count;
-  return count <= capacity ? std::optional(ranked) : std::nullopt;
+  return ranked;
 }
 
 }  // namespace samebits::detail::cuda
