@@ -27,6 +27,10 @@ class cuda_engine final : public engine {
     cuda::run_products(enter(), given, plan_products_for_gpu(given, facts_, tuning_, asked));
   }
 
+  bool finds_any_positions(const job& work, const plan_request& asked) const override {
+    return gathers_wide_positions(work, facts_, tuning_, asked);
+  }
+
   void for_each(int64_t count, const task& step) override { cuda::for_each(enter(), count, step); }
   void zero(void* memory, int64_t bytes) override { enter().zero(memory, bytes); }
   void copy(void* to, const void* from, int64_t bytes) override { enter().copy(to, from, bytes); }

@@ -29,6 +29,11 @@ struct job {
   SAMEBITS_INLINE bool adds_pairs() const { return total().term == term_kind::pair_sum; }
   SAMEBITS_INLINE void* pair_sums() const { return adds_pairs() ? terms.pair.sums : nullptr; }
 
+  // Whether a term has both a 64-bit value and its position, which few strategies can hold.
+  SAMEBITS_INLINE bool has_wide_positions() const {
+    return total().term == term_kind::value_and_position && size_of(terms.values.type) == 8;
+  }
+
   // Whether the int64_t that an integer sum takes holds a uint64.
   SAMEBITS_INLINE bool has_unsigned_terms() const {
     return terms.values.type == dtype::uint64 || (adds_pairs() && is_unsigned_integer(terms.values.type));

@@ -14,11 +14,7 @@ void run(const queue& on, job work, const gpu_plan& plan, kept_scratch* kept) {
     return;
   }
   const std::shared_ptr<void> memory = plan.scratch_bytes > 0 ? on.scratch(plan.scratch_bytes) : nullptr;
-  if (work.finish.fault.word == nullptr) work.finish.fault.word = static_cast<uint64_t*>(memory.get());
-  for (int64_t first = 0; first < work.bins(); first += plan.bins_per_pass) {
-    const pass current{on,    work,
-                       plan,  static_cast<std::byte*>(memory.get()),
-                       first, smaller(plan.bins_per_pass, work.bins() - first)};
+  for_each_pass(on, work, plan, static_cast<std::byte*>(memory.get()), [&](const pass& current) {
     switch (plan.method) {
       case strategy::one_bin:
         run_one_bin(current);
@@ -38,7 +34,7 @@ void run(const queue& on, job work, const gpu_plan& plan, kept_scratch* kept) {
       default:
         run_segments(current);
     }
-  }
+  });
 }
 
 }  // namespace samebits::detail::cuda

@@ -74,8 +74,16 @@ __device__ __noinline__ void finish_chain_in_limbs(const job& work, line_chains<
   finish_limbs(work.finish, bin, row, Total::unit_exponent, 0, count);
 }
 
+// A multiprocessor before Ampere holds only 1,024 threads.
+constexpr int resident_blocks =
+#if __CUDA_ARCH__ >= 800
+    3;
+#else
+    2;
+#endif
+
 template <class Total>
-__global__ void __launch_bounds__(chain_threads, 3)
+__global__ void __launch_bounds__(chain_threads, resident_blocks)
     sum_chains(const __grid_constant__ job work, const __grid_constant__ chains_plan plan) {
   uint32_t line = blockIdx.x;
   const uint32_t first_key = plan.slices.split(line) * plan.slice_bins;

@@ -41,6 +41,14 @@ struct pass {
   void clear_scratch(int64_t end) const;
 };
 
+// Calls visit(pass) for each. A job without a fault word gets the one at the start of its scratch.
+template <class Visit>
+void for_each_pass(const queue& on, job& work, const gpu_plan& plan, std::byte* scratch, Visit&& visit) {
+  if (work.finish.fault.word == nullptr) work.finish.fault.word = reinterpret_cast<uint64_t*>(scratch);
+  for (int64_t first = 0; first < work.bins(); first += plan.bins_per_pass)
+    visit(pass{on, work, plan, scratch, first, smaller(plan.bins_per_pass, work.bins() - first)});
+}
+
 // Finishes a pass's bins from the table that its blocks merged into, or publishes its fault.
 void finish_table(const pass& current, const bin_table& table);
 // The same for a table in kept scratch, which goes to the accumulator.
@@ -53,7 +61,9 @@ void run_one_bin(const pass& current);
 void run_private_bins(const pass& current);
 void run_partition(const pass& current);
 void run_segments(const pass& current);
-void run_direct(const pass& current);
+// After a partition, it runs only if the sample has chosen it.
+void run_direct(const pass& current, const uint32_t* is_chosen = nullptr);
+void choose_direct_by_sample(const pass& current, uint32_t* is_chosen);
 void run_chains(const pass& current);
 
 }  // namespace samebits::detail::cuda

@@ -22,7 +22,10 @@ context backend::open(CUstream_st* stream) const {
     detail::gpu_tuning& tuning = *where._engine().tuning();
     tuning.least_piece_slices = shared_kib;
     tuning.most_range_slices = shared_kib == 64 ? 0 : 2000;
-    tuning.one_block_items = 0;
+    tuning.tile_slices = shared_kib == 64 ? 4096 : 32;
+    tuning.staged_slices = 500;
+    if (shared_kib != 64) tuning.direct_scalars = 0;
+    tuning.table_slices = shared_kib == 64 ? 100 : 0;
     tuning.least_strays = shared_kib;
     tuning.gather_blocks_per_multiprocessor = 1;
     tuning.waves_before_key_runs = 1;

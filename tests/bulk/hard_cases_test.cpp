@@ -182,6 +182,26 @@ TEST_P(HardCase, EqualMaximaGiveTheFirst) {
     EXPECT_EQ(reduced(reduction::argmax, put(type, {5, 9, 9, 2})), array_of(i64, {1}));
 }
 
+TEST_P(HardCase, PositionsAlongAnAxisHeedEveryBitOfAValue) {
+  constexpr int64_t length = 30'000;
+  for (const dtype type : {f32, f64, i32, i64}) {
+    const long double usual = size_of(type) == 8 ? 0x1p52L : 0x1p23L;
+    // Each line's winner is larger in its last bit alone, and comes again later.
+    const std::vector<long double> winners{29'998, 0, 12'345};
+    for (const int axis : {0, 1}) {
+      std::vector<long double> values(3 * length, usual);
+      for (int64_t line = 0; line < 3; ++line) {
+        for (const int64_t at : {static_cast<int64_t>(winners[line]), length - 1})
+          ++values[axis == 0 ? 3 * at + line : line * length + at];
+      }
+      const placed_array out = blank(i64, {3});
+      argmax(where, put(type, values, axis == 0 ? dims{length, 3} : dims{3, length}), out,
+             {.axes = extents{axis}});
+      EXPECT_EQ(out.read(), array_of(i64, winners)) << "axis " << axis;
+    }
+  }
+}
+
 TEST_P(HardCase, ViewsActAsTheirContiguousCopies) {
   const host_array dense = array_of(f32, {1, 2, 4, 1, 2, 4}, {2, 3});
   for (const dims& strides : std::vector<dims>{{-12, -4}, {4, 8}, {0, 4}, {15, 5}}) {

@@ -1,5 +1,6 @@
 // Scatters made to mislead a sample, fill a word, or crowd one key, against the oracle.
 #include <cmath>
+#include <numeric>
 
 #include "bulk/backend.hpp"
 #include "support/bin_oracle.hpp"
@@ -78,9 +79,11 @@ TEST_P(HardScatters, AnOutlierDecidesATie) {
   }
 }
 
-TEST_P(HardScatters, IndicesThatOneBlockJustHolds) {
-  constexpr int64_t bins = 4096;
-  for (const int64_t rows : {1, 1025, 8192, 8193}) {
+TEST_P(HardScatters, IndicesThatOneClusterJustHolds) {
+  for (const auto& shape :
+       {std::pair{1, 4096}, {100, 1023}, {1025, 4096}, {4097, 12'288}, {65'536, 1500}, {65'537, 700}}) {
+    const int64_t rows = shape.first;
+    const int64_t bins = shape.second;
     const number_at sorted = [&](int64_t at) { return at * bins / rows; };
     const number_at falls_at_the_end = [&](int64_t at) { return at + 1 < rows ? sorted(at) : 0; };
     const number_at mostly_last = [&](int64_t) { return roll.chance(0.9) ? bins - 1 : roll.below(bins); };
@@ -88,6 +91,16 @@ TEST_P(HardScatters, IndicesThatOneBlockJustHolds) {
       expect_oracles_bits(
           f32, [&](int64_t) { return ordinary(); }, key, host_array::blank(f32, {bins, 2}), {}, rows);
   }
+}
+
+TEST_P(HardScatters, ALongSegmentWhoseSumStopsBeingExactPartWay) {
+  constexpr int64_t width = 33;
+  const number_at value = [&](int64_t at) -> long double {
+    if (at % width % 2 != 0 || at / width % 1000 < 600) return roll.below(100);
+    return at / width % 1000 < 800 ? 0x1p70L : -0x1p70L;
+  };
+  expect_oracles_bits(
+      f32, value, [](int64_t at) { return at / 1000; }, host_array::blank(f32, {4, width}), {}, 4000);
 }
 
 // A GPU hashes up to 16,384 distinct keys, and marks a free slot with the least.
@@ -151,6 +164,20 @@ TEST_P(HardScatters, KeysThatClusterOrCrowdOneRange) {
   for (const number_at& key : {clustered, crowded})
     expect_oracles_bits(
         f32, [&](int64_t) { return ordinary(); }, key, host_array::blank(f32, {2000, 4}));
+}
+
+TEST_P(HardScatters, LocalKeysWithAnOutlierAndAJump) {
+  constexpr int64_t bins = 5000;
+  const number_at key = [&](int64_t at) {
+    return at == 12'345 ? 0 : std::min(bins - 1, at / 4 + roll.below(3));
+  };
+  for (const dtype type : {f32, f64}) {
+    const number_at value = [&](int64_t at) { return at == 777 ? 0x1p90L : ordinary(); };
+    for (const reduction reduce : {reduction::sum, reduction::mean, reduction::argmax})
+      expect_oracles_bits(type, value, key,
+                          host_array::blank(reduce == reduction::argmax ? i64 : type, {bins, 1}),
+                          {.reduce = reduce});
+  }
 }
 
 TEST_P(HardScatters, KeysThatAreSortedInPart) {
@@ -312,6 +339,35 @@ TEST_P(HardScatters, ALateBadIndexLeavesEveryResultAsItWas) {
 }
 
 SAMEBITS_ON_EVERY_BACKEND(HardScatters);
+
+using LongScatters = BackendTest;
+
+// Long enough for each block to group several ranges from thousands of tiles, and for a line to be
+// partitioned.
+TEST_P(LongScatters, EachKeyTakesItsOwnPositions) {
+  constexpr int64_t length = 13'000'003;
+  constexpr int64_t bins = 1'500'000;
+  dice roll(3);
+  const std::function<int64_t(int64_t)> shapes[] = {
+      [&](int64_t) { return roll.below(bins); }, [&](int64_t at) { return at / 9 + roll.below(3); },
+      [&](int64_t at) { return at < length / 2 ? at / 9 : roll.below(bins); },
+      [&](int64_t) { return roll.chance(0.2) ? 5 : roll.below(1000); }};
+  std::vector<int64_t> positions(length);
+  std::iota(positions.begin(), positions.end(), 0);
+  const buffer values = buffer::from_host(where, positions);
+  for (const auto& key_at : shapes) {
+    std::vector<int64_t> keys(length);
+    std::vector<int64_t> sums(bins);
+    for (int64_t at = 0; at < length; ++at) sums[keys[at] = key_at(at)] += at;
+    const buffer out(where, i64, {bins});
+    scatter(where, values, buffer::from_host(where, keys), out);
+    EXPECT_TRUE(out.to_vector<int64_t>() == sums);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, LongScatters,
+                         testing::Values(backend{true}, backend{true, detail::strategy::segments}),
+                         testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace samebits::test

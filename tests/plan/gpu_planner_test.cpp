@@ -35,12 +35,49 @@ TEST(GpuPlanner, ChoosesByTheJobsShape) {
 }
 
 TEST(GpuPlanner, ReadsALongInputOnlyAFewTimes) {
-  EXPECT_EQ(plan_of(sum_of(1 << 22, 1 << 19, 16)).method, strategy::direct);
-  EXPECT_EQ(plan_of(sum_of(1 << 24, 1 << 22, 4)).method, strategy::direct);
+  EXPECT_EQ(plan_of(sum_of(1 << 24, 1 << 18, 4)).method, strategy::direct);
+  EXPECT_EQ(plan_of(sum_of(1 << 24, 1 << 22, 4)).method, strategy::segments);
   job work = sum_of(1 << 22, 1 << 20, 16);
   EXPECT_EQ(plan_of(work).method, strategy::segments);
   work.keys.index_per_slice = false;
   EXPECT_EQ(plan_of(work).method, strategy::partition);
+}
+
+TEST(GpuPlanner, PartitionsCountsSoonerThanSums) {
+  EXPECT_EQ(plan_of(sum_of(1 << 22, 1 << 19)).method, strategy::direct);
+  for (const reduction reduce : {reduction::count, reduction::mean})
+    EXPECT_EQ(plan_of(scatter_of(reduce, dtype::float32, 1 << 22, 1 << 19)).method, strategy::partition);
+}
+
+TEST(GpuPlanner, ReadiesDirectBesideAPartitionOnlyIfAllItsWordsFit) {
+  const job work = sum_of(1 << 24, 1 << 25);
+  const gpu_plan roomy = plan_of(work);
+  EXPECT_EQ(roomy.method, strategy::partition);
+  EXPECT_NE(roomy.direct.longest_run, 0);
+  const gpu_plan tight = plan_of(work, h100, {.scratch_limit = 270 << 20});
+  EXPECT_EQ(tight.method, strategy::partition);
+  EXPECT_EQ(tight.direct.longest_run, 0);
+}
+
+TEST(GpuPlanner, EveryGroupingFitsItsBlocks) {
+  for (const gpu_facts& facts : {every_gpu[3], gpu_facts{132, 227 * 1024, true, 50 << 20, true}}) {
+    for (const int64_t length : {0, 1, 5000, 65'536, 600'000, 1 << 24, INT32_MAX - 1}) {
+      for (const int64_t size : {1, 1000, 12'288, 1 << 20, 8'380'415, INT32_MAX - 1}) {
+        SCOPED_TRACE(std::to_string(length) + " slices, " + std::to_string(size) + " keys");
+        const grouping_plan plan = plan_groups(length, size, facts, {}).grouping;
+        const int slices_per_thread = most_tile_slices / max_block_threads;
+        EXPECT_LE(plan.shared_bytes() + static_shared_bytes, facts.shared_bytes);
+        EXPECT_GE(int64_t{plan.tiles} * plan.tile_slices, length);
+        EXPECT_LE(plan.tile_slices, plan.threads * slices_per_thread);
+        EXPECT_LE(plan.blocks, plan.threads);
+        EXPECT_LT(plan.ranges, plan.threads);
+        EXPECT_LE(plan.range_keys.value(), most_range_keys);
+        EXPECT_TRUE(plan.ranges == 0 || int64_t{plan.ranges} * plan.range_keys.value() > size);
+        EXPECT_TRUE(plan.tables.shared_bytes == 0 ||
+                    length <= plan.tables.blocks * plan.tables.threads * slices_per_thread);
+      }
+    }
+  }
 }
 
 TEST(GpuPlanner, ChainsManyLinesWhoseBinsAreMostlyEmpty) {

@@ -8,6 +8,10 @@
 
 namespace samebits::detail {
 
+SAMEBITS_INLINE bool is_spread(finish_kind kind) {
+  return kind == finish_kind::variance || kind == finish_kind::root_of_variance;
+}
+
 struct result_array {
   // Dense and aligned, with one element for each bin.
   std::byte* data = nullptr;

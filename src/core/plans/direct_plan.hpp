@@ -26,6 +26,9 @@ struct direct_plan {
   int usual_digits = 0;
   bin_counting counting = bin_counting::never;
   bool seeks_hot_rows = false;
+  // If not zero, this stands by a partition, and takes the job only if neighbouring elements have
+  // neighbouring keys, in shorter runs than this.
+  uint32_t longest_run = 0;
   // The first items, if rows go by a dense index that can be loaded in vectors, and no option or hashing
   // applies.
   uint32_t plain_items = 0;

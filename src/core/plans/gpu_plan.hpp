@@ -91,6 +91,8 @@ struct partition_state {
   uint32_t next_item;
   int chunk_count;
   int slot_count;
+  // A sample has left the job to the direct strategy, so there is nothing to split.
+  uint32_t is_added_directly;
 };
 
 struct partition_plan {

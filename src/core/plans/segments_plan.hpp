@@ -8,22 +8,34 @@
 
 namespace samebits::detail {
 
-// One block keeps its slices' keys in registers, and stages them in 16 bits.
-inline constexpr int most_one_block_slices = 8192;
-inline constexpr int most_one_block_keys = UINT16_MAX;
+inline constexpr int most_tile_slices = 4096;
+inline constexpr int most_cluster_blocks = 16;
+// Each range has a thread, and so have the slices that are left out.
+inline constexpr int most_ranges = 1023;
+inline constexpr int most_range_keys = 8192;
+inline constexpr int grouping_shared_bytes = 40 * 1024;
 
 struct grouping_plan {
+  // If it has shared memory, this cluster is tried first. Each block counts in a table of all the keys.
+  launch_shape tables;
+
   int64_t blocks = 1;
+  int threads = 1024;
   bool is_cluster = false;
-  // If not zero, one block groups everything in this much shared memory.
-  int one_block_bytes = 0;
+  uint32_t tile_slices = 1;
+  uint32_t tiles = 0;
+  // Blocks group whole ranges of keys, unless there are none or one has too many slices.
+  uint32_t ranges = 0;
+  fast_divisor range_keys;
+  uint32_t most_range_slices = 0;
+  // This many of a range's slices are put in order in shared memory.
+  uint32_t staged_slices = 0;
+
   // A longer segment is gathered by blocks, in pieces of at most `piece_slices`.
   uint32_t short_limit = 0;
   uint32_t piece_slices = 1;
   uint32_t most_pieces = 0;
   uint32_t most_slots = 0;
-  // Blocks group their own ranges of keys, unless one has more slices than this.
-  uint32_t most_range_slices = 0;
 
   int64_t summary = 0;
   int64_t keys = 0;
@@ -35,6 +47,10 @@ struct grouping_plan {
   int64_t range_sizes = 0;
   int64_t runs = 0;
   int64_t votes = 0;
+
+  int shared_bytes() const {
+    return grouping_shared_bytes + static_cast<int>(staged_slices * sizeof(uint32_t));
+  }
 };
 
 struct lasting_groups_plan {
@@ -49,6 +65,9 @@ inline constexpr int64_t partial_total_bytes = 32;
 
 // What a thread loads at once: neighbouring columns, neighbouring elements of one bin, or a single element.
 enum class row_loader : std::uint8_t { single, across, along };
+
+// The blocks that a multiprocessor has registers for.
+constexpr int gather_blocks(int width) { return width > 4 ? 3 : 4; }
 
 constexpr int columns_across(bool is_fold, int bytes) { return is_fold ? 4 : vector_bytes / bytes; }
 

@@ -6,10 +6,6 @@
 
 namespace samebits::detail {
 
-SAMEBITS_INLINE bool is_spread(finish_kind kind) {
-  return kind == finish_kind::variance || kind == finish_kind::root_of_variance;
-}
-
 SAMEBITS_INLINE void store_special(const job_finish& finish, int64_t bin, uint32_t flags) {
   store_result(finish, bin, {special_result(flags, format_of(finish.out.type)), true});
 }

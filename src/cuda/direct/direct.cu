@@ -64,8 +64,9 @@ __device__ __forceinline__ void widen(word_layout& layout, const direct_state& f
 template <class Total>
 __global__ void __launch_bounds__(direct_threads, 2)
     add_directly(const __grid_constant__ job work, const __grid_constant__ direct_arrays arrays,
-                 uint64_t* own_fault) {
+                 uint64_t* own_fault, const uint32_t* is_chosen) {
   follow_earlier_kernels();
+  if (is_chosen != nullptr && *is_chosen == 0) return;
   const direct_plan& plan = arrays.plan;
   direct_state& state = *arrays.state;
   const bool is_leader = blockIdx.x == 0 && threadIdx.x == 0;
@@ -114,9 +115,21 @@ __global__ void __launch_bounds__(direct_threads, 2)
   }
 }
 
+__global__ void sample_runs(const __grid_constant__ job work, uint32_t longest_run, uint32_t* is_chosen) {
+  const bool suits =
+      has_local_keys(work) && __syncthreads_count(sampled_step(work, longest_run) == 0) < blockDim.x / 8;
+  follow_earlier_kernels();
+  if (threadIdx.x == 0) *is_chosen = suits;
+}
+
 }  // namespace
 
-void run_direct(const pass& current) {
+void choose_direct_by_sample(const pass& current, uint32_t* is_chosen) {
+  launch_next(current.on, sample_runs, {1, direct_threads}, current.work, current.plan.direct.longest_run,
+              is_chosen);
+}
+
+void run_direct(const pass& current, const uint32_t* is_chosen) {
   const job& work = current.work;
   const direct_plan& plan = current.plan.direct;
   const direct_arrays arrays{plan,
@@ -132,7 +145,7 @@ void run_direct(const pass& current) {
   static_assert(sizeof(direct_state) <= scratch_alignment && sizeof(stray_digit) == stray_digit_bytes);
   with_total(work.total().kind, [&]<class Total>(Total) {
     launch_together(current.on, add_directly<Total>, {plan.blocks, direct_threads}, plan.is_cluster, work,
-                    arrays, current.at<uint64_t>(0));
+                    arrays, current.at<uint64_t>(0), is_chosen);
   });
 }
 

@@ -99,6 +99,7 @@ __device__ __forceinline__ void finish_place(const job& work, const direct_words
   }
   const auto count = static_cast<uint32_t>(layout.counted != 0 ? word(layout.digits) : any != 0 ? 1 : 0);
   if (count == 0 && work.finish.adds_to_old()) return;
+  if (count == 0 && layout.counted != 0) return store_result(work.finish, bin, work.finish.out.empty);
 
   if constexpr (is_float_sum<Total>) {
     const uint32_t special = flags & ~has_strays;

@@ -63,19 +63,27 @@ __device__ __forceinline__ void fit_digits(const job& work, int digit_bits, word
   layout.bottom = larger(0, top - layout.digits * digit_bits);
 }
 
-// By the first block.
+// How far the key moves from a sample to the element `distance` further on.
+__device__ __forceinline__ int64_t sampled_step(const job& work, int64_t distance) {
+  element_place place = sampled_place(work, 0);
+  const uint64_t first = load_at(work.keys.index, place);
+  place.along = smaller(place.along + distance, work.shape.length - 1);
+  return key_of_sample(work, load_at(work.keys.index, place)) - key_of_sample(work, first);
+}
+
+// These two are for the first block.
+__device__ __noinline__ inline bool has_local_keys(const job& work) {
+  constexpr int near_keys = 8;
+  const int64_t step = sampled_step(work, 1);
+  return __syncthreads_count(step > near_keys || step < -near_keys) < blockDim.x / 8;
+}
+
 template <class Total>
 __device__ __noinline__ word_layout choose_layout(const job& work, const direct_plan& plan) {
-  constexpr int near_keys = 8;
   word_layout layout{0, plan.usual_digits, plan.counting == bin_counting::always, 0};
   if constexpr (is_float_sum<Total>) fit_digits<Total>(work, plan.digit_bits, layout);
-  if (plan.slot_shift == 0 && work.bins() * layout.words() > plan.cached_words) {
-    element_place place = sampled_place(work, 0);
-    const int64_t key = key_of_sample(work, load_at(work.keys.index, place));
-    place.along = smaller(place.along + 1, work.shape.length - 1);
-    const int64_t step = key_of_sample(work, load_at(work.keys.index, place)) - key;
-    layout.is_local = __syncthreads_count(step > near_keys || step < -near_keys) < blockDim.x / 8;
-  }
+  if (plan.slot_shift == 0 && work.bins() * layout.words() > plan.cached_words)
+    layout.is_local = plan.longest_run != 0 || has_local_keys(work);
   return layout;
 }
 

@@ -1,6 +1,6 @@
 // Groups slices by key without sorting them: exact totals need no order within a group.
 #include "core/read_element.hpp"
-#include "cuda/grouping/one_block.cuh"
+#include "cuda/grouping/cluster.cuh"
 #include "cuda/grouping/ranges.cuh"
 #include "cuda/grouping/sorted.cuh"
 #include "cuda/grouping/tickets.cuh"
@@ -16,33 +16,43 @@ __device__ __noinline__ uint32_t key_or_size(const job& work, uint32_t slice) {
   return static_cast<uint32_t>(key == no_bin ? work.keys.size : key);
 }
 
-// Later steps read only the copy, so they agree with each other even if the index changes meanwhile. Returns
-// this thread's first bad slice, and leaves its last keys in `tile`.
-__device__ __forceinline__ uint32_t copy_keys(const job& work, const grouping& task,
-                                              uint32_t (&tile)[keys_in_flight], bool& falls) {
+// What a thread has seen of the index.
+struct index_reading {
   uint32_t first_bad = no_entry;
-  task.for_each_tile([&](uint32_t first, uint32_t end) {
+  bool falls = false;
+
+  // A slice that the tile lacks has the key `size`.
+  __device__ __forceinline__ void load(const job& work, const grouping& task, const slice_tile& tile,
+                                       uint32_t (&keys)[keys_in_flight]) {
+    // Each of this thread's slices, and then the one after each.
     uint32_t slices[2 * keys_in_flight];
 #pragma unroll
     for (int i = 0; i < keys_in_flight; ++i) {
-      slices[i] = smaller(first + i * grouping_threads, end - 1);
+      slices[i] = smaller(tile.slice(i), tile.end - 1);
       slices[keys_in_flight + i] = smaller(slices[i] + 1, task.length - 1);
     }
-    uint32_t keys[2 * keys_in_flight];
-    load_keys(work.keys.index.data, work.keys.index, slices, keys);
+    uint32_t loaded[2 * keys_in_flight];
+    load_keys(work.keys.index.data, work.keys.index, slices, loaded);
 #pragma unroll
     for (int i = 0; i < 2 * keys_in_flight; ++i) {
-      if (keys[i] >= task.size) keys[i] = key_or_size(work, slices[i]);
+      if (loaded[i] >= task.size && tile.has(i % keys_in_flight)) loaded[i] = key_or_size(work, slices[i]);
     }
 #pragma unroll
     for (int i = 0; i < keys_in_flight; ++i) {
-      if (first + i * grouping_threads >= end) break;
-      task.groups.keys[slices[i]] = tile[i] = keys[i];
-      falls |= keys[keys_in_flight + i] < keys[i];
-      if (keys[i] == task.size) first_bad = smaller(first_bad, slices[i]);
+      keys[i] = tile.has(i) ? loaded[i] : task.size;
+      falls |= tile.has(i) && loaded[keys_in_flight + i] < loaded[i];
+      if (tile.has(i) && loaded[i] == task.size) first_bad = smaller(first_bad, slices[i]);
     }
-  });
-  return first_bad;
+  }
+};
+
+// Later steps read only the copy, so they agree with each other even if the index changes meanwhile.
+__device__ __forceinline__ void copy_keys(const grouping& task, const slice_tile& tile,
+                                          const uint32_t (&keys)[keys_in_flight]) {
+#pragma unroll
+  for (int i = 0; i < keys_in_flight; ++i) {
+    if (tile.has(i)) task.groups.keys[tile.slice(i)] = keys[i];
+  }
 }
 
 // Only after a barrier, since the fault word is among the scratch that is cleared.
@@ -51,59 +61,77 @@ __device__ __forceinline__ void raise_bad_slice(const job& work, uint32_t slice)
     work.finish.fault.raise(fault_kind::bad_index, slice * work.keys.position_step);
 }
 
-__global__ void __launch_bounds__(grouping_threads, 1)
-    group_in_one_block(const __grid_constant__ job work, const __grid_constant__ grouping task) {
-  const one_block_groups block(task);
+__global__ void __launch_bounds__(max_block_threads, 1)
+    group_in_cluster(const __grid_constant__ job work, const __grid_constant__ grouping task) {
+  const cluster_groups cluster(task);
   follow_earlier_kernels();
-  uint32_t slices[block.slices];
-  uint32_t keys[block.slices];
-#pragma unroll
-  for (int i = 0; i < block.slices; ++i)
-    slices[i] = smaller(threadIdx.x + i * grouping_threads, task.length - 1);
-  load_keys(work.keys.index.data, work.keys.index, slices, keys);
   clear_in_grid(task.cleared, task.cleared_bytes);
   clear_in_grid(task.groups.summary, sizeof(group_summary));
-  uint32_t first_bad = no_entry;
-  block.for_each_slice([&](int i, uint32_t slice) {
-    if (__builtin_expect(keys[i] >= task.size, false) && (keys[i] = key_or_size(work, slice)) == task.size)
-      first_bad = smaller(first_bad, slice);
-    task.groups.keys[slice] = keys[i];
-  });
-  const bool is_sorted = block.are_sorted(keys);
-  raise_bad_slice(work, first_bad);
-  if (!is_sorted) return block.find_starts_and_order(keys);
-  if (threadIdx.x == 0) task.groups.summary->is_sorted = 1;
-  block.find_starts(keys);
+  const slice_tile tile = cluster.tile();
+  index_reading seen;
+  uint32_t keys[keys_in_flight];
+  seen.load(work, task, tile, keys);
+  cluster.count(keys, seen.falls);
+  raise_bad_slice(work, seen.first_bad);
+  const bool is_sorted = cluster.find_starts();
+  copy_keys(task, tile, keys);
+  if (!is_sorted) return cluster.place(keys);
+  if (blockIdx.x == 0 && threadIdx.x == 0) task.groups.summary->is_sorted = 1;
 }
 
-__global__ void __launch_bounds__(grouping_threads, 1)
+// What blocks tell each other of their tiles.
+constexpr uint32_t some_key_falls = 1;
+constexpr uint32_t some_tile_waits = 2;
+constexpr uint32_t may_be_crowded = 4;
+
+__global__ void __launch_bounds__(max_block_threads, 1)
     group_by_key(const __grid_constant__ job work, const __grid_constant__ grouping task) {
   follow_earlier_kernels();
   clear_in_grid(task.cleared, task.cleared_bytes);
   clear_in_grid(task.groups.starts, sizeof(uint32_t) * (task.size + int64_t{1}));
   clear_in_grid(task.groups.summary, sizeof(group_summary));
   if (threadIdx.x == 0) task.range_sizes[blockIdx.x] = 0;
-  uint32_t tile[keys_in_flight] = {task.size, task.size, task.size, task.size};
-  bool falls = false;
-  const uint32_t first_bad = copy_keys(work, task, tile, falls);
-  falls = task.disorder.cast(falls);
-  // A tile that is in order most likely belongs to a sorted index, which needs no ranges.
-  const auto has_slices = [&](uint32_t block) { return block * task.stretch() < task.length; };
-  const bool waits = !falls && has_slices(blockIdx.x);
-  if (fits_ranges(task) && !waits) order_tile_by_range(task, tile);
+  index_reading seen;
+  uint32_t keys[keys_in_flight];
+  uint32_t found = 0;
+  // Tiles that are in order most likely belong to a sorted index, which needs no ranges.
+  uint32_t waiting_end = 0;
+  task.for_each_tile([&](const slice_tile& tile) {
+    if (const uint32_t later = task.tile(tile.number + gridDim.x).begin + keys_in_flight * threadIdx.x;
+        later < task.length)
+      prefetch_to_l2(work.keys.index.data + later * work.keys.index.steps[1]);
+    seen.load(work, task, tile, keys);
+    copy_keys(task, tile, keys);
+    if ((found & some_key_falls) == 0 && __syncthreads_or(seen.falls) == 0) {
+      found = some_tile_waits | may_be_crowded;
+      waiting_end = tile.number + 1;
+      return;
+    }
+    found |= some_key_falls;
+    if (task.plan.ranges != 0 && order_tile_by_range(task, tile, keys)) found |= may_be_crowded;
+  });
+  task.findings.post(found);
   wait_for_grid();
 
-  raise_bad_slice(work, first_bad);
-  if (!task.disorder.any()) {
+  raise_bad_slice(work, seen.first_bad);
+  const auto any_found = [share = task.findings.own_share()](uint32_t bit) {
+    return __syncthreads_or(share & bit) != 0;
+  };
+  if (!any_found(some_key_falls)) {
     if (blockIdx.x == 0 && threadIdx.x == 0) task.groups.summary->is_sorted = 1;
     return find_sorted_starts(task);
   }
-  if (fits_ranges(task) && __syncthreads_or(threadIdx.x < gridDim.x && has_slices(threadIdx.x) &&
-                                            task.disorder.words[threadIdx.x] == 0)) {
-    if (waits) order_tile_by_range(task, tile);
+  if (task.plan.ranges != 0 && any_found(some_tile_waits)) {
+#pragma unroll 1
+    for (uint32_t number = blockIdx.x; number < waiting_end; number += gridDim.x) {
+      task.load_copied_keys(task.tile(number), keys);
+      order_tile_by_range(task, task.tile(number), keys);
+    }
     wait_for_grid();
   }
-  if (!fits_ranges(task) || !try_group_by_ranges(task)) group_by_tickets(task);
+  if (task.plan.ranges == 0 || (any_found(may_be_crowded) && has_crowded_range(task)))
+    return group_by_tickets(task);
+  group_by_ranges(task);
 }
 
 __global__ void gather_slices(const __grid_constant__ job work, const __grid_constant__ segment_list list,
@@ -132,9 +160,10 @@ void group_slices(const queue& on, const job& work, const grouping_plan& plan, c
                       cleared_bytes,
                       static_cast<uint32_t>(work.shape.length),
                       static_cast<uint32_t>(work.keys.size)};
-  const launch_shape shape{plan.blocks, grouping_threads, plan.one_block_bytes};
-  if (plan.one_block_bytes != 0) return launch_next(on, group_in_one_block, shape, work, task);
-  launch_together(on, group_by_key, shape, plan.is_cluster, work, task);
+  if (plan.tables.shared_bytes != 0 && try_launch_cluster(on, group_in_cluster, plan.tables, work, task))
+    return;
+  launch_together(on, group_by_key, {plan.blocks, plan.threads, plan.shared_bytes()}, plan.is_cluster, work,
+                  task);
 }
 
 void list_gathered_slices(const queue& on, const job& work, const segment_list& list, uint32_t* gathered) {

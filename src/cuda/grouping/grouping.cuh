@@ -1,4 +1,4 @@
-// What the ways to group slices share. Each block has a stretch of the slices and a range of the keys.
+// What the ways to group slices share.
 #pragma once
 
 #include "cuda/runtime/grid.cuh"
@@ -6,51 +6,63 @@
 
 namespace samebits::detail::cuda {
 
-inline constexpr int grouping_threads = max_block_threads;
-inline constexpr int keys_in_flight = 4;
+inline constexpr int keys_in_flight = most_tile_slices / max_block_threads;
 inline constexpr int tile_shift = 12;
-static_assert(keys_in_flight * grouping_threads == 1 << tile_shift);
+static_assert(most_tile_slices == 1 << tile_shift);
+
+// The slices that a block takes at once.
+struct slice_tile {
+  uint32_t number;
+  uint32_t begin;
+  uint32_t end;
+
+  __device__ __forceinline__ uint32_t slice(int i) const { return begin + i * blockDim.x + threadIdx.x; }
+  __device__ __forceinline__ bool has(int i) const { return slice(i) < end; }
+};
 
 struct grouping {
   grouping_plan plan;
   group_arrays groups;
   uint32_t* tickets;
-  // How many slices each block's range of keys has.
+  // For tickets: how many slices each block's share of the keys has.
   uint32_t* range_sizes;
-  // For each range and stretch, where the one's slices lie among the other's.
+  // For each range and tile, where the one's slices lie among the other's.
   uint32_t* runs;
-  block_votes disorder;
+  block_votes findings;
   block_votes crowding;
   void* cleared;
   int64_t cleared_bytes;
   uint32_t length;
   uint32_t size;
 
-  __device__ __forceinline__ int range_shift() const { return bit_width(size / gridDim.x); }
-  __device__ __forceinline__ bool has_range() const { return blockIdx.x <= size >> range_shift(); }
-  __device__ __forceinline__ uint32_t stretch() const { return round_up(divide_up(length, gridDim.x), 32U); }
+  __device__ __forceinline__ slice_tile tile(uint32_t number) const {
+    return {number, number * plan.tile_slices, smaller((number + 1) * plan.tile_slices, length)};
+  }
 
-  // Calls visit(first, end) for this thread's turns at the slices first + i * grouping_threads.
+  // Calls visit(tile) for this block's.
   template <class Visit>
   __device__ __forceinline__ void for_each_tile(Visit&& visit) const {
-    const uint32_t end = smaller((blockIdx.x + 1) * stretch(), length);
 #pragma unroll 1
-    for (uint32_t first = blockIdx.x * stretch(); first < end; first += 1 << tile_shift)
-      visit(first + threadIdx.x, end);
+    for (uint32_t number = blockIdx.x; number < plan.tiles; number += gridDim.x) visit(tile(number));
+  }
+
+  // A slice that the tile lacks has the key `size`.
+  __device__ __forceinline__ void load_copied_keys(const slice_tile& from,
+                                                   uint32_t (&keys)[keys_in_flight]) const {
+#pragma unroll
+    for (int i = 0; i < keys_in_flight; ++i) keys[i] = from.has(i) ? groups.keys[from.slice(i)] : size;
   }
 };
 
 // Each step has its own use for these.
 struct grouping_memory {
-  static constexpr int key_shift = 13;
-
-  uint32_t per_key[1 << key_shift];
-  uint32_t per_block[2][grouping_threads];
+  uint32_t per_key[most_range_keys];
+  uint32_t per_block[2][max_block_threads];
 };
+static_assert(sizeof(grouping_memory) == grouping_shared_bytes);
 
 __device__ __forceinline__ grouping_memory& memory_for_grouping() {
-  __shared__ grouping_memory memory;
-  return memory;
+  return *reinterpret_cast<grouping_memory*>(dynamic_shared_memory());
 }
 
 __device__ __noinline__ inline void list_pieces(const grouping& task, uint32_t key, segment span) {
@@ -67,12 +79,11 @@ __device__ __noinline__ inline void list_pieces(const grouping& task, uint32_t k
   }
 }
 
-// By the whole block, for its range: turns the keys' counts into their starts, there and in the groups.
-__device__ __forceinline__ void add_up_starts(const grouping& task, uint32_t* counts, uint32_t placed) {
-  const uint32_t first_key = blockIdx.x << task.range_shift();
-  const uint32_t keys = smaller(1U << task.range_shift(), task.size + 1 - first_key);
+// By the whole block, after a barrier: turns some keys' counts into their starts, there and in the groups.
+__device__ __forceinline__ void add_up_starts(const grouping& task, uint32_t first_key, uint32_t keys,
+                                              uint32_t* counts, uint32_t placed) {
 #pragma unroll 1
-  for (uint32_t first = 0; first < keys; first += 1 << tile_shift) {
+  for (uint32_t first = 0; first < keys; first += keys_in_flight * blockDim.x) {
     const uint32_t own_first = first + keys_in_flight * threadIdx.x;
     uint32_t own_counts[keys_in_flight];
     uint32_t own = 0;

@@ -1,5 +1,5 @@
-// For an index that gives each block one tile. Blocks order their tiles by range, and then each groups its
-// own range in shared memory, which saves two waits for the grid and every global atomic.
+// Blocks order their tiles by range of keys, and then each groups whole ranges in shared memory. That takes
+// no global atomic, and writes memory in whole lines.
 #pragma once
 
 #include "cuda/grouping/grouping.cuh"
@@ -8,98 +8,182 @@ namespace samebits::detail::cuda {
 
 // The slices of one range in one tile.
 struct range_run {
-  uint32_t begin : tile_shift + 1;
-  uint32_t count : tile_shift + 1;
-  // If every tile had as many as this one's longest run, that range's block would hold up the others.
-  uint32_t warns : 32 - 2 * (tile_shift + 1);
+  uint32_t begin : 16;
+  uint32_t count : 16;
 };
 
-__device__ __forceinline__ bool fits_ranges(const grouping& task) {
-  return task.stretch() <= 1 << tile_shift && task.range_shift() <= grouping_memory::key_shift;
+// By a whole warp. Those that share the first lane's counter, as all do if keys are local, draw as one.
+__device__ __forceinline__ uint32_t draw_from(uint32_t* counter_of_each, uint32_t number) {
+  const uint32_t lane = threadIdx.x % 32;
+  const bool follows = number == __shfl_sync(whole_warp, number, 0);
+  const uint32_t together = __ballot_sync(whole_warp, follows);
+  uint32_t drawn = 0;
+  if (lane == 0 || !follows) drawn = atomicAdd(&counter_of_each[number], follows ? __popc(together) : 1);
+  const uint32_t first = __shfl_sync(whole_warp, drawn, 0);
+  return follows ? first + __popc(together & ((1U << lane) - 1)) : drawn;
 }
 
 // By the whole block. A key of `size` is left out. Tickets then hold a key's place in its range, and below
-// that the slice's place in its tile.
-__device__ __forceinline__ void order_tile_by_range(const grouping& task,
+// that the slice's place in its tile. True if a range would be crowded, were every tile like this one.
+__device__ __forceinline__ bool order_tile_by_range(const grouping& task, const slice_tile& tile,
                                                     const uint32_t (&keys)[keys_in_flight]) {
+  const grouping_plan& plan = task.plan;
   uint32_t* const counts = memory_for_grouping().per_block[0];
-  const int shift = task.range_shift();
+  uint32_t* const staged = memory_for_grouping().per_key;
   counts[threadIdx.x] = 0;
   __syncthreads();
+  uint32_t ranges[keys_in_flight];
   uint32_t places[keys_in_flight];
+  const uint32_t rounds = divide_up<uint32_t>(tile.end - tile.begin, blockDim.x);
 #pragma unroll
   for (int i = 0; i < keys_in_flight; ++i) {
-    if (keys[i] != task.size) places[i] = atomicAdd(&counts[keys[i] >> shift], 1);
+    ranges[i] = keys[i] != task.size ? plan.range_keys.quotient(keys[i]) : plan.ranges;
+    if (i < rounds) places[i] = draw_from(counts, ranges[i]);
   }
   __syncthreads();
-  const uint32_t count = counts[threadIdx.x];
-  const uint32_t begin = counts[threadIdx.x] = prefix_in_block(count).before;
-  const bool warns = __syncthreads_or(count * gridDim.x > task.plan.most_range_slices) != 0;
-  if (threadIdx.x < gridDim.x)
-    task.runs[threadIdx.x * gridDim.x + blockIdx.x] = bit_cast<uint32_t>(range_run{begin, count, warns});
+  const uint32_t count = threadIdx.x < plan.ranges ? counts[threadIdx.x] : 0;
+  const auto [begin, total] = prefix_in_block(count);
+  counts[threadIdx.x] = begin;
+  if (threadIdx.x < plan.ranges)
+    task.runs[threadIdx.x * plan.tiles + tile.number] = bit_cast<uint32_t>(range_run{begin, count});
+  const bool warns = __syncthreads_or(count * plan.tiles > plan.most_range_slices) != 0;
 #pragma unroll
   for (int i = 0; i < keys_in_flight; ++i) {
     if (keys[i] == task.size) continue;
-    task.tickets[blockIdx.x * task.stretch() + counts[keys[i] >> shift] + places[i]] =
-        (keys[i] & ((1U << shift) - 1)) << tile_shift | (i * grouping_threads + threadIdx.x);
+    staged[counts[ranges[i]] + places[i]] =
+        (keys[i] - ranges[i] * plan.range_keys.value()) << tile_shift | (tile.slice(i) - tile.begin);
   }
-}
-
-// A thread for each tile has one.
-__device__ __forceinline__ range_run own_run(const grouping& task) {
-  return bit_cast<range_run>(threadIdx.x < gridDim.x ? task.runs[blockIdx.x * gridDim.x + threadIdx.x] : 0);
-}
-
-// Calls visit(the key's place in the range, the slice) for each of this range's slices.
-template <class Visit>
-__device__ __forceinline__ void for_each_in_range(const grouping& task, uint32_t slices, Visit&& visit) {
-  const auto& [earlier, begins] = memory_for_grouping().per_block;
-  const uint32_t stretch = task.stretch();
-#pragma unroll 1
-  for (uint32_t first = threadIdx.x; first < slices; first += 1 << tile_shift) {
-    uint32_t tiles[keys_in_flight] = {};
-    uint32_t found[keys_in_flight];
-#pragma unroll
-    for (int i = 0; i < keys_in_flight; ++i) {
-      const uint32_t at = first + i * grouping_threads;
-      if (at >= slices) break;
-#pragma unroll 1
-      for (uint32_t step = 1U << (31 - __clz((gridDim.x - 1) | 1)); step > 0; step /= 2)
-        tiles[i] += earlier[tiles[i] + step] <= at ? step : 0;
-      found[i] = task.tickets[tiles[i] * stretch + begins[tiles[i]] + at - earlier[tiles[i]]];
-    }
-#pragma unroll
-    for (int i = 0; i < keys_in_flight; ++i) {
-      if (first + i * grouping_threads < slices)
-        visit(found[i] >> tile_shift, tiles[i] * stretch + found[i] % (1 << tile_shift));
-    }
-  }
-}
-
-// False in every block, with nothing changed, if some range has too many slices for one.
-__device__ __forceinline__ bool try_group_by_ranges(const grouping& task) {
-  const range_run run = own_run(task);
-  grouping_memory& memory = memory_for_grouping();
-  const auto [earlier, slices] = prefix_in_block(run.count);
-  if (__syncthreads_or(run.warns)) {
-    task.crowding.cast(slices > task.plan.most_range_slices);
-    wait_for_grid();
-    if (task.crowding.any()) return false;
-  }
-  if (!task.has_range()) return true;
-  memory.per_block[0][threadIdx.x] = earlier;
-  memory.per_block[1][threadIdx.x] = run.begin;
-  for (uint32_t key = threadIdx.x; key < 1U << task.range_shift(); key += grouping_threads)
-    memory.per_key[key] = 0;
-  const uint32_t placed = prefix_in_block(run.begin).total;
-  for_each_in_range(task, slices, [&](uint32_t key, uint32_t) { atomicAdd(&memory.per_key[key], 1); });
   __syncthreads();
-  add_up_starts(task, memory.per_key, placed);
-  __syncthreads();
-  for_each_in_range(task, slices, [&](uint32_t key, uint32_t slice) {
-    task.groups.order[atomicAdd(&memory.per_key[key], 1)] = slice;
-  });
-  return true;
+#pragma unroll
+  for (int i = 0; i < keys_in_flight; ++i) {
+    if (const uint32_t at = tile.slice(i) - tile.begin; at < total) task.tickets[tile.slice(i)] = staged[at];
+  }
+  return warns;
+}
+
+// One range's slices, which a block reads from as many tiles at a time as it has threads.
+class range_reader {
+ public:
+  __device__ __forceinline__ range_reader(const grouping& task, uint32_t range)
+      : task_(task), runs_(task.runs + range * task.plan.tiles) {}
+
+  // By the whole block, after a barrier.
+  __device__ __forceinline__ uint32_t count() const {
+    uint32_t own = 0;
+    for (uint32_t tile = threadIdx.x; tile < task_.plan.tiles; tile += blockDim.x) own += run_in(tile).count;
+    return prefix_in_block(own).total;
+  }
+
+  // By the whole block, with a barrier before the first visit(the key's place in the range, the slice). Gives
+  // the range's slices, and this thread's share of those in the ranges below.
+  template <class Visit>
+  __device__ __forceinline__ block_prefix read(Visit&& visit) {
+    auto& [ends, shifts] = memory_for_grouping().per_block;
+    block_prefix all{0, 0};
+#pragma unroll 1
+    for (uint32_t first_tile = 0; first_tile < task_.plan.tiles; first_tile += blockDim.x) {
+      if (first_tile != listed_tile_) {
+        const range_run run = run_in(first_tile + threadIdx.x);
+        __syncthreads();
+        const uint32_t before = prefix_in_block(run.count).before;
+        ends[threadIdx.x] = before + run.count;
+        shifts[threadIdx.x] = run.begin - before;
+        listed_tile_ = first_tile;
+        own_begin_ = run.begin;
+      }
+      __syncthreads();
+      const uint32_t slices = ends[blockDim.x - 1];
+      read_share(first_tile, slices, visit);
+      all = {all.before + own_begin_, all.total + slices};
+    }
+    return all;
+  }
+
+ private:
+  __device__ __forceinline__ range_run run_in(uint32_t tile) const {
+    return bit_cast<range_run>(tile < task_.plan.tiles ? runs_[tile] : 0);
+  }
+
+  // The runs are numbered end to end and shared out among the warps, whether they are long, short or empty.
+  template <class Visit>
+  __device__ __forceinline__ void read_share(uint32_t first_tile, uint32_t slices, Visit&& visit) const {
+    constexpr int in_flight = 8;
+    const auto& [ends, shifts] = memory_for_grouping().per_block;
+    const uint32_t share = round_up(divide_up(slices, blockDim.x / 32), 32U);
+    const uint32_t end = smaller(slices, (threadIdx.x / 32 + 1) * share);
+    uint32_t first = threadIdx.x / 32 * share + threadIdx.x % 32;
+    if (first >= end) return;
+    uint32_t tile = 0;
+#pragma unroll 1
+    for (uint32_t step = blockDim.x / 2; step > 0; step /= 2)
+      tile += ends[tile + step - 1] <= first ? step : 0;
+#pragma unroll 1
+    for (; first < end; first += 32 * in_flight) {
+      uint32_t begins[in_flight];
+      uint32_t found[in_flight];
+#pragma unroll
+      for (int i = 0; i < in_flight; ++i) {
+        const uint32_t at = first + 32 * i;
+        if (at >= end) break;
+        while (ends[tile] <= at) ++tile;
+        begins[i] = (first_tile + tile) * task_.plan.tile_slices;
+        found[i] = task_.tickets[begins[i] + shifts[tile] + at];
+      }
+#pragma unroll
+      for (int i = 0; i < in_flight; ++i) {
+        if (first + 32 * i >= end) break;
+        visit(found[i] >> tile_shift, begins[i] + found[i] % (1 << tile_shift));
+      }
+    }
+  }
+
+  const grouping& task_;
+  const uint32_t* runs_;
+  // The first of the tiles whose runs are listed in shared memory.
+  uint32_t listed_tile_ = no_entry;
+  uint32_t own_begin_ = 0;
+};
+
+// By the whole grid, which waits. Whether some range has so many slices that its block would hold up the
+// others.
+__device__ __forceinline__ bool has_crowded_range(const grouping& task) {
+  bool is_crowded = false;
+#pragma unroll 1
+  for (uint32_t range = blockIdx.x; range < task.plan.ranges; range += gridDim.x) {
+    __syncthreads();
+    is_crowded |= range_reader(task, range).count() > task.plan.most_range_slices;
+  }
+  task.crowding.cast(is_crowded);
+  wait_for_grid();
+  return task.crowding.any();
+}
+
+__device__ __forceinline__ void group_by_ranges(const grouping& task) {
+  const grouping_plan& plan = task.plan;
+  uint32_t* const cursors = memory_for_grouping().per_key;
+  auto* const staged = reinterpret_cast<uint32_t*>(&memory_for_grouping() + 1);
+#pragma unroll 1
+  for (uint32_t range = blockIdx.x; range < plan.ranges; range += gridDim.x) {
+    const uint32_t first_key = range * plan.range_keys.value();
+    const uint32_t keys = smaller(plan.range_keys.value(), task.size + 1 - first_key);
+    for (uint32_t key = threadIdx.x; key < keys; key += blockDim.x) cursors[key] = 0;
+    range_reader reader(task, range);
+    const auto [own_below, slices] =
+        reader.read([&](uint32_t key, uint32_t) { atomicAdd(&cursors[key], 1); });
+    const uint32_t placed = prefix_in_block(own_below).total;
+    add_up_starts(task, first_key, keys, cursors, placed);
+    reader.read([&](uint32_t key, uint32_t slice) {
+      const uint32_t place = atomicAdd(&cursors[key], 1);
+      if (place - placed < plan.staged_slices) {
+        staged[place - placed] = slice;
+      } else {
+        task.groups.order[place] = slice;
+      }
+    });
+    __syncthreads();
+    for (uint32_t at = threadIdx.x; at < smaller(slices, plan.staged_slices); at += blockDim.x)
+      task.groups.order[placed + at] = staged[at];
+  }
 }
 
 }  // namespace samebits::detail::cuda

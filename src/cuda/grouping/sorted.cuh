@@ -28,12 +28,12 @@ __device__ __forceinline__ uint32_t slices_below(const grouping& task, const uin
 // A warp takes 31 keys, and its last lane finds where they end.
 __device__ __forceinline__ void find_sorted_starts(const grouping& task) {
   uint32_t* const marks = memory_for_grouping().per_key;
-  const int mark_shift = round_up(bit_width(task.length / grouping_threads), 2);
+  const int mark_shift = round_up(bit_width(task.length / blockDim.x), 2);
   if (threadIdx.x < task.length >> mark_shift)
     marks[threadIdx.x] = task.groups.keys[((threadIdx.x + 1) << mark_shift) - 1];
   __syncthreads();
   const uint32_t lane = threadIdx.x % 32;
-  const uint32_t warps = gridDim.x * (grouping_threads / 32);
+  const uint32_t warps = gridDim.x * (blockDim.x / 32);
 #pragma unroll 1
   for (uint32_t first = 31 * (threadIdx.x / 32 * gridDim.x + blockIdx.x); first <= task.size;
        first += 31 * warps) {

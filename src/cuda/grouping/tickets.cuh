@@ -5,26 +5,26 @@
 
 namespace samebits::detail::cuda {
 
+// A block adds up the starts of 2^this keys.
+__device__ __forceinline__ int share_shift(const grouping& task) { return bit_width(task.size / gridDim.x); }
+
 // The first keys that a tile meets share their counters in shared memory. A frequent key is sure to be among
 // them, and so its slices do not queue for one word of global memory.
 __device__ __forceinline__ void take_tickets(const grouping& task) {
   constexpr int cache_shift = 12;
   constexpr uint32_t cache_slots = 1 << cache_shift;
-  static_assert(cache_shift < grouping_memory::key_shift);
+  static_assert(2 * cache_slots <= most_range_keys);
   uint32_t* const owners = memory_for_grouping().per_key;
   uint32_t* const counters = owners + cache_slots;
   uint32_t* const range_sizes = memory_for_grouping().per_block[0];
-  const int range_shift = task.range_shift();
+  const int range_shift = share_shift(task);
   range_sizes[threadIdx.x] = 0;
-  task.for_each_tile([&](uint32_t first, uint32_t end) {
+  task.for_each_tile([&](const slice_tile& tile) {
     uint32_t keys[keys_in_flight];
     uint32_t tickets[keys_in_flight];
     uint32_t slots[keys_in_flight];
-#pragma unroll
-    for (int i = 0; i < keys_in_flight; ++i)
-      keys[i] =
-          first + i * grouping_threads < end ? task.groups.keys[first + i * grouping_threads] : task.size;
-    for (uint32_t slot = threadIdx.x; slot < cache_slots; slot += grouping_threads) {
+    task.load_copied_keys(tile, keys);
+    for (uint32_t slot = threadIdx.x; slot < cache_slots; slot += blockDim.x) {
       owners[slot] = no_entry;
       counters[slot] = 0;
     }
@@ -57,8 +57,7 @@ __device__ __forceinline__ void take_tickets(const grouping& task) {
 #pragma unroll
     for (int i = 0; i < keys_in_flight; ++i) {
       if (keys[i] != task.size)
-        task.tickets[first + i * grouping_threads] =
-            slots[i] == no_entry ? drawn[i] : counters[slots[i]] + tickets[i];
+        task.tickets[tile.slice(i)] = slots[i] == no_entry ? drawn[i] : counters[slots[i]] + tickets[i];
     }
     __syncthreads();
   });
@@ -66,22 +65,17 @@ __device__ __forceinline__ void take_tickets(const grouping& task) {
 }
 
 __device__ __forceinline__ void place_slices(const grouping& task) {
-  task.for_each_tile([&](uint32_t first, uint32_t end) {
+  task.for_each_tile([&](const slice_tile& tile) {
     uint32_t keys[keys_in_flight];
     uint32_t places[keys_in_flight];
+    task.load_copied_keys(tile, keys);
 #pragma unroll
     for (int i = 0; i < keys_in_flight; ++i) {
-      keys[i] =
-          first + i * grouping_threads < end ? task.groups.keys[first + i * grouping_threads] : task.size;
+      if (keys[i] != task.size) places[i] = task.tickets[tile.slice(i)] + task.groups.starts[keys[i]];
     }
 #pragma unroll
     for (int i = 0; i < keys_in_flight; ++i) {
-      if (keys[i] != task.size)
-        places[i] = task.tickets[first + i * grouping_threads] + task.groups.starts[keys[i]];
-    }
-#pragma unroll
-    for (int i = 0; i < keys_in_flight; ++i) {
-      if (keys[i] != task.size) task.groups.order[places[i]] = first + i * grouping_threads;
+      if (keys[i] != task.size) task.groups.order[places[i]] = tile.slice(i);
     }
   });
 }
@@ -89,10 +83,12 @@ __device__ __forceinline__ void place_slices(const grouping& task) {
 __device__ __forceinline__ void group_by_tickets(const grouping& task) {
   take_tickets(task);
   wait_for_grid();
-  if (task.has_range()) {
+  if (blockIdx.x <= task.size >> share_shift(task)) {
+    const uint32_t first_key = blockIdx.x << share_shift(task);
     const uint32_t placed =
         prefix_in_block(threadIdx.x < blockIdx.x ? task.range_sizes[threadIdx.x] : 0).total;
-    add_up_starts(task, task.groups.starts + (blockIdx.x << task.range_shift()), placed);
+    add_up_starts(task, first_key, smaller(1U << share_shift(task), task.size + 1 - first_key),
+                  task.groups.starts + first_key, placed);
   }
   wait_for_grid();
   place_slices(task);

@@ -25,6 +25,7 @@ template <class Part>
 __global__ void __launch_bounds__(1024) cut_hot_parts(const __grid_constant__ typename Part::given given,
                                                       partition_plan plan, partition_arrays arrays) {
   follow_earlier_kernels();
+  if (arrays.state->is_added_directly != 0) return;
   uint32_t slots = 0;
   uint32_t chunks = 0;
   for (int base = 0; base < arrays.parts; base += blockDim.x) {
@@ -81,7 +82,7 @@ __global__ void __launch_bounds__(1024)
                const __grid_constant__ partition_plan plan, const __grid_constant__ partition_arrays arrays) {
   using Total = typename Part::total;
   const job& work = Part::work_of(given);
-  if (!follow_if_faultless(work)) return;
+  if (!follow_if_faultless(work) || arrays.state->is_added_directly != 0) return;
   const run_reader<Total> reader(plan, arrays, dynamic_shared_memory());
   uint32_t* const words = dynamic_shared_memory() + reader.shared_words();
   const Part part(given, *arrays.state);
@@ -148,13 +149,17 @@ void split_and_fill(const pass& current, const typename Part::given& given) {
                                 current.at<std::uint16_t>(plan.keys),
                                 current.at<void>(plan.values)};
   current.clear_scratch(plan.chunks);
+  const bool may_add_directly = current.plan.direct.longest_run != 0;
+  if (may_add_directly) choose_direct_by_sample(current, &arrays.state->is_added_directly);
   split_into_parts(current, arrays);
   if (plan.slots > 0) launch_next(current.on, cut_hot_parts<Part>, {plan.slots, 1024}, given, plan, arrays);
   launch_next(current.on, fill_parts<Part>, plan.fill, given, plan, arrays);
-  if (plan.slots == 0) return;
-  launch_shape shape = over_items(int64_t{plan.slots} << plan.part_shift);
-  shape.blocks = smaller(shape.blocks, 8 * plan.fill.blocks);
-  launch_next(current.on, finish_hot_parts<Part>, shape, given, plan, arrays);
+  if (plan.slots > 0) {
+    launch_shape shape = over_items(int64_t{plan.slots} << plan.part_shift);
+    shape.blocks = smaller(shape.blocks, 8 * plan.fill.blocks);
+    launch_next(current.on, finish_hot_parts<Part>, shape, given, plan, arrays);
+  }
+  if (may_add_directly) run_direct(current, &arrays.state->is_added_directly);
 }
 
 }  // namespace samebits::detail::cuda

@@ -176,6 +176,7 @@ __global__ void __launch_bounds__(most_threads<Total>)
   const part_census census{sizes, sizes + arrays.parts, sizes + 2 * arrays.parts};
   clear_shared(cursors, 2 * arrays.parts + 1);
   follow_earlier_kernels();
+  if (arrays.state->is_added_directly != 0) return;
 
   // The last part may get keys past its bins, which the fill leaves out.
   const auto cursor_of = [&](uint32_t bin) {

@@ -140,13 +140,11 @@ class part_of_squares {
 }  // namespace
 
 void partition_squares(const queue& on, product_job given, const gpu_plan& plan, std::byte* scratch) {
-  job& work = given.work = given.as_sum();
-  if (work.finish.fault.word == nullptr) work.finish.fault.word = reinterpret_cast<uint64_t*>(scratch);
-  for (int64_t first = 0; first < work.bins(); first += plan.bins_per_pass) {
-    const pass current{on, work, plan, scratch, first, smaller(plan.bins_per_pass, work.bins() - first)};
+  given.work = given.as_sum();
+  for_each_pass(on, given.work, plan, scratch, [&](const pass& current) {
     given.values().type == dtype::float64 ? split_and_fill<part_of_squares<double>>(current, given)
                                           : split_and_fill<part_of_squares<float>>(current, given);
-  }
+  });
 }
 
 }  // namespace samebits::detail::cuda

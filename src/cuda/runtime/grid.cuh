@@ -8,6 +8,14 @@
 
 namespace samebits::detail::cuda {
 
+// False if the process has too few multiprocessors for it. It must first call follow_earlier_kernels.
+template <class... Parameters>
+bool try_launch_cluster(const queue& on, void (*kernel)(Parameters...), const launch_shape& shape,
+                        const std::type_identity_t<Parameters>&... arguments) {
+  const void* pointers[] = {&arguments...};
+  return on.try_launch_cluster(reinterpret_cast<const void*>(kernel), shape, pointers);
+}
+
 // It may get fewer blocks than it asks for, and must first call follow_earlier_kernels.
 template <class... Parameters>
 void launch_together(const queue& on, void (*kernel)(Parameters...), const launch_shape& shape,
@@ -28,19 +36,22 @@ __device__ __forceinline__ void wait_for_grid() {
 struct block_votes {
   uint32_t* words;
 
-  // Gives the block's vote.
-  __device__ __forceinline__ bool cast(bool own) const {
-    const int any = __syncthreads_or(own);
-    if (threadIdx.x == 0) words[blockIdx.x] = any;
-    return any != 0;
+  // The bits are the same in all of the block's threads.
+  __device__ __forceinline__ void post(uint32_t bits) const {
+    if (threadIdx.x == 0) words[blockIdx.x] = bits;
   }
 
-  __device__ __forceinline__ bool any() const {
-    bool found = false;
+  __device__ __forceinline__ void cast(bool own) const { post(__syncthreads_or(own)); }
+
+  // The bits of the blocks that this thread looks at. All its block's threads together look at all.
+  __device__ __forceinline__ uint32_t own_share() const {
+    uint32_t bits = 0;
 #pragma unroll 1
-    for (unsigned block = threadIdx.x; block < gridDim.x; block += blockDim.x) found |= words[block] != 0;
-    return __syncthreads_or(found) != 0;
+    for (unsigned block = threadIdx.x; block < gridDim.x; block += blockDim.x) bits |= words[block];
+    return bits;
   }
+
+  __device__ __forceinline__ bool any() const { return __syncthreads_or(own_share()) != 0; }
 };
 
 // By the whole grid. The memory is aligned to 16 bytes, and so is its end once rounded up.

@@ -98,6 +98,13 @@ void set_once(const device_state& device, const void* kernel, cudaFuncAttribute 
   known.set_attributes.emplace(device.number, kernel, attribute);
 }
 
+// Always the device's most, so that threads which launch one kernel at once cannot undercut each other.
+void allow_shared_memory(const device_state& device, const void* kernel, const launch_shape& shape) {
+  if (shape.shared_bytes > 48 * 1024 - static_shared_bytes)
+    set_once(device, kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+             device.facts.shared_bytes - static_shared_bytes);
+}
+
 cudaLaunchAttribute overlapping() {
   cudaLaunchAttribute overlap{};
   overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
@@ -199,25 +206,31 @@ void queue::wait() const { check(cudaStreamSynchronize(stream), "waiting for the
 
 void queue::launch(const void* kernel, const launch_shape& shape, const void** arguments,
                    bool may_overlap) const {
-  // Always the device's most, so that threads which launch one kernel at once cannot undercut each other.
-  if (shape.shared_bytes > 48 * 1024 - static_shared_bytes)
-    set_once(*device, kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-             device->facts.shared_bytes - static_shared_bytes);
+  allow_shared_memory(*device, kernel, shape);
   cudaLaunchAttribute overlap = overlapping();
   check(try_launch(stream, kernel, shape, arguments,
                    {&overlap, may_overlap && device->overlaps_kernels ? 1U : 0U}),
         "starting a kernel");
 }
 
+bool queue::try_launch_cluster(const void* kernel, const launch_shape& shape, const void** arguments) const {
+  if (shape.blocks == 1) {
+    launch(kernel, shape, arguments, true);
+    return true;
+  }
+  allow_shared_memory(*device, kernel, shape);
+  set_once(*device, kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1);
+  cudaLaunchAttribute attributes[] = {overlapping(), {cudaLaunchAttributeClusterDimension}};
+  attributes[1].val.clusterDim = {static_cast<unsigned>(shape.blocks), 1, 1};
+  if (try_launch(stream, kernel, shape, arguments, attributes) == cudaSuccess) return true;
+  cudaGetLastError();
+  return false;
+}
+
 void queue::launch_together(const void* kernel, launch_shape shape, const void** arguments,
                             bool as_cluster) const {
-  if (as_cluster) {
-    set_once(*device, kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1);
-    cudaLaunchAttribute attributes[] = {overlapping(), {cudaLaunchAttributeClusterDimension}};
-    attributes[1].val.clusterDim = {static_cast<unsigned>(shape.blocks), 1, 1};
-    if (try_launch(stream, kernel, shape, arguments, attributes) == cudaSuccess) return;
-    cudaGetLastError();
-  }
+  if (as_cluster && try_launch_cluster(kernel, shape, arguments)) return;
+  allow_shared_memory(*device, kernel, shape);
   // A process may have only some of the multiprocessors.
   for (;; shape.blocks /= 2) {
     const cudaError_t status =

@@ -70,6 +70,7 @@ struct queue {
   void copy_to_host(void* to, const void* from, int64_t bytes) const;
   void wait() const;
   void launch(const void* kernel, const launch_shape& shape, const void** arguments, bool may_overlap) const;
+  bool try_launch_cluster(const void* kernel, const launch_shape& shape, const void** arguments) const;
   void launch_together(const void* kernel, launch_shape shape, const void** arguments, bool as_cluster) const;
 };
 

@@ -5,9 +5,14 @@ namespace samebits::detail::cuda {
 
 void gather_across(const queue& on, const job& work, const segment_list& list) {
   const auto as = [&]<class Total, class Stored>(Total, Stored) {
-    launch_gather<Total, across_loader<Total, Stored, columns_across(is_fold<Total>, sizeof(Stored))>>(
-        on, work, list);
+    if constexpr (is_fold<Total> && sizeof(Stored) >= 4) {
+      if (list.plan.width == 1) return launch_gather<Total, across_loader<Total, Stored, 1>>(on, work, list);
+    }
+    constexpr int width = columns_across(is_fold<Total>, sizeof(Stored));
+    if constexpr (sizeof(typename Total::value) <= 8)
+      launch_gather<Total, across_loader<Total, Stored, width>>(on, work, list);
   };
+  if (work.has_wide_positions()) return as(wide_positions{}, uint64_t{});
   const dtype type = work.terms.values.type;
   if (work.total().kind == total_kind::fold64)
     return size_of(type) == 4 ? as(fold_total<uint64_t>{}, uint32_t{})

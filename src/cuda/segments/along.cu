@@ -7,6 +7,7 @@ void gather_along(const queue& on, const job& work, const segment_list& list) {
   const auto as = [&]<class Total, class Stored>(Total, Stored) {
     launch_gather<Total, along_loader<Total, Stored>>(on, work, list);
   };
+  if (work.has_wide_positions()) return as(wide_positions{}, uint64_t{});
   const dtype type = work.terms.values.type;
   const int bytes = size_of(type);
   switch (work.total().kind) {

@@ -19,12 +19,17 @@ struct counted_total {
   }
 };
 
-// Adds the entries from `at` on that lie `step` apart.
-template <class Total, class Loader>
+// Adds the entries from `at` on that lie `step` apart. Pieces keep memory busy without a prefetch.
+template <class Total, bool Prefetches, class Loader>
 __device__ __forceinline__ uint32_t gather(const job& work, const segment_list& list, const Loader& rows,
                                            int64_t bin, const uint32_t* order, uint32_t at, uint32_t end,
                                            uint32_t step, thread_total<Total> (&totals)[Loader::width]) {
   uint32_t count = 0;
+  if constexpr (Loader::has_whole_rounds) {
+    if (!list.has_keys() && list.plan.steps.outer_axes == 0)
+      count = rows.add_whole_rounds(work, list.plan, {at, end}, step, totals);
+    at += count * step;
+  }
 #pragma unroll 1
   for (; at < end; at += Loader::in_flight * step) {
     uint32_t entries[Loader::in_flight];
@@ -35,6 +40,10 @@ __device__ __forceinline__ uint32_t gather(const job& work, const segment_list& 
     }
     if (order != nullptr && at + Loader::in_flight * step < end)
       prefetch_to_l1(order + smaller(at + (2 * Loader::in_flight - 1) * step, end - 1));
+    // Neighbouring threads ask for a different entry of the next round each.
+    const uint32_t ahead = at + (Loader::in_flight + threadIdx.x % Loader::in_flight) * step;
+    if (Prefetches && ahead < end && list.gathered == nullptr)
+      rows.prefetch(list.plan, order != nullptr ? order[ahead] : ahead);
     count += rows.add_round(work, list, bin, entries, at, step, totals);
   }
   return count;
@@ -112,6 +121,17 @@ __device__ __forceinline__ void store_folds(const job& work, int64_t bin,
   store_streaming(target, all);
 }
 
+// The same for positions, as int64.
+template <class Total, int Width>
+__device__ __forceinline__ void store_positions(const job& work, int64_t bin,
+                                                const exact_total<Total> (&totals)[Width]) {
+  vector<uint64_t, Width> all;
+#pragma unroll
+  for (int column = 0; column < Width; ++column)
+    all.at[column] = ~static_cast<uint32_t>(totals[column].total);
+  *reinterpret_cast<decltype(all)*>(work.finish.out.data + bin * sizeof(uint64_t)) = all;
+}
+
 template <class Total, class Loader>
 __device__ __forceinline__ void finish_row(const job& work, const segment_list& list,
                                            const element_place& place,
@@ -122,9 +142,11 @@ __device__ __forceinline__ void finish_row(const job& work, const segment_list& 
     if (list.plan.stores_vectors && rounds_quickly(work.finish, count) &&
         try_store_quickly<typename Loader::stored>(work.finish, bin, totals, count))
       return;
-  } else if constexpr (std::is_same_v<Total, fold_total<uint32_t>> && Loader::width > 1) {
+  } else if constexpr (std::is_same_v<Total, fold_total<uint32_t>>) {
     if (list.plan.stores_vectors && count != 0)
       return store_folds<typename Loader::stored>(work, bin, totals);
+  } else if constexpr (is_fold<Total>) {
+    if (list.plan.stores_vectors && count != 0) return store_positions(work, bin, totals);
   }
 #pragma unroll
   for (int column = 0; column < Loader::width; ++column) {
@@ -159,8 +181,8 @@ __device__ __forceinline__ void gather_short_segments(const job& work, const seg
     if (keys != 0 && plan.reads_results)
       prefetch_to_l1(work.finish.out.data + bin * int64_t{sizeof(typename Loader::stored)});
     thread_total<Total> totals[Loader::width];
-    uint32_t count =
-        gather<Total>(work, list, rows, bin, order, span.begin + item.lane, span.end, item.lanes(), totals);
+    uint32_t count = gather<Total, true>(work, list, rows, bin, order, span.begin + item.lane, span.end,
+                                         item.lanes(), totals);
     merge_lanes<Total>(work, totals, count, item.lane_distance(), item.lane_distance() * item.lanes());
     if (keys != 0 && item.lane == 0)
       finish_row<Total, Loader>(work, list, item.place(item.first_of(keys)), totals, count);
@@ -168,23 +190,25 @@ __device__ __forceinline__ void gather_short_segments(const job& work, const seg
   } while (keys != 0);
 }
 
-// For a thread's share of a piece. It is read again if its bounds do not meet, so it must be short.
+// Takes entries from the start of `span` for as long as their bounds meet. It looks often, since those after
+// the last look are read again.
 template <class Total, class Loader>
-__device__ __forceinline__ bool try_gather_plainly(const job& work, const segment_list& list,
-                                                   const Loader& rows, segment span, uint32_t step,
-                                                   thread_total<Total> (&totals)[Loader::width],
-                                                   uint32_t& count) {
-  constexpr uint32_t most_entries = 64;
-  if constexpr (Loader::may_be_plain) {
-    if (!list.plan.has_plain_rows || span.end > span.begin + most_entries * step) return false;
-    plain_row<typename Loader::stored, Loader::width> row;
-    row.gather(work, unweighted_slices{list.entries()}, rows.origin, span, step);
-    if (!row.is_exact()) return false;
+__device__ __forceinline__ uint32_t gather_plainly(const job& work, const segment_list& list,
+                                                   const Loader& rows, segment& span, uint32_t step,
+                                                   thread_total<Total> (&totals)[Loader::width]) {
+  constexpr uint32_t entries_per_look = 64;
+  plain_row<typename Loader::stored, Loader::width> row;
+  uint32_t count = 0;
+#pragma unroll 1
+  for (; span.begin < span.end; span.begin += entries_per_look * step) {
+    row.gather(work, unweighted_slices{list.entries()}, rows.origin,
+               {span.begin, smaller(span.end, span.begin + entries_per_look * step)}, step);
+    if (!row.is_exact()) break;
 #pragma unroll
     for (int column = 0; column < Loader::width; ++column) totals[column].pair.high = row.sums[column].upper;
     count = row.count;
   }
-  return Loader::may_be_plain;
+  return count;
 }
 
 // What a block's threads know of one tile of one long segment. A thread below `columns` holds that column's
@@ -218,13 +242,17 @@ struct tile_totals {
     if (!__syncthreads_or(threadIdx.x == 0 && atomicAdd(arrivals, 1) == piece.count - 1)) return false;
     __threadfence();
 
+    constexpr int in_flight = 4;
     counted_total<Total> merged{};
 #pragma unroll 1
-    for (uint32_t at = threadIdx.x; at < piece.count * columns; at += 2 * blockDim.x) {
-      const bool has_second = at + blockDim.x < piece.count * columns;
-      const counted_total<Total> two[] = {slots[at], slots[has_second ? at + blockDim.x : at]};
-      merged.merge(work, two[0]);
-      if (has_second) merged.merge(work, two[1]);
+    for (uint32_t first = threadIdx.x; first < piece.count * columns; first += in_flight * blockDim.x) {
+      counted_total<Total> loaded[in_flight] = {};
+#pragma unroll
+      for (int i = 0; i < in_flight; ++i) {
+        if (const uint32_t at = first + i * blockDim.x; at < piece.count * columns) loaded[i] = slots[at];
+      }
+#pragma unroll
+      for (const counted_total<Total>& other : loaded) merged.merge(work, other);
     }
     thread_total<Total> totals[] = {merged.total};
     merge_lanes<Total>(work, totals, merged.count, columns, 32);
@@ -296,11 +324,14 @@ __device__ __forceinline__ void gather_pieces(const job& work, const segment_lis
     uint32_t count = 0;
     if (inner < work.shape.inner) {
       const Loader rows{work.terms.values.address({outer, 0, inner})};
-      const segment own{piece.begin + (threadIdx.x >> plan.tile_shift), piece.end};
+      segment own{piece.begin + (threadIdx.x >> plan.tile_shift), piece.end};
       const uint32_t step = blockDim.x >> plan.tile_shift;
-      if (!try_gather_plainly<Total>(work, list, rows, own, step, totals, count)) {
-        count = gather<Total>(work, list, rows, bin_at(work, {outer, 0, inner}, piece.key), list.entries(),
-                              own.begin, own.end, step, totals);
+      if constexpr (Loader::may_be_plain) {
+        if (plan.has_plain_rows) count = gather_plainly<Total>(work, list, rows, own, step, totals);
+      }
+      if (own.begin < own.end) {
+        count += gather<Total, false>(work, list, rows, bin_at(work, {outer, 0, inner}, piece.key),
+                                      list.entries(), own.begin, own.end, step, totals);
       }
     }
     merge_lanes<Total>(work, totals, count, across, 32);
@@ -316,7 +347,7 @@ __device__ __forceinline__ void gather_pieces(const job& work, const segment_lis
 
 // The pieces come first, since they take longest.
 template <class Total, class Loader>
-__global__ void __launch_bounds__(gather_threads, Loader::width > 4 ? 3 : 4)
+__global__ void __launch_bounds__(gather_threads, gather_blocks(Loader::width))
     gather_segments(const __grid_constant__ job work, const __grid_constant__ segment_list list) {
   static_assert(sizeof(counted_total<Total>) <= partial_total_bytes);
   follow_earlier_kernels();

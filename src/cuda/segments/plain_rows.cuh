@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cuda/segments/short_item.cuh"
+#include "cuda/segments/whole_rounds.cuh"
 #include "cuda/totals/round_sum.cuh"
 
 namespace samebits::detail::cuda {
@@ -33,6 +34,16 @@ __device__ __forceinline__ void for_each_row(const job& work, const Slices& slic
   // One number, or the compiler would add up its parts again for each row.
   asm("" : "+l"(origin));
   const uint32_t last = static_cast<uint32_t>(work.shape.length) - 1;
+  if constexpr (Width == 1 && std::is_same_v<Slices, unweighted_slices>) {
+    if (slices.listed == nullptr) {
+      span.begin = for_each_whole_round<loader, in_flight>(origin, slice_step, span, step,
+                                                           [&](uint32_t, const auto& rows) {
+#pragma unroll
+                                                             for (const auto& row : rows)
+                                                               add(typename Slices::entry{}, row);
+                                                           });
+    }
+  }
 #pragma unroll 1
   for (uint32_t at = span.begin; at < span.end; at += in_flight * step) {
     typename Slices::entry entries[in_flight];
@@ -55,8 +66,9 @@ __device__ __forceinline__ void for_each_row(const job& work, const Slices& slic
           rows[i] = loader::template load<Streams>(origin + uint64_t{entries[i].slice} * slice_step);
       }
     };
-    // Only a gather reads a row twice.
-    work.terms.gather.slices.present ? load(std::false_type{}) : load(std::true_type{});
+    // Only a gather reads a row twice, but memory sends a narrow row's neighbours with it.
+    work.terms.gather.slices.present || slice_step < fetched_bytes ? load(std::false_type{})
+                                                                   : load(std::true_type{});
     if (later != no_entry) prefetch_to_l2(origin + uint64_t{later} * slice_step);
 #pragma unroll
     for (int i = 0; i < in_flight; ++i) {

@@ -1,17 +1,22 @@
 // How a thread loads one entry after another and adds their terms. Each loader has
-//   width         the neighbouring bins that it fills,
-//   may_be_plain  whether plain_rows.cuh can stand in for it,
-//   in_flight     the entries of one round, and
-//   add_round     which takes that many, any of them no_entry, and returns how many elements each bin took.
+//   width             the neighbouring bins that it fills,
+//   may_be_plain      whether plain_rows.cuh can stand in for it,
+//   in_flight         the entries of one round,
+//   prefetch          which asks L2 for an entry,
+//   add_round         which takes a round, any of it no_entry, and returns how many elements each bin took,
+//   and has_whole_rounds  whether add_whole_rounds does the same for entries that lie evenly.
 #pragma once
 
 #include "core/terms/take.hpp"
 #include "cuda/loaders/pack.cuh"
-#include "cuda/segments/segments.hpp"
+#include "cuda/segments/whole_rounds.cuh"
 #include "cuda/totals/bounds.cuh"
 #include "cuda/totals/thread_total.cuh"
 
 namespace samebits::detail::cuda {
+
+// The encoded 64-bit value above the inverted position.
+using wide_positions = fold_total<uint128_t>;
 
 // The term of an element whose type is known here, or for a fold or an integer sum, its size.
 template <class Total, class Stored>
@@ -19,6 +24,8 @@ __device__ __forceinline__ typename Total::value term_of(const job& work, Stored
   using value = typename Total::value;
   if constexpr (is_float_sum<Total>) {
     return static_cast<value>(element);
+  } else if constexpr (std::is_same_v<Total, wide_positions>) {
+    return value{work.total().code.encode(element)} << 64 | ~position;
   } else if constexpr (is_fold<Total> && sizeof(value) == 8 && sizeof(Stored) < 8) {
     return uint64_t{work.total().code.encode(uint32_t{element})} << 32 | ~position;
   } else if constexpr (is_fold<Total> && sizeof(value) == 4) {
@@ -34,10 +41,15 @@ struct across_loader {
   using stored = Stored;
   static constexpr int width = Width;
   static constexpr bool may_be_plain = std::is_same_v<Total, sum_total<float>>;
-  static constexpr int in_flight = 4;
+  static constexpr bool has_whole_rounds = !may_be_plain;
+  static constexpr int in_flight = Width == 1 ? 8 : 4;
   using loader = column_loader<Stored, Width>;
 
   const std::byte* origin;
+
+  __device__ __forceinline__ void prefetch(const gather_plan& plan, uint32_t entry) const {
+    prefetch_to_l2(origin + plan.steps.offset(entry));
+  }
 
   __device__ __forceinline__ uint32_t add_round(const job& work, const segment_list& list, int64_t /*bin*/,
                                                 const uint32_t (&entries)[in_flight], uint32_t /*at*/,
@@ -48,9 +60,36 @@ struct across_loader {
 #pragma unroll
     for (int i = 0; i < in_flight; ++i) {
       if (entries[i] == no_entry) continue;
-      loaded[i] = loader::load(origin + list.plan.steps.offset(entries[i]));
+      loaded[i] = loader::template load<(Width > 1)>(origin + list.plan.steps.offset(entries[i]));
       ++taken;
     }
+    add_loaded(work, loaded, entries, totals);
+    return taken;
+  }
+
+  __device__ __forceinline__ uint32_t add_whole_rounds(const job& work, const gather_plan& plan, segment span,
+                                                       uint32_t step,
+                                                       thread_total<Total> (&totals)[Width]) const {
+    uint32_t taken = 0;
+    for_each_whole_round<loader, in_flight>(origin, plan.steps.step, span, step,
+                                            [&](uint32_t first, const auto& loaded) {
+                                              uint32_t entries[in_flight];
+#pragma unroll
+                                              for (int i = 0; i < in_flight; ++i) {
+                                                entries[i] = first + i * step;
+                                                __builtin_assume(entries[i] != no_entry);
+                                              }
+                                              add_loaded(work, loaded, entries, totals);
+                                              taken += in_flight;
+                                            });
+    return taken;
+  }
+
+ private:
+  static __device__ __forceinline__ void add_loaded(const job& work,
+                                                    const typename loader::raw (&loaded)[in_flight],
+                                                    const uint32_t (&entries)[in_flight],
+                                                    thread_total<Total> (&totals)[Width]) {
 #pragma unroll
     for (int column = 0; column < Width; ++column) {
       typename Total::value terms[in_flight];
@@ -61,7 +100,6 @@ struct across_loader {
       }
       add_terms<Total>(work, totals[column], terms);
     }
-    return taken;
   }
 };
 
@@ -71,12 +109,19 @@ struct along_loader {
   using stored = Stored;
   static constexpr int width = 1;
   static constexpr bool may_be_plain = false;
+  static constexpr bool has_whole_rounds = false;
   static constexpr int in_flight = 4;
   static constexpr int per_vector = vector_bytes / sizeof(Stored);
   static constexpr uint32_t all_elements = (1U << per_vector) - 1;
   using loader = column_loader<Stored, per_vector>;
 
   const std::byte* origin;
+
+  __device__ __forceinline__ void prefetch(const gather_plan& plan, uint32_t entry) const {
+    const uint32_t in_run = plan.runs.vectors.split(entry);
+    prefetch_to_l2(origin + plan.steps.offset(entry) +
+                   smaller(in_run * per_vector, plan.runs.length - 1) * sizeof(Stored));
+  }
 
   __device__ __forceinline__ uint32_t add_round(const job& work, const segment_list& list, int64_t bin,
                                                 const uint32_t (&entries)[in_flight], uint32_t /*at*/,
@@ -153,7 +198,7 @@ struct along_loader {
 #pragma unroll
     for (int at = 0; at < per_vector; ++at) {
       const Stored element = loader::element(loaded, at);
-      if constexpr (is_fold<Total> && sizeof(Stored) == 8) {
+      if constexpr (std::is_same_v<Total, fold_total<uint64_t>> && sizeof(Stored) == 8) {
         terms[at] = take_single<Total>(work, element, {{0, position + at, 0}, bin});
       } else {
         terms[at] = term_of<Total>(work, element, position + at);
@@ -185,9 +230,12 @@ struct single_loader {
   using stored = typename Total::value;
   static constexpr int width = 1;
   static constexpr bool may_be_plain = std::is_same_v<Total, sum_total<float>>;
+  static constexpr bool has_whole_rounds = false;
   static constexpr int in_flight = 8;
 
   const std::byte* origin;
+
+  __device__ __forceinline__ void prefetch(const gather_plan& /*plan*/, uint32_t /*entry*/) const {}
 
   __device__ __forceinline__ uint32_t add_round(const job& work, const segment_list& list, int64_t bin,
                                                 const uint32_t (&entries)[in_flight], uint32_t at,

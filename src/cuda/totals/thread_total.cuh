@@ -57,7 +57,7 @@ __device__ __noinline__ void finish_exact_total(const job& work, int64_t bin, ex
   if constexpr (is_sum<Total>) {
     finish_sum(work.finish, bin, own.total, 0, 0, 0, count);
   } else if constexpr (is_fold<Total>) {
-    finish_fold(work.finish, work.total().code, bin, own.total, count);
+    finish_fold(work.finish, work.total().code, bin, static_cast<uint64_t>(own.total), count);
   } else {
     finish_count(work.finish, bin, count);
   }

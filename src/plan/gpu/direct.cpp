@@ -115,4 +115,21 @@ bool plan_direct(const gpu_planning& given, gpu_plan& whole, scratch_layout& scr
   return true;
 }
 
+void plan_direct_for_local_keys(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch) {
+  // Counts move few bytes in a partition, and are slow to finish from words.
+  if (!given.work.shape.is_line() || counting_for(given, false) == bin_counting::always ||
+      given.elements <= given.tuning.direct_scalars || whole.bins_per_pass < given.bins)
+    return;
+  // Only one of the two runs, so the words lie where the elements would be moved.
+  scratch_layout shared{whole.partition.offsets};
+  direct_plan& plan = whole.direct;
+  if (!plan_direct(given, whole, shared) ||
+      shared.bytes > std::min(given.scratch_limit, given.promised_scratch()) ||
+      plan.most_words <
+          int64_t{plan.places} * (plan.usual_digits + (plan.counting != bin_counting::never ? 1 : 0)))
+    return;
+  plan.longest_run = static_cast<uint32_t>(given.tuning.longest_direct_run);
+  scratch.bytes = std::max(scratch.bytes, shared.bytes);
+}
+
 }  // namespace samebits::detail

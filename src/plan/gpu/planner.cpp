@@ -9,12 +9,17 @@ namespace samebits::detail {
 namespace {
 
 bool plan_strategy(const gpu_planning& given, gpu_plan& plan, scratch_layout& scratch) {
+  if (given.work.has_wide_positions() && plan.method != strategy::segments) return false;
   if (plan.method == strategy::single_block) return plan_single_block(given, plan, scratch);
   if (plan.method == strategy::one_bin) return plan_one_bin(given, plan, scratch);
   // The others may read an element more than once, and so cannot store sums over it.
   if (given.work.pair_sums() != nullptr) return false;
   if (plan.method == strategy::private_bins) return plan_private_bins(given, plan, scratch);
-  if (plan.method == strategy::partition) return plan_partition(given, plan, scratch);
+  if (plan.method == strategy::partition) {
+    if (!plan_partition(given, plan, scratch)) return false;
+    plan_direct_for_local_keys(given, plan, scratch);
+    return true;
+  }
   if (plan.method == strategy::direct) return plan_direct(given, plan, scratch);
   if (plan.method == strategy::chains) return plan_chains(given, plan, scratch);
   return plan.method == strategy::segments && plan_segments(given, plan, scratch);
@@ -30,7 +35,31 @@ strategy best_in_shared_memory(const gpu_planning& given, int64_t slices) {
                                                                                   : strategy::partition;
 }
 
-strategy best_with_keys(const gpu_planning& given, strategy in_shared_memory, int64_t slices) {
+// Direct, unless its atomics or its passes are too many.
+strategy best_beside_direct(const gpu_planning& given, strategy in_shared_memory) {
+  const job& work = given.work;
+  const gpu_tuning& tuning = given.tuning;
+  const bool counts = given.is_count() || work.finish.divides();
+  if (work.shape.is_line()) {
+    const bool counts_many = counts && !given.hashes_bins() &&
+                             std::max(given.elements, given.bins) > tuning.counted_direct_scalars;
+    return counts_many || given.elements > tuning.direct_scalars ? in_shared_memory : strategy::direct;
+  }
+  if (given.hashes_bins()) return strategy::direct;
+  const int64_t words =
+      digits_side_by_side(work.total().kind == total_kind::float64_sum) + (work.finish.divides() ? 1 : 0);
+  const int64_t passes = divide_up(given.bins * words, given.cached_words());
+  // A partition moves single elements, and is fast only for lines.
+  if (!work.keys.index_per_slice)
+    return given.elements > tuning.direct_scalars && passes > tuning.most_direct_passes ? in_shared_memory
+                                                                                        : strategy::direct;
+  const int64_t row = work.shape.outer * work.shape.inner;
+  const int64_t enough = passes > 1 ? tuning.gathered_words_over_passes : tuning.gathered_row_words;
+  return row >= tuning.least_gathered_row && row * words * passes >= enough ? strategy::segments
+                                                                            : strategy::direct;
+}
+
+strategy best_with_keys(const gpu_planning& given, strategy in_shared_memory) {
   const job& work = given.work;
   const gpu_tuning& tuning = given.tuning;
   const int64_t row = work.shape.outer * work.shape.inner;
@@ -47,21 +76,14 @@ strategy best_with_keys(const gpu_planning& given, strategy in_shared_memory, in
   if (work.finish.adds_to_old() &&
       work.keys.size / tuning.hashed_bins_per_element >= work.shape.length * work.shape.inner)
     return strategy::direct;
-  if (has_rows && row >= (slices == 1 ? tuning.private_row_elements : tuning.gathered_row_elements))
-    return is_small ? strategy::direct : strategy::segments;
+  if (has_rows && row >= tuning.gathered_row_words) return is_small ? strategy::direct : strategy::segments;
   // Updates of a few cache lines would queue, and shared memory does not care.
   if (in_shared_memory == strategy::private_bins && requests > tuning.direct_requests_per_bin * given.bins)
     return in_shared_memory;
   if (in_shared_memory == strategy::private_bins && requests > tuning.direct_over_private_requests)
     return in_shared_memory;
-  if (given.elements <= tuning.direct_scalars) return strategy::direct;
-  if (work.shape.is_line()) return in_shared_memory;
-  // A partition moves single elements, and is fast only for lines. But each direct pass reads the whole
-  // input.
-  const int64_t passes = given.hashes_bins() ? 1 : divide_up(given.bins, given.cached_words());
-  if (passes <= tuning.most_direct_passes) return strategy::direct;
-  if (!has_rows) return in_shared_memory;
-  return row >= tuning.gathered_row_elements_over_passes ? strategy::segments : strategy::direct;
+  if (is_small && !work.shape.is_line()) return strategy::direct;
+  return best_beside_direct(given, in_shared_memory);
 }
 
 // For lines with an index each, whose bins mostly take one element or none, and whose blocks fill the GPU.
@@ -82,7 +104,7 @@ std::array<strategy, 7> preferences(const gpu_planning& given) {
   const strategy in_shared_memory = best_in_shared_memory(given, slices);
   const column& values = work.terms.values;
   const bool is_plain_line = work.shape.is_line() && (values.simple || work.adds_pairs());
-  const strategy best = work.keys.kind != key_kind::none ? best_with_keys(given, in_shared_memory, slices)
+  const strategy best = work.keys.kind != key_kind::none ? best_with_keys(given, in_shared_memory)
                         : is_plain_line                  ? strategy::one_bin
                                                          : strategy::segments;
   const bool is_tiny =
@@ -111,6 +133,18 @@ int64_t gpu_planning::promised_scratch() const {
   const int64_t inputs = slices * shape.outer * shape.inner * value_bytes + keys * index_bytes;
   const int64_t output = bins * size_of(work.finish.keeps() ? dtype::float64 : work.finish.out.type);
   return allowance + 2 * output + std::max(inputs + inputs / 2, bytes_per_index * keys);
+}
+
+bool gathers_wide_positions(const job& work, const gpu_facts& facts, const gpu_tuning& tuning,
+                            const plan_request& request) {
+  if (!work.has_wide_positions() || work.keys.kind != key_kind::none || work.shape.elements() == 0 ||
+      (request.forced != strategy::automatic && request.forced != strategy::segments))
+    return false;
+  const gpu_planning given{work, facts, tuning, request.scratch_limit};
+  gpu_plan plan;
+  scratch_layout scratch;
+  return plan_segments(given, plan, scratch) &&
+         scratch.bytes <= std::min(request.scratch_limit, given.promised_scratch());
 }
 
 gpu_plan plan_for_gpu(const job& work, const gpu_facts& facts, const gpu_tuning& tuning,

@@ -11,6 +11,10 @@ namespace samebits::detail {
 gpu_plan plan_for_gpu(const job& work, const gpu_facts& facts, const gpu_tuning& tuning,
                       const plan_request& request);
 
+// Whether a job with wide positions can run as it is.
+bool gathers_wide_positions(const job& work, const gpu_facts& facts, const gpu_tuning& tuning,
+                            const plan_request& request);
+
 // For groups that are to outlive their call.
 lasting_groups_plan plan_groups(int64_t length, int64_t size, const gpu_facts& facts,
                                 const gpu_tuning& tuning);

@@ -21,10 +21,8 @@ bool is_dense_line(const product_job& given) {
 void choose_loader(const product_job& given, product_gather_plan& plan) {
   const job& work = given.work;
   const column& values = given.values();
-  const finish_kind finish = work.finish.kind;
-  if ((finish == finish_kind::variance || finish == finish_kind::root_of_variance) &&
-      !given.weights.present && !work.terms.gather.slices.present && work.finish.only_stores() &&
-      has_plain_rows(work, 1))
+  if (is_spread(work.finish.kind) && !given.weights.present && !work.terms.gather.slices.present &&
+      work.finish.only_stores() && has_plain_rows(work, 1))
     plan.loader = product_loader::spreads;
   if (is_dense_line(given)) plan.loader = product_loader::line;
   if (work.keys.kind != key_kind::index || !given.weights_per_slice || given.sums_factors ||

@@ -26,7 +26,7 @@ bool steps_by(const column& values, int64_t bytes, int but_axis) {
   return offsets % bytes == 0;
 }
 
-// The terms that the vector loaders are compiled for. Only `along` has folds of 64-bit values.
+// The terms that the vector loaders are compiled for. Only `along` has folds of 64-bit values alone.
 bool has_vector_loader(const job& work, bool is_along) {
   const job_total& total = work.total();
   const int bytes = size_of(work.terms.values.type);
@@ -34,7 +34,7 @@ bool has_vector_loader(const job& work, bool is_along) {
   if (total.kind == total_kind::fold32) return bytes > 1;
   if (total.kind != total_kind::fold64 || total.term == term_kind::limb_bit) return false;
   if (total.term != term_kind::value_and_position) return is_along && bytes == 8;
-  return !work.terms.gather.slices.present && (bytes == 4 || bytes == 2);
+  return !work.terms.gather.slices.present && bytes > 1;
 }
 
 bool try_across(const job& work, gather_plan& plan) {
@@ -42,12 +42,13 @@ bool try_across(const job& work, gather_plan& plan) {
   const int bytes = size_of(values.type);
   const int last = values.ends[2] - 1;
   const int width = columns_across(folds(work.total().kind), bytes);
-  if (!has_vector_loader(work, false) || work.terms.skip_nan || last < values.ends[1] ||
-      values.strides[last] != bytes || values.extents[last] % width != 0 ||
-      !steps_by(values, width * bytes, last))
-    return false;
+  if (!has_vector_loader(work, false) || work.terms.skip_nan) return false;
+  const bool has_vectors = !work.has_wide_positions() && last >= values.ends[1] &&
+                           values.strides[last] == bytes && values.extents[last] % width == 0 &&
+                           steps_by(values, width * bytes, last);
+  if (!has_vectors && !(folds(work.total().kind) && bytes >= 4)) return false;
   plan.loader = row_loader::across;
-  plan.width = width;
+  plan.width = has_vectors ? width : 1;
   return true;
 }
 
@@ -80,14 +81,16 @@ bool choose_loader(const job& work, gather_plan& plan) {
   if (!values.aligned) return false;
   if (try_along(work, plan)) return true;
   if (!find_steps(values, values.ends[1], plan.steps)) return false;
-  try_across(work, plan);
-  return true;
+  return try_across(work, plan) || !work.has_wide_positions();
 }
 
 // Whether results are of the type that the loader stores at once, and aligned for that.
 bool stores_vectors(const job& work, const gather_plan& plan) {
   if (work.finish.keeps()) return false;
   const result_array& out = work.finish.out;
+  if (work.total().term == term_kind::value_and_position)
+    return work.finish.kind == finish_kind::decode_position && out.type == dtype::int64 &&
+           lies_on(out.data, std::min(plan.width * size_of(out.type), vector_bytes));
   const bool folds_across = work.total().kind == total_kind::fold32 && plan.loader == row_loader::across;
   if (!sums_floats(work.total().kind) && (!folds_across || out.skips_old_nan)) return false;
   const dtype widened = work.total().kind == total_kind::float32_sum ? dtype::float32 : dtype::float64;
@@ -102,15 +105,21 @@ class gather_sizes {
         work_(given.work),
         tuning_(given.tuning),
         plan_(plan),
-        resident_blocks_(int64_t{given.facts.multiprocessors} * tuning_.gather_blocks_per_multiprocessor) {
+        resident_blocks_(
+            given.facts.multiprocessors *
+            std::min<int64_t>(tuning_.gather_blocks_per_multiprocessor, gather_blocks(plan.width))) {
     // Threads should lie along whichever steps through memory faster.
     const column& values = work_.terms.values;
     const bool length_is_nearer =
         work_.keys.kind == key_kind::none && std::abs(values.steps[1]) < std::abs(values.steps[2]);
     neighbours_ = length_is_nearer ? 1 : columns_;
     // Each column of a tile is finished by a thread of its own.
-    const int64_t widest = std::min<int64_t>(plan.width == 1 ? warp_lanes : tuning_.tile_vectors,
-                                             plan.launch.threads / plan.width);
+    const bool is_wide = work_.keys.kind != key_kind::none && given.elements >= tuning_.wide_tile_elements;
+    const int64_t vectors = is_wide
+                                ? std::min(tuning_.wide_tile_vectors, tuning_.wide_tile_columns / plan.width)
+                                : tuning_.tile_vectors;
+    const int64_t widest =
+        std::min<int64_t>(plan.width == 1 ? warp_lanes : vectors, plan.launch.threads / plan.width);
     plan.tile_shift = std::min(ceil_log2(neighbours_), floor_log2(widest));
     plan.outers = fast_divisor(work_.shape.outer);
   }
@@ -159,12 +168,14 @@ class gather_sizes {
     const int64_t threads = work_.shape.outer * columns_ << shift;
     const int64_t per_lane = plan_.entries >> shift;
     const bool fills_gpu = threads >= given_.resident_gather_threads() * tuning_.gather_waves;
-    if (per_lane <= (fills_gpu ? tuning_.longest_lane : tuning_.least_piece_entries_per_lane))
-      return plan_short();
+    if (per_lane <= (fills_gpu ? tuning_.longest_lane : tuning_.longest_lonely_lane)) return plan_short();
 
     const int64_t least_piece =
         (plan_.launch.threads >> plan_.tile_shift) * tuning_.least_piece_entries_per_lane;
-    const int64_t wanted = resident_blocks_ * tuning_.keyless_piece_waves / (work_.shape.outer * tiles());
+    const int64_t all_tiles = work_.shape.outer * tiles();
+    const bool one_wave_fills =
+        resident_blocks_ / all_tiles * all_tiles * 100 >= resident_blocks_ * tuning_.least_wave_percent;
+    const int64_t wanted = resident_blocks_ * (one_wave_fills ? 1 : 2) / all_tiles;
     const int64_t pieces = std::max<int64_t>(1, std::min(wanted, plan_.entries / least_piece));
     plan_.piece_entries = static_cast<uint32_t>(divide_up<int64_t>(plan_.entries, pieces));
     plan_.slots = divide_up(plan_.entries, plan_.piece_entries);

@@ -83,6 +83,8 @@ bool plan_private_bins(const gpu_planning& given, gpu_plan& whole, scratch_layou
 bool plan_partition(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch);
 bool plan_segments(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch);
 bool plan_direct(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch);
+// Adds to a partition's plan, if that may pay.
+void plan_direct_for_local_keys(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch);
 bool plan_chains(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch);
 
 // Whether a sum or mean can take cuda/segments/plain_rows.cuh, with `width` columns to a thread.

@@ -61,17 +61,23 @@ struct gpu_tuning {
   // What the slots of hot parts may take beside the free scratch.
   number slot_bytes_per_element = 8;
 
-  // Narrower rows are added directly: grouping a slice costs about as much as four requests to memory.
-  number gathered_row_elements = 17;
-  // Narrower rows go to private bins, if all fit one block.
-  number private_row_elements = 16;
+  // A row that updates fewer words is added directly: grouping a slice costs about four requests to memory.
+  number gathered_row_words = 16;
+  // If the words take several passes, each reads the input again. Then this many over all passes are enough,
+  number gathered_words_over_passes = 8;
+  // unless a row has fewer elements than this.
+  number least_gathered_row = 3;
   // Rows of any width are added directly up to here, which saves a launch and the grouping.
   number small_direct_elements = 1 << 18;
   // Beyond this, a partition's reading the input twice costs less than an atomic for each element.
   number direct_scalars = 12 << 20;
-  // A long input is read at most this often, unless its rows are too narrow to be grouped instead.
+  // Where bins count their elements, that is another atomic but nothing more to move. This is for elements or
+  // bins.
+  number counted_direct_scalars = 1 << 20;
+  // Yet if neighbours have neighbouring keys, atomics are faster, until so many in a row queue for one bin.
+  number longest_direct_run = 2048;
+  // Elements with an index each are read at most this often.
   number most_direct_passes = 3;
-  number gathered_row_elements_over_passes = 16;
   // Private bins win if each bin takes this many requests, or if there are this many in all.
   number direct_requests_per_bin = 32;
   number direct_over_private_requests = 1 << 20;
@@ -99,14 +105,24 @@ struct gpu_tuning {
   number direct_bins_per_thread = 4;
   number grouping_slices_per_block = 1024;
   number grouping_keys_per_thread = 4;
+  // Every warp pays for each step of the grouping, so a block with a small tile has fewer, down to this many.
+  number least_grouping_threads = 512;
   // A cluster starts sooner than a grid whose blocks wait for each other, and has its barrier in hardware.
   number cluster_blocks = 16;
   // It groups the slices of this many times its blocks sooner than a grid of those would.
   number cluster_overload = 3;
-  // Up to this many slices and keys together, one block ends before a cluster does.
-  number one_block_items = 12288;
+  // Up to this many slices for each block, and keys, a cluster's tables are faster than ranges of keys.
+  number table_slices = 4096;
+  number table_keys = 12288;
   // One block takes as long for this many slices as all take to draw tickets.
   number most_range_slices = 16384;
+  // In a long index, all draw this many while one block groups one slice.
+  number tickets_per_range_slice = 32;
+  // Larger tiles give longer runs.
+  number tile_slices = 4096;
+  // More would leave the L1 cache no room for loads in flight. Ranges differ in size, so some of it is spare.
+  number staged_slices = 40 * 1024;
+  number spare_staged_percent = 10;
 
   // One thread follows a whole chain, which bounds the time that a hot bin takes.
   number longest_chained_line = 8192;
@@ -131,9 +147,15 @@ struct gpu_tuning {
   number gather_blocks_per_multiprocessor = 4;
   // The vectors across a piece's tile. Its block's other threads lie along the piece.
   number tile_vectors = 8;
+  // In a job this large, no one piece holds up the end, and rows that lie apart are read in longer stretches.
+  number wide_tile_elements = 1 << 24;
+  number wide_tile_vectors = 16;
+  number wide_tile_columns = 64;
   // Blocks for pieces that may not exist cost time, so there are at most this many GPUs' worth.
   number piece_waves = 4;
-  number keyless_piece_waves = 2;
+  // Without keys, one GPU's worth has the least to merge. If it would leave the GPU less full than this, two
+  // are taken.
+  number least_wave_percent = 80;
   number least_piece_entries_per_lane = 8;
   // Lanes are added until this many bytes are read together, or with keys until a row has this many threads,
   number coalesced_bytes = 128;
@@ -145,6 +167,8 @@ struct gpu_tuning {
   number least_entries_per_lane = 4;
   // Without keys, a segment that would give a lane more is shared by a block.
   number longest_lane = 128;
+  // If the lanes would not fill the GPU, it takes this many to pay for clearing and merging pieces.
+  number longest_lonely_lane = 32;
   // A thread takes several keys while they have few entries between them, and threads are plenty.
   number entries_per_thread = 32;
   number waves_before_key_runs = 4;
