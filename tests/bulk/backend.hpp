@@ -22,8 +22,8 @@ inline constexpr dtype i64 = dtype::int64;
 struct backend {
   bool cuda = false;
   detail::strategy forced = detail::strategy::automatic;
-  // If not 0, the planner is told of a smaller GPU with this much shared memory, slow float64 and no
-  // clusters.
+  // If not 0, the planner is told of a smaller GPU with this much shared memory and slow float64, and
+  // gets thresholds that small jobs pass.
   int shared_kib = 0;
 
   context open(CUstream_st* stream = nullptr) const;
