@@ -63,7 +63,11 @@ struct even_edges_task {
   column edges;
 
   SAMEBITS_INLINE void operator()(int64_t number) const {
-    store_at(edges, number, nearest_of_type(axis.edge(number), edges.type));
+    const double edge = axis.edge(number);
+    // A caller's own edges may be integers.
+    store_at(edges, number,
+             is_float(edges.type) ? nearest_of_type(edge, edges.type)
+                                  : convert(bit_cast<uint64_t>(edge), dtype::float64, edges.type).bits);
   }
 };
 
