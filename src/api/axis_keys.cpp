@@ -7,6 +7,7 @@
 #include "api/checks.hpp"
 #include "api/columns.hpp"
 #include "api/edges.hpp"
+#include "core/keys/edge_grid.hpp"
 
 namespace samebits::detail {
 namespace {
@@ -37,7 +38,9 @@ listed_axis make_listed_axis(call& running, const array_view& edges, dtype data)
   if (running.device().device() >= 0 && (data == dtype::float32 || data == dtype::float64) &&
       axis.bins <= most_tree_bins) {
     const int64_t nodes = int64_t{1} << axis.tree_depth();
-    axis.tree = running.scratch(nodes * size_of(data));
+    const bool may_have_grid = data == dtype::float32 && edges.size() <= edge_grid::most_edges;
+    axis.tree = running.scratch(nodes * size_of(data) * (may_have_grid ? 2 : 1));
+    if (may_have_grid) axis.in_order = static_cast<const float*>(axis.tree) + nodes;
     running.for_each(nodes - 1, edge_tree_task{line_of(edges), axis, data});
   }
   return axis;

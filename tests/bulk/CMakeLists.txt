@@ -7,6 +7,7 @@ set(sources
   hard_cases_test.cpp
   hard_scatters_test.cpp
   histogram_test.cpp
+  listed_edges_test.cpp
   long_input_test.cpp
   products_test.cpp
   real_data_test.cpp

@@ -151,6 +151,8 @@ struct listed_axis {
   // node 2^l. A coordinate that reaches its node there sets bit l of its path, which is its place in the next
   // level. The whole path, read backwards, is its bin + 1.
   const void* tree = nullptr;
+  // The same in their order, if they are float32 and few enough for an edge_grid.
+  const float* in_order = nullptr;
 
   SAMEBITS_INLINE int tree_depth() const { return bit_width(bins + 1); }
 

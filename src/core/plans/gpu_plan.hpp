@@ -27,7 +27,7 @@ inline constexpr int driver_shared_bytes = 1024;
 inline constexpr int static_shared_bytes = 1024;
 
 inline constexpr int spare_bin_bytes = 128;
-// Private bins are followed by the upper levels of a listed axis's tree.
+// Private bins are followed by a listed axis's grid, if it may have one, and the upper levels of its tree.
 inline constexpr int staged_tree_bytes = 4096;
 
 inline constexpr int64_t scratch_alignment = 256;

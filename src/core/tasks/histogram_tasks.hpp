@@ -39,7 +39,9 @@ struct edge_tree_task {
     int64_t node = int64_t{1} << level;
     for (int above = 0; above < level; ++above) node += ((number + 1) >> (depth - 1 - above) & 1) << above;
     if (type == dtype::float32) {
-      static_cast<float*>(const_cast<void*>(axis.tree))[node] = least_reaching<float>(number);
+      const auto least = least_reaching<float>(number);
+      static_cast<float*>(const_cast<void*>(axis.tree))[node] = least;
+      if (axis.in_order != nullptr) const_cast<float*>(axis.in_order)[number] = least;
     } else {
       static_cast<double*>(const_cast<void*>(axis.tree))[node] = least_reaching<double>(number);
     }

@@ -1,5 +1,6 @@
 // Each block fills private bins in shared memory, so a hot key never reaches global memory. Sums keep the
 // limbs that a sample of the values uses; the few values outside them go straight to the full-range table.
+#include "cuda/loaders/listed_keys.cuh"
 #include "cuda/loaders/loaders.cuh"
 #include "cuda/strategies.hpp"
 #include "cuda/totals/block_totals.cuh"

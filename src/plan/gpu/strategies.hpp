@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include "core/keys/edge_grid.hpp"
 
 #include "core/job.hpp"
 #include "core/plans/gpu_plan.hpp"
@@ -68,7 +69,9 @@ struct gpu_planning {
   }
 
   int staged_bytes() const {
-    return work.keys.axis_count == 1 && work.keys.axes[0].listed.tree != nullptr ? staged_tree_bytes : 0;
+    const listed_axis& axis = work.keys.axes[0].listed;
+    if (work.keys.axis_count != 1 || axis.tree == nullptr) return 0;
+    return staged_tree_bytes + (axis.in_order != nullptr ? edge_grid::cells * word_bytes : 0);
   }
 
   // The bytes and the most bins that one block of private_bins has.
