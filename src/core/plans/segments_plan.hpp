@@ -103,6 +103,8 @@ struct short_segments_plan {
   fast_divisor key_runs;
   fast_divisor columns;
   uint32_t keys_per_thread = 1;
+  // All of a warp's items have the same run of several keys, so each lane looks at one key.
+  bool warps_share_runs = false;
   int lane_shift = 0;
   // Without keys, those of every segment.
   uint32_t entries = 0;

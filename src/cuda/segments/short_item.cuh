@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cuda/loaders/pack.cuh"
+#include "cuda/runtime/launch.cuh"
 #include "cuda/segments/segments.hpp"
 
 namespace samebits::detail::cuda {
@@ -53,11 +54,18 @@ struct short_item {
     const uint32_t keys = smaller(plan.keys_per_thread, static_cast<uint32_t>(work.keys.size) - first_key);
     uint32_t empty = 0;
     uint32_t is_short = 0;
+    if (plan.warps_share_runs) {
+      const uint32_t own = threadIdx.x % 32;
+      const uint32_t slices = own < keys ? starts[own + 1] - starts[own] : no_entry;
+      empty = __ballot_sync(whole_warp, slices == 0);
+      is_short = __ballot_sync(whole_warp, slices <= groups.short_limit);
+    } else {
 #pragma unroll 4
-    for (uint32_t number = 0; number < keys; ++number) {
-      const uint32_t slices = starts[number + 1] - starts[number];
-      if (slices == 0) empty |= 1U << number;
-      if (slices <= groups.short_limit) is_short |= 1U << number;
+      for (uint32_t number = 0; number < keys; ++number) {
+        const uint32_t slices = starts[number + 1] - starts[number];
+        if (slices == 0) empty |= 1U << number;
+        if (slices <= groups.short_limit) is_short |= 1U << number;
+      }
     }
     if (empty == 0) return is_short;
     if (plan.empty_bytes != 0 && lane == 0) fill(empty);

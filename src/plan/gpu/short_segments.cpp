@@ -44,6 +44,7 @@ bool plan_short_segments(const gpu_planning& given, int width, int lane_shift, i
       std::max<int64_t>(1, std::min({for_entries, for_spare_threads, work.keys.size, most_keys_per_thread})));
   plan.key_runs = fast_divisor(divide_up<int64_t>(work.keys.size, plan.keys_per_thread));
   plan.columns = fast_divisor(columns);
+  plan.warps_share_runs = plan.keys_per_thread > 1 && columns % warp_lanes == 0;
   plan.lane_shift = lane_shift;
   plan.entries = static_cast<uint32_t>(entries);
   const int64_t items = work.shape.outer * plan.key_runs.value() * columns;
