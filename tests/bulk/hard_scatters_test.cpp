@@ -283,6 +283,13 @@ TEST_P(HardScatters, MostRowsStayEmpty) {
   }
 }
 
+TEST_P(HardScatters, MostRowsOfAWholeWarpStayEmpty) {
+  const host_array old = array_of(f32, numbers(128'128, [&](int64_t) { return ordinary(); }), {1001, 128});
+  const number_at key = [&](int64_t at) { return at % 3 == 0 ? 1000 : roll.below(1000); };
+  for (const bool accumulate : {false, true})
+    expect_oracles_bits(f32, [&](int64_t) { return ordinary(); }, key, old, {.accumulate = accumulate}, 200);
+}
+
 TEST_P(HardScatters, AFewKeysTakeMostRows) {
   const number_at key = [&](int64_t) { return roll.chance(0.8) ? 97 * roll.up_to(20) : roll.below(2000); };
   for (const int64_t width : {1, 5, 32}) {
