@@ -287,7 +287,8 @@ TEST_P(HardScatters, MostRowsOfAWholeWarpStayEmpty) {
   const host_array old = array_of(f32, numbers(128'128, [&](int64_t) { return ordinary(); }), {1001, 128});
   const number_at key = [&](int64_t at) { return at % 3 == 0 ? 1000 : roll.below(1000); };
   for (const bool accumulate : {false, true})
-    expect_oracles_bits(f32, [&](int64_t) { return ordinary(); }, key, old, {.accumulate = accumulate}, 200);
+    expect_oracles_bits(
+        f32, [&](int64_t) { return ordinary(); }, key, old, {.accumulate = accumulate}, 200);
 }
 
 TEST_P(HardScatters, AFewKeysTakeMostRows) {

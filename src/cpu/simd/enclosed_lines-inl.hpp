@@ -23,7 +23,7 @@ HWY_INLINE void for_each_vector_of(const Real* values, int count, const Visit& v
   int at = 0;
   for (; at + Ways * lanes <= count; at += Ways * lanes) {
     each_turn(at);
-    for (int way = 0; way < Ways; ++way) visit(way, hn::LoadU(d, values + at + way * lanes));
+    for (int way = 0; way < Ways; ++way) visit(way, load_once(d, values + at + way * lanes));
   }
   for (; at + lanes <= count; at += lanes) visit(0, hn::LoadU(d, values + at));
   if (at == count) return;

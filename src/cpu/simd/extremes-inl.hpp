@@ -26,7 +26,7 @@ class ranker {
   // Not yet held between the floor and the ceiling.
   HWY_INLINE hn::Vec<D> operator()(const rank* elements) const {
     const hn::RebindToUnsigned<D> wrapping;
-    const auto bits = hn::LoadU(D{}, elements);
+    const auto bits = load_once(D{}, elements);
     const auto ordered =
         hn::Xor(hn::Xor(bits, flip_), hn::And(hn::BroadcastSignBit(bits), flip_if_negative_));
     return hn::BitCast(D{}, hn::Add(hn::BitCast(wrapping, ordered), hn::BitCast(wrapping, shift_)));

@@ -41,6 +41,16 @@ HWY_INLINE double power_of_two(int exponent) {
 // constant's bits by that multiple. What was rounded off is itself a float64.
 HWY_INLINE double rounding_constant(int exponent) { return 1.5 * power_of_two(exponent + 52); }
 
+// GCC would load the vector again for each use, and a load across two cache lines costs double each time.
+template <class D>
+HWY_INLINE hn::Vec<D> load_once(D d, const hn::TFromD<D>* from) {
+  auto loaded = hn::LoadU(d, from);
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  asm("" : "+v"(loaded.raw));
+#endif
+  return loaded;
+}
+
 HWY_INLINE hn::Vec<doubles> load_doubles(const double* from) { return hn::LoadU(doubles{}, from); }
 HWY_INLINE hn::Vec<doubles> load_doubles(const float* from) {
   return hn::PromoteTo(doubles{}, hn::LoadU(hn::Rebind<float, doubles>{}, from));
