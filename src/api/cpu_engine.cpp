@@ -40,7 +40,10 @@ class cpu_engine final : public engine {
   bool accumulate_in_place(const job& work, const plan_request& asked, const column& out) override {
     const cpu::lending_scope lending(lender.get());
     cpu_tuning tuning;
-    if (!out.dense) tuning.sparse_elements = tuning.sparse_elements_into_strided;
+    if (!out.dense) {
+      tuning.sparse_elements = tuning.sparse_elements_into_strided;
+      tuning.panel_bins_per_element = tuning.sparse_bins_per_element;
+    }
     return cpu::accumulate_in_place(work, plan_of(work, asked, tuning), out);
   }
 

@@ -20,6 +20,17 @@ TEST(CpuPlanner, ChoosesByTheJobsShape) {
   EXPECT_EQ(plan_of(sum_of(1000, 1 << 16)).method, strategy::sparse_bins);
 }
 
+TEST(CpuPlanner, HashesWideRowsOnlyAmongVeryManyKeys) {
+  const auto method_for = [](int64_t keys) {
+    job work = sum_of(100, keys, 64);
+    work.terms.values.simple = work.terms.values.aligned = true;
+    work.terms.values.steps[2] = sizeof(float);
+    return plan_of(work).method;
+  };
+  EXPECT_EQ(method_for(2000), strategy::segments);
+  EXPECT_EQ(method_for(20'000), strategy::sparse_bins);
+}
+
 TEST(CpuPlanner, GivesThreadsOnlyToLargeJobs) {
   EXPECT_EQ(plan_of(sum_of(10'000, 256)).threads, 1);
   EXPECT_EQ(plan_of(sum_of(1 << 24, 256)).threads, 16);

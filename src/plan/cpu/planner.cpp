@@ -35,8 +35,11 @@ strategy best_strategy(const job& work, int threads, const cpu_tuning& tuning) {
     return strategy::one_bin;
   if (work.keys.kind == key_kind::none) return strategy::segments;
   if (shape.elements() <= std::min(tuning.sparse_elements, work.bins() / tuning.sparse_bins_per_element) &&
-      cpu_can_run(strategy::sparse_bins, work))
-    return strategy::sparse_bins;
+      cpu_can_run(strategy::sparse_bins, work)) {
+    const bool has_few_keys = work.bins() / tuning.panel_bins_per_element < shape.elements();
+    return has_few_keys && suits_keyed_panels(work, threads, tuning) ? strategy::segments
+                                                                     : strategy::sparse_bins;
+  }
   if (shape.inner >= tuning.panel_row_over_private_bins && suits_keyed_panels(work, threads, tuning))
     return strategy::segments;
   if (work.bins() <= bins_within(tuning.private_table_bytes, work)) return strategy::private_bins;

@@ -42,6 +42,8 @@ struct cpu_tuning {
   std::int64_t sparse_bins_per_element = 8;
   // The same, where any other strategy would also copy a strided output there and back.
   std::int64_t sparse_elements_into_strided = 1 << 22;
+  // Panels pay for each key and not for each bin, so they are faster still up to here.
+  std::int64_t panel_bins_per_element = 32;
 
   // Under a scratch limit, tables shrink no further than this: each halving doubles the passes.
   std::int64_t least_table_bins = 64;
