@@ -23,18 +23,29 @@ class entry_numbers {
     std::fill_n(slots_.get(), hash_slots(plan), unused);
   }
 
-  void expect(uint32_t bin) const { __builtin_prefetch(&slots_[home_of(bin) & mask_]); }
-
-  // Entries run out only if another thread changes the keys between two readings. The spare one is next.
-  uint32_t entry_of(uint32_t bin) {
-    for (uint32_t slot = home_of(bin);; ++slot) {
-      uint32_t& entry = slots_[slot & mask_];
-      if (entry == unused) {
-        if (count_ == capacity_) return capacity_;
-        bins_[entry = count_++] = bin;
+  // The spare bin gets the spare entry, which follows the others. So does any bin once they have run out, as
+  // they do only if another thread changes the keys between two readings.
+  void find_entries(std::span<const uint32_t> found, uint32_t spare_bin, uint32_t* entries) {
+    // Copies, since a store to an entry might otherwise change them.
+    const uint32_t mask = mask_;
+    const uint32_t capacity = capacity_;
+    uint32_t count = count_;
+    for (const uint32_t bin : found) __builtin_prefetch(&slots_[home_of(bin) & mask]);
+    const auto entry_of = [&](uint32_t bin) {
+      for (uint32_t slot = home_of(bin);; ++slot) {
+        uint32_t& entry = slots_[slot & mask];
+        if (entry != unused) {
+          if (bins_[entry] == bin) return entry;
+          continue;
+        }
+        if (count == capacity) return capacity;
+        bins_[count] = bin;
+        entry = count;
+        return count++;
       }
-      if (bins_[entry] == bin) return entry;
-    }
+    };
+    for (const uint32_t bin : found) *entries++ = bin == spare_bin ? capacity : entry_of(bin);
+    count_ = count;
   }
 
   std::span<const uint32_t> bins() const { return {bins_.get(), count_}; }
@@ -95,10 +106,7 @@ class named_bins {
     const auto spare = static_cast<uint32_t>(work_.bins());
     alignas(cache_line) batch_buffer<uint32_t> entries;
     for_each_batch(work_, [&](batch found) {
-      for (int at = 0; at < found.rows; ++at) numbers_.expect(found.entries[at]);
-      std::transform(found.entries, found.entries + found.rows, entries.begin(), [&](uint32_t bin) {
-        return bin == spare ? table_.bins().spare_entry() : numbers_.entry_of(bin);
-      });
+      numbers_.find_entries({found.entries, found.entries + found.rows}, spare, entries.data());
       found.entries = entries.data();
       table_.add(found);
     });
