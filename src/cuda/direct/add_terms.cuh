@@ -11,14 +11,13 @@ namespace samebits::detail::cuda {
 inline constexpr int quad = slices_per_direct_item;
 inline constexpr uint32_t no_place = UINT32_MAX;
 
-template <class Total>
+// A plain item has four whole slices.
+template <class Total, bool IsPlain>
 class quad_adder {
  public:
   __device__ __forceinline__ quad_adder(const job& work, const direct_words<Total>& pass, const hot_rows& hot)
       : work_(work), pass_(pass), hot_(hot), cutter_(pass) {}
 
-  // A plain item has four whole slices.
-  template <bool IsPlain>
   __device__ __forceinline__ void add(uint32_t item) {
     side_ = item % side_by_side<Total>;
     item /= side_by_side<Total>;
@@ -97,7 +96,7 @@ class quad_adder {
     column_ = inner_;
 #pragma unroll
     for (int i = 0; i < quad; ++i) {
-      const uint32_t first_bin = first_bins_[i] = keys[i] * static_cast<uint32_t>(work_.shape.inner);
+      const uint32_t first_bin = keys[i] * static_cast<uint32_t>(work_.shape.inner);
       const uint32_t place = first_bin + inner_ - pass_.first;
       places_[i] = keys[i] != no_place && place < pass_.places ? place : no_place;
       if constexpr (!is_float_sum<Total>)
@@ -199,6 +198,11 @@ class quad_adder {
     }
   }
 
+  // Plain bins are not hashed, so their places tell, which saves the loop four registers.
+  __device__ __forceinline__ uint32_t first_bin_of(int i) const {
+    return IsPlain ? pass_.first + places_[i] - column_ : first_bins_[i];
+  }
+
   template <bool Folds>
   __device__ __forceinline__ void add_runs(int number, uint64_t (&amounts)[quad]) const {
     const fold how = work_.total().code.how;
@@ -213,7 +217,7 @@ class quad_adder {
     if (hot_.any()) {
 #pragma unroll
       for (int i = 0; i < quad; ++i) {
-        const uint32_t first = places_[i] != no_place ? hot_.words_of(first_bins_[i]) : hot_rows::none;
+        const uint32_t first = places_[i] != no_place ? hot_.words_of(first_bin_of(i)) : hot_rows::none;
         if (first == hot_rows::none || amounts[i] == 0) continue;
         const uint32_t at = first + column_ * pass_.layout.words() + number;
         Folds ? atomic_fold(how, hot_.word(at), amounts[i]) : hot_.add(at, amounts[i]);
@@ -246,19 +250,19 @@ __device__ __forceinline__ void add_all_terms(const job& work, const direct_word
   const uint32_t items = pass.arrays.plan.items;
   const uint32_t share = round_up(divide_up(items, gridDim.x), 32U);
   const uint32_t end = smaller((blockIdx.x + 1) * share, items);
-  quad_adder<Total> adder(work, pass, hot);
   uint32_t item = blockIdx.x * share + threadIdx.x;
   // Two loops, so that the second's many registers cost the first none.
+  quad_adder<Total, true> plain(work, pass, hot);
 #pragma unroll 1
-  for (; item < smaller(end, pass.arrays.plan.plain_items); item += blockDim.x)
-    adder.template add<true>(item);
+  for (; item < smaller(end, pass.arrays.plan.plain_items); item += blockDim.x) plain.add(item);
+  quad_adder<Total, false> general(work, pass, hot);
 #pragma unroll 1
-  for (; item < end; item += blockDim.x) adder.template add<false>(item);
+  for (; item < end; item += blockDim.x) general.add(item);
   __syncthreads();
   hot.spill([&](uint32_t first_bin, uint32_t at, uint64_t amount) {
     const int number = at % words;
     uint64_t* const word = pass.word(pass.place_of_row(first_bin) + at / words, number);
-    is_fold<Total>&& number == 0 ? quad_adder<Total>::template send<true>(work, word, amount)
+    is_fold<Total>&& number == 0 ? quad_adder<Total, false>::template send<true>(work, word, amount)
                                  : atomic_add_64(word, amount);
   });
 }
