@@ -40,16 +40,19 @@ bool plan_short_segments(const gpu_planning& given, int width, int lane_shift, i
   const int64_t for_entries = columns >= tuning.key_run_columns && lane_shift == 0
                                   ? tuning.entries_per_thread * work.keys.size / entries
                                   : 1;
+  plan_empty_rows(work.finish, width, plan);
+  const bool fills_warps = columns % warp_lanes == 0;
+  const int64_t most_keys =
+      fills_warps && plan.empty_bytes != 0 ? tuning.filled_run_keys : most_keys_per_thread;
   plan.keys_per_thread = static_cast<uint32_t>(
-      std::max<int64_t>(1, std::min({for_entries, for_spare_threads, work.keys.size, most_keys_per_thread})));
+      std::max<int64_t>(1, std::min({for_entries, for_spare_threads, work.keys.size, most_keys})));
   plan.key_runs = fast_divisor(divide_up<int64_t>(work.keys.size, plan.keys_per_thread));
   plan.columns = fast_divisor(columns);
-  plan.warps_share_runs = plan.keys_per_thread > 1 && columns % warp_lanes == 0;
+  plan.warps_share_runs = plan.keys_per_thread > 1 && fills_warps;
   plan.lane_shift = lane_shift;
   plan.entries = static_cast<uint32_t>(entries);
   const int64_t items = work.shape.outer * plan.key_runs.value() * columns;
   plan.items = static_cast<uint32_t>(items);
-  plan_empty_rows(work.finish, width, plan);
   return items << lane_shift < INT32_MAX;
 }
 

@@ -173,6 +173,8 @@ struct gpu_tuning {
   number entries_per_thread = 32;
   number waves_before_key_runs = 4;
   number key_run_columns = 8;
+  // Empty rows are filled faster in shorter runs, where a warp finds them at once.
+  number filled_run_keys = 8;
 };
 
 }  // namespace samebits::detail
