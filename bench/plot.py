@@ -1,4 +1,4 @@
-"""plot.py RESULTS.json PICTURE draws throughput against bin count from the results of the `bins` sweep."""
+"""plot.py RESULTS.json PICTURE draws throughput against bin count from the `bins` sweep, or else G7 to G9."""
 
 import sys
 from pathlib import Path
@@ -21,6 +21,7 @@ def billions_a_second(record: Record, line: str) -> float:
 def main() -> None:
     machine, records = load(Path(sys.argv[1]))
     sums = [record for record in records if record.row == "bins" and record.case.startswith("sum")]
+    sums = sums or [record for record in records if record.row in ("G7", "G8", "G9")]
     if not sums:
         sys.exit(f"{sys.argv[1]} has no sweep of the bin count; run scripts/bench bins")
     shapes = list(dict.fromkeys(record.keys for record in sums))
