@@ -4,7 +4,7 @@
 //   in_flight         the entries of one round,
 //   prefetch          which asks L2 for an entry,
 //   add_round         which takes a round, any of it no_entry, and returns how many elements each bin took,
-//   and has_whole_rounds  whether add_whole_rounds does the same for entries that lie evenly.
+//   has_whole_rounds  whether add_whole_rounds does the same for entries that lie evenly.
 #pragma once
 
 #include "core/terms/take.hpp"
