@@ -24,9 +24,10 @@ class ranker {
   static HWY_INLINE hn::Vec<D> all(int64_t value) { return hn::Set(D{}, static_cast<rank>(value)); }
 
   // Not yet held between the floor and the ceiling.
-  HWY_INLINE hn::Vec<D> operator()(const rank* elements) const {
+  HWY_INLINE hn::Vec<D> operator()(const rank* elements) const { return (*this)(hn::LoadU(D{}, elements)); }
+
+  HWY_INLINE hn::Vec<D> operator()(hn::Vec<D> bits) const {
     const hn::RebindToUnsigned<D> wrapping;
-    const auto bits = load_once(D{}, elements);
     const auto ordered =
         hn::Xor(hn::Xor(bits, flip_), hn::And(hn::BroadcastSignBit(bits), flip_if_negative_));
     return hn::BitCast(D{}, hn::Add(hn::BitCast(wrapping, ordered), hn::BitCast(wrapping, shift_)));
@@ -129,8 +130,9 @@ HWY_INLINE Rank greatest_rank(D d, const ranker<D>& ranks_of, const Rank* elemen
   for (; at + 4 * lanes <= count; at += 4 * lanes) {
     const Rank* const group = elements + at;
     fetch_after<4 * lanes * sizeof(Rank)>(group);
-    best = hn::Max(best, hn::Max(hn::Max(ranks_of(group), ranks_of(group + lanes)),
-                                 hn::Max(ranks_of(group + 2 * lanes), ranks_of(group + 3 * lanes))));
+    const auto part = [&](int number)
+                          SAMEBITS_SIMD_LAMBDA { return ranks_of(load_once(d, group + number * lanes)); };
+    best = hn::Max(best, hn::Max(hn::Max(part(0), part(1)), hn::Max(part(2), part(3))));
     if (!hn::AllFalse(d, hn::Gt(best, below_ceiling))) return ceiling;
   }
   for (; at + lanes < count; at += lanes) best = hn::Max(best, ranks_of(elements + at));
