@@ -63,9 +63,9 @@ bool expect_right_counts_from_grid(const floats& edges) {
   for (int at = 0; at + 1 < count; ++at) {
     if (!grid.separates(edges[at], edges[at + 1])) return false;
   }
-  std::vector<uint32_t> entries(edge_grid::cells);
-  for (uint32_t cell = 0; cell < entries.size(); ++cell)
-    entries[cell] = grid.entry(cell, edges.data(), count);
+  std::vector<uint32_t> entries(edge_grid::strips);
+  for (uint32_t strip = 0; strip < entries.size(); ++strip)
+    entries[strip] = grid.entry(strip, edges.data(), count);
   for (const float x : values_around(edges))
     EXPECT_EQ(grid.edges_reached(x, entries.data()), edges_reached(edges, x))
         << x << " among " << testing::PrintToString(edges);

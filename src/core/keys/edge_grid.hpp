@@ -1,5 +1,5 @@
-// Finds a float32's place among listed edges with one look-up. Cells are cut from its bits, so they narrow
-// towards zero as uneven bins mostly do. It serves only if no cell has two edges.
+// Finds a float32's place among listed edges with one look-up. Strips are cut from its bits, so they narrow
+// towards zero as uneven bins mostly do. It serves only if no strip has two edges.
 #pragma once
 
 #include "samebits/detail/bits.hpp"
@@ -8,8 +8,8 @@ namespace samebits::detail {
 
 class alignas(16) edge_grid {
  public:
-  static constexpr int cell_bits = 12;
-  static constexpr int cells = 1 << cell_bits;
+  static constexpr int strip_bits = 12;
+  static constexpr int strips = 1 << strip_bits;
   static constexpr int most_edges = 1024;
 
   edge_grid() = default;
@@ -25,23 +25,23 @@ class alignas(16) edge_grid {
       second = smaller(second, larger(magnitude_of(edges[at]), magnitude_of(nearest)));
       if (magnitude_of(edges[at]) < magnitude_of(nearest)) nearest = edges[at];
     }
-    // The many octaves around zero get no cells. An edge that lies far inside them divides them, as zero
+    // The many octaves around zero get no strips. An edge that lies far inside them divides them, as zero
     // would.
     const bool lies_apart = second - magnitude_of(nearest) >= octave;
     pivot_ = lies_apart ? nearest : 0;
     least_ = larger((lies_apart ? second : magnitude_of(nearest)) - octave, 0);
     first_ = larger(signed_position(edges[0]), INT32_MIN + 1) - 1;
     last_ = signed_position(edges[count - 1]);
-    shift_ = larger(bit_width(static_cast<uint32_t>(last_) - static_cast<uint32_t>(first_)) - cell_bits, 0);
+    shift_ = larger(bit_width(static_cast<uint32_t>(last_) - static_cast<uint32_t>(first_)) - strip_bits, 0);
   }
 
   SAMEBITS_INLINE bool separates(float edge, float next) const {
     return edge < next && position(edge) >> shift_ < position(next) >> shift_;
   }
 
-  // A position that is added to its cell's entry carries into the count once it reaches the cell's edge.
-  SAMEBITS_INLINE uint32_t entry(uint32_t cell, const float* edges, int count) const {
-    const uint32_t start = cell << shift_;
+  // A position that is added to its strip's entry carries into the count once it reaches the strip's edge.
+  SAMEBITS_INLINE uint32_t entry(uint32_t strip, const float* edges, int count) const {
+    const uint32_t start = strip << shift_;
     const int below = count_while(count, [&](int at) { return position(edges[at]) < start; });
     const uint32_t width = 1U << shift_;
     const uint32_t to_edge = below < count ? smaller(position(edges[below]) - start, width) : width;

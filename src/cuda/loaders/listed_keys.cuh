@@ -71,7 +71,7 @@ struct listed_keys {
   }
 
   static __device__ __forceinline__ uint32_t* staged_entries() {
-    return reinterpret_cast<uint32_t*>(staged_tree()) - edge_grid::cells;
+    return reinterpret_cast<uint32_t*>(staged_tree()) - edge_grid::strips;
   }
 
   static __device__ __noinline__ bool try_stage_grid(const float* in_order, int count) {
@@ -83,8 +83,8 @@ struct listed_keys {
     for (int at = threadIdx.x; at + 1 < count; at += blockDim.x)
       separates &= grid.separates(edges[at], edges[at + 1]);
     if (__syncthreads_and(separates) == 0) return false;
-    for (uint32_t cell = threadIdx.x; cell < edge_grid::cells; cell += blockDim.x)
-      staged_entries()[cell] = grid.entry(cell, edges, count);
+    for (uint32_t strip = threadIdx.x; strip < edge_grid::strips; strip += blockDim.x)
+      staged_entries()[strip] = grid.entry(strip, edges, count);
     if (threadIdx.x == 0) staged_grid().grid = grid;
     return true;
   }

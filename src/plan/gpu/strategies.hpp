@@ -2,9 +2,9 @@
 #pragma once
 
 #include <algorithm>
-#include "core/keys/edge_grid.hpp"
 
 #include "core/job.hpp"
+#include "core/keys/edge_grid.hpp"
 #include "core/plans/gpu_plan.hpp"
 #include "plan/gpu/tuning.hpp"
 
@@ -71,7 +71,7 @@ struct gpu_planning {
   int staged_bytes() const {
     const listed_axis& axis = work.keys.axes[0].listed;
     if (work.keys.axis_count != 1 || axis.tree == nullptr) return 0;
-    return staged_tree_bytes + (axis.in_order != nullptr ? edge_grid::cells * word_bytes : 0);
+    return staged_tree_bytes + (axis.in_order != nullptr ? edge_grid::strips * word_bytes : 0);
   }
 
   // The bytes and the most bins that one block of private_bins has.
