@@ -4,7 +4,8 @@ import os
 import sys
 from collections.abc import Sequence
 
-from samebits.cli._errors import UserError, tell
+from samebits._terminal import tell
+from samebits.cli._errors import UserError
 
 __all__ = ["main"]
 

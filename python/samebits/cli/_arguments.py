@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 import samebits
-from samebits.cli._errors import visible
+from samebits._terminal import visible
 from samebits.cli._reductions import REDUCTIONS
 
 _REDUCE_CHOICES = (*REDUCTIONS, "count")

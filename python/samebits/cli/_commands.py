@@ -9,11 +9,12 @@ from contextlib import ExitStack
 import numpy as np
 
 import samebits
+from samebits._terminal import tell
 from samebits.cli import _machine, _saved
 from samebits.cli._decimals import ValueType
 from samebits.cli._demo import demo
 from samebits.cli._edges import histogram_edges
-from samebits.cli._errors import UserError, tell
+from samebits.cli._errors import UserError
 from samebits.cli._input.reader import Reader
 from samebits.cli._input.request import Batch, Column, Dialect
 from samebits.cli._input.sources import STANDARD_INPUT, Source

@@ -1,39 +1,10 @@
 """Failures that are the user's to fix, and the quoting of their text in messages."""
 
-import sys
-import unicodedata
-from contextlib import suppress
-
 _LONGEST_QUOTATION = 60
-# Controls, line breaks, undecodable bytes, and the marks that reverse the direction of what follows.
-_HIDDEN_CATEGORIES = {"Cc", "Cs", "Zl", "Zp"}
-_HIDDEN_DIRECTIONS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 
 
 class UserError(Exception):
     """Ends the command with this message and no traceback."""
-
-
-def tell(message: str) -> None:
-    """A standard error that is closed or full must neither cost the result nor end up in it."""
-    if sys.stderr is not None:
-        with suppress(OSError):
-            print(f"samebits: {visible(message)}", file=sys.stderr)
-
-
-def visible(text: str) -> str:
-    """The text with everything that a terminal would obey written as an escape."""
-    if text.isprintable():
-        return text
-    return "".join(ascii(letter)[1:-1] if _is_hidden(letter) else letter for letter in text)
-
-
-def _is_hidden(letter: str) -> bool:
-    return (
-        unicodedata.category(letter) in _HIDDEN_CATEGORIES
-        or unicodedata.bidirectional(letter) in _HIDDEN_DIRECTIONS
-        or letter in "\ufffe\uffff"
-    )
 
 
 def shortened(text: str, length: int) -> str:

@@ -10,7 +10,7 @@ from decimal import Decimal
 from itertools import chain, islice, repeat
 from typing import Any
 
-from samebits.cli._errors import visible
+from samebits._terminal import visible
 from samebits.cli._output.report import Records, Report, Value, spelled
 from samebits.cli._output.terminal import table_lines
 

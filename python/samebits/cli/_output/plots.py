@@ -12,8 +12,9 @@ from matplotlib import colors, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from samebits._terminal import visible
 from samebits.cli._arrow import Vector
-from samebits.cli._errors import UserError, shortened, visible
+from samebits.cli._errors import UserError, shortened
 from samebits.cli._output.report import Axis, BarChart, BinChart, as_floats, spelled
 
 MOST_BARS = 40

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 from rich.cells import cell_len
 
+from samebits._terminal import visible
 from samebits.cli._arrow import Vector
-from samebits.cli._errors import visible
 from samebits.cli._output.report import BinChart, Field, Report, as_floats, edge_labels, spelled
 
 _LONGEST_BAR = 50

@@ -1,0 +1,1 @@
+"""A folder for PYTHONPATH. Any Python may load these files, so they use the standard library alone."""
