@@ -14,7 +14,11 @@ _SITE = str(Path(__file__).absolute().parent / "site")
 
 def after_torch(environment: Mapping[str, str], variable: str, **settings: object) -> dict[str, str]:
     """The variables to set on top of `environment`."""
-    return {variable: json.dumps(settings), "PYTHONPATH": first_in(environment.get("PYTHONPATH"), _SITE)}
+    return {variable: json.dumps(settings), **with_site(environment)}
+
+
+def with_site(environment: Mapping[str, str]) -> dict[str, str]:
+    return {"PYTHONPATH": first_in(environment.get("PYTHONPATH"), _SITE)}
 
 
 def first_in(search_path: str | None, folder: str) -> str:

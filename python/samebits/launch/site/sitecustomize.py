@@ -67,5 +67,8 @@ if __name__ == "sitecustomize":
     _wanted = {
         module: json.loads(os.environ[name]) for name, module in _MODULES.items() if name in os.environ
     }
-    importlib.import_module("samebits_imports").after_import("torch", lambda: _start(_wanted))
+    _after_import = importlib.import_module("samebits_imports").after_import
+    _after_import("torch", lambda: _start(_wanted))
+    if "SAMEBITS_KERNELS" in os.environ:
+        importlib.import_module("samebits_compilers").watch(_after_import)
     _run_the_next_sitecustomize()
