@@ -25,7 +25,7 @@ def _open(strict: bool) -> Report:
             "upgrade, or call the functions of samebits.torch"
         )
     # Importing PyTorch's compiler takes a second, which programs without the switch are spared.
-    from samebits.torch._switch import compiler, detours, dispatcher
+    from samebits.torch._switch import compiler, detours, dispatcher, options
 
     report = Report(strict)
     with _lock:
@@ -33,7 +33,8 @@ def _open(strict: bool) -> Report:
             compiler.follow_the_switch()
             with contextlib.ExitStack() as changes:
                 changes.enter_context(dispatcher.kernels_replaced())
-                changes.enter_context(detours.closed())
+                changes.enter_context(detours.closed(detours.IN_TORCH | detours.IN_TORCHVISION))
+                changes.enter_context(options.held())
                 _changes.push(changes.pop_all())
         tally.reports.append(report)
     return report

@@ -11,6 +11,7 @@ import torch
 
 from samebits.torch._switch import embeddings, histograms, indexing, scatters, tally, unreplaced, vision
 from samebits.torch._switch.engine import REFUSALS
+from samebits.torch._switch.options import REFUSAL, flag_lifted
 from samebits.torch._switch.rows import Kernel, Row
 
 ROWS = (*scatters.ROWS, *indexing.ROWS, *embeddings.ROWS, *histograms.ROWS, *vision.ROWS, *unreplaced.ROWS)
@@ -36,9 +37,18 @@ def _kernel(row: Row, exact: Kernel | None, original: Any) -> Kernel:
             if result is not None:
                 tally.note_replaced(row.name)
                 return result
-        result = original.call_boxed(keys, *args, **options)
+        was_refused = False
+        try:
+            result = original.call_boxed(keys, *args, **options)
+        except RuntimeError as error:
+            if REFUSAL not in str(error):
+                raise
+            was_refused = True
+        if was_refused:
+            with flag_lifted():
+                result = original.call_boxed(keys, *args, **options)
         # Only now, so that a call which is wrong gets PyTorch's error, and is not counted.
-        if row.varies(*args, **options):
+        if (was_refused or not row.heeds_flag or args[0].is_cpu) and row.varies(*args, **options):
             tally.note_remaining(row)
         return result
 

@@ -2,8 +2,6 @@
 
 import threading
 
-import torch
-
 from samebits.torch._switch.report import Report
 from samebits.torch._switch.rows import Row
 
@@ -23,10 +21,6 @@ def note_replaced(name: str) -> None:
 
 
 def note_remaining(row: Row) -> None:
-    # With this flag, PyTorch has either taken a kernel that repeats or raised already.
-    is_enforced = not torch.is_deterministic_algorithms_warn_only_enabled()
-    if torch.are_deterministic_algorithms_enabled() and is_enforced and row.heeds_flag:
-        return
     with _lock:
         for report in reports:
             report._advice[row.name] = row.advice
