@@ -1,9 +1,8 @@
-"""Training steps of library models, by default and under samebits.torch.exact.
+"""Training steps of PyTorch Geometric's networks, by default and under samebits.torch.exact.
 
 A case is correct if every run under the switch ends with the same bits, and its first loss is the default's.
 """
 
-import contextlib
 import copy
 import hashlib
 import math
@@ -11,18 +10,23 @@ import os
 import statistics
 import sys
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-import library_models as models
 import torch
-from library_models import LARGE_GRAPH, SMALL_GRAPH, Training
 from records import Record
 from torch_tools import deterministic_flag
+from zoo.graphs import geometric, random_edges
 
 import samebits.torch
 
+# A model, and a function that gives its loss.
+Training = tuple[torch.nn.Module, Callable[[], torch.Tensor]]
+
+# Nodes and edges.
+LARGE_GRAPH = 169_343, 2_315_598
+SMALL_GRAPH = 2_708, 10_556
 STEPS = 10
 WARM_UP_STEPS = 3
 LEAST_ROUNDS = 3
@@ -59,73 +63,71 @@ def train(training: Training, start: dict[str, torch.Tensor], on_gpu: bool) -> R
     return Run(statistics.median(times[WARM_UP_STEPS:]), losses[0], hashlib.sha1(weights).hexdigest(), peak)
 
 
-def measure(row: str, case: str, build: Callable[[str], Training], limit: float) -> Iterator[Record]:
-    device = "cpu" if row == "D8" else "cuda"
-    torch.manual_seed(0)
-    training = build(device)
-    run = partial(train, training, copy.deepcopy(training[0].state_dict()), device == "cuda")
-
-    default: list[Run] = []
-    ours: list[Run] = []
-    flagged: list[Run] = []
-    while len(ours) < LEAST_ROUNDS or STEPS * sum(each.milliseconds for each in ours) < LEAST_MILLISECONDS:
-        default.append(run())
-        with samebits.torch.exact() as report:
-            ours.append(run())
-        if row == "M5":
-            with samebits.torch.exact() as flagged_report, deterministic_flag():
-                flagged.append(run())
-    usual = min(each.milliseconds for each in default)
-    peers = {"default": usual}
-    # Some models have an operator that the flag refuses.
-    with contextlib.suppress(RuntimeError), deterministic_flag():
-        peers["deterministic mode"] = run().milliseconds
-
-    def record(name: str, runs: list[Run], remaining: Collection[str]) -> Record:
-        is_close = math.isclose(runs[0].first_loss, default[0].first_loss, rel_tol=1e-2)
-        notes = [
-            f"{limit} x default",
-            f"{len({each.weights for each in default})} results in {len(default)} default runs",
-        ]
-        if device == "cuda":
-            notes.append(f"peak memory {runs[-1].peak_bytes / default[-1].peak_bytes:.2f} x")
-        if remaining:
-            notes.append("remaining: " + ", ".join(remaining))
-        repeats = len({each.weights for each in runs}) == 1
-        best = min(each.milliseconds for each in runs)
-        return Record(row, name, "", 0, 0, best, peers, repeats and is_close, limit * usual, "; ".join(notes))
-
-    yield record(case, ours, report.remaining)
-    if flagged:
-        yield record(f"{case}, flag on", flagged, flagged_report.remaining)
+def graph_network(name: str, size: tuple[int, int], device: str, compiled: bool) -> Training:
+    """Three layers, 256 wide."""
+    nodes, edges = size
+    with torch.device(device):
+        edge_index = random_edges(nodes, edges / nodes)
+        features, labels = torch.randn(nodes, 128), torch.randint(40, (nodes,))
+    model = getattr(geometric(), name)(128, 256, 3, 40, **({"heads": 4} if name == "GAT" else {})).to(device)
+    forward = torch.compile(model) if compiled else model
+    return model, lambda: torch.nn.functional.cross_entropy(forward(features, edge_index), labels)
 
 
-def graphs(
-    size: tuple[int, int], *names: str, compiled: bool = False
-) -> dict[str, Callable[[str], Training]]:
-    return {name: partial(models.graph_network, name, size, compiled=compiled) for name in names}
+@dataclass(frozen=True)
+class Row:
+    networks: tuple[str, ...]
+    size: tuple[int, int]
+    # The most time that a step may take, over the default's.
+    limit: float
+    device: str = "cuda"
+    compiled: bool = False
 
 
-# The most time that each row may take, over the default's.
-ROWS: dict[str, tuple[float, dict[str, Callable[[str], Training]]]] = {
-    "M1": (0.85, graphs(LARGE_GRAPH, "GCN", "GAT", "GraphSAGE")),
-    "M2": (1.1, graphs(SMALL_GRAPH, "GCN", "GAT")),
-    "M3": (1.4, graphs(LARGE_GRAPH, "GraphSAGE", compiled=True)),
-    "M4": (1.05, {"SchNet": models.schnet, "Mixtral": models.mixtral}),
-    "M5": (1.2, {"RT-DETR": models.rt_detr, "SegFormer": models.segformer}),
-    "D8": (1.3, graphs(SMALL_GRAPH, "GCN", "GAT")),
+ROWS = {
+    "M1": Row(("GCN", "GAT", "GraphSAGE"), LARGE_GRAPH, 0.85),
+    "M2": Row(("GCN", "GAT"), SMALL_GRAPH, 1.05),
+    "M3": Row(("GraphSAGE",), LARGE_GRAPH, 0.85, compiled=True),
+    "D8": Row(("GCN", "GAT"), SMALL_GRAPH, 1.3, device="cpu"),
 }
 
 
+def measure(name: str, network: str) -> Record:
+    row = ROWS[name]
+    torch.manual_seed(0)
+    training = graph_network(network, row.size, row.device, row.compiled)
+    run = partial(train, training, copy.deepcopy(training[0].state_dict()), row.device == "cuda")
+
+    default: list[Run] = []
+    ours: list[Run] = []
+    while len(ours) < LEAST_ROUNDS or STEPS * sum(each.milliseconds for each in ours) < LEAST_MILLISECONDS:
+        default.append(run())
+        with samebits.torch.exact(strict=True):
+            ours.append(run())
+    usual = min(each.milliseconds for each in default)
+    with deterministic_flag():
+        peers = {"default": usual, "deterministic mode": run().milliseconds}
+
+    notes = [
+        f"{row.limit} x default",
+        f"{len({each.weights for each in default})} results in {len(default)} default runs",
+    ]
+    if row.device == "cuda":
+        notes.append(f"peak memory {ours[-1].peak_bytes / default[-1].peak_bytes:.2f} x")
+    is_close = math.isclose(ours[0].first_loss, default[0].first_loss, rel_tol=1e-2)
+    repeats = len({each.weights for each in ours}) == 1
+    best = min(each.milliseconds for each in ours)
+    return Record(
+        name, network, "", 0, 0, best, peers, repeats and is_close, row.limit * usual, "; ".join(notes)
+    )
+
+
 def main() -> None:
-    # The deterministic flag asks for the first. Convolutions stay PyTorch's, and repeat only with the second.
+    # The deterministic flag asks for it.
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-    torch.backends.cudnn.deterministic = True
-    for row in sys.argv[1:]:
-        limit, cases = ROWS[row]
-        for case, build in cases.items():
-            for record in measure(row, case, build, limit):
-                record.print()
+    for name in sys.argv[1:]:
+        for network in ROWS[name].networks:
+            measure(name, network).print()
 
 
 if __name__ == "__main__":

@@ -1,42 +1,61 @@
-"""plot_models.py RESULTS.json PICTURE draws each model under the switch, beside PyTorch's two modes."""
+"""plot_models.py PICTURE OUTCOMES.jsonl... draws the time of a step of the zoo, and what repeats."""
 
+import statistics
 import sys
 from pathlib import Path
 
 from matplotlib.figure import Figure
-from records import load
+from zoo import PROGRAMS
+from zoo_results import load, ratios
 
-# What tells a row's models from their namesakes.
-ROWS = {"M1": "", "M2": "\nsmall graph", "M3": "\ncompiled", "M4": "", "M5": ""}
-BARS = {
-    "default": ("PyTorch's default", "0.7"),
-    "deterministic mode": ("its deterministic mode", "#c8553d"),
-    "ours": ("samebits.torch.exact()", "#0b6e4f"),
+MODES = {
+    "default": ("PyTorch's default", "0.45"),
+    "flag": ("its deterministic flag", "#c8553d"),
+    "switch": ("samebits.torch.exact()", "#0b6e4f"),
+    "run": ("samebits run", "#1f5fa8"),
 }
+MARKS = {"repeats": "●", "varies": "○", "fails": "✕"}
 WIDTH = 0.27
+# A taller bar is cut here, and labelled.
+TALLEST = 2.5
 
 
 def main() -> None:
-    machine, records = load(Path(sys.argv[1]))
-    models = [record for record in records if record.row in ROWS and not record.case.endswith("flag on")]
-    if not models:
-        sys.exit(f"{sys.argv[1]} has no model; run scripts/bench {' '.join(ROWS)}")
-    figure = Figure(figsize=(11, 3.6), layout="constrained")
-    panel = figure.subplots()
-    for number, (name, (label, colour)) in enumerate(BARS.items()):
-        times = [{"ours": model.ours_ms, **model.peers_ms}.get(name, 0) for model in models]
-        ratios = [time / model.peers_ms["default"] for time, model in zip(times, models, strict=True)]
-        places = [place + (number - 1) * WIDTH for place in range(len(models))]
-        bars = panel.bar(places, ratios, WIDTH, label=label, color=colour)
-        if name != "default":
-            panel.bar_label(bars, [f"{ratio:.2f}" if ratio else "fails" for ratio in ratios], fontsize=7.5)
-    panel.set_xticks(range(len(models)), [model.case + ROWS[model.row] for model in models])
-    panel.set(
-        ylabel="time, over the default's", title=f"A training step on an {machine['gpu']}; lower is faster"
-    )
-    panel.spines[["top", "right"]].set_visible(False)
-    panel.legend(frameon=False)
-    figure.savefig(sys.argv[2], dpi=110)
+    results = load(map(Path, sys.argv[2:]))
+    modes = [mode for mode in MODES if mode in results]
+    places = {name: place for place, name in enumerate(PROGRAMS)}
+    figure = Figure(figsize=(11, 4.8), layout="constrained")
+    times, verdicts = figure.subplots(2, sharex=True, height_ratios=(3, 1))
+
+    timed = [mode for mode in modes if mode != "default" and ratios(results, mode)]
+    for number, mode in enumerate(timed):
+        (label, colour), found = MODES[mode], ratios(results, mode)
+        bars = times.bar(
+            [places[name] + (number - (len(timed) - 1) / 2) * WIDTH for name in found],
+            [min(ratio, TALLEST) for ratio in found.values()],
+            WIDTH,
+            color=colour,
+            label=f"{label}: {statistics.geometric_mean(found.values()):.2f} on average",
+        )
+        times.bar_label(bars, [f"{ratio:.1f}" if ratio > TALLEST else "" for ratio in found.values()], size=8)
+    times.axhline(1, color=MODES["default"][1], linewidth=0.8)
+    times.set(ylabel="a step's time, over the default's", ylim=(0, 1.1 * TALLEST))
+    times.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside upper center", ncols=len(timed), frameon=False)
+
+    labels = []
+    for line, mode in enumerate(modes):
+        label, colour = MODES[mode]
+        for name, outcome in results[mode].items():
+            verdicts.text(places[name], line, MARKS[outcome.verdict], color=colour, ha="center", va="center")
+        labels.append(f"{label}: {sum(each.verdict == 'repeats' for each in results[mode].values())}")
+    verdicts.set_title("    ".join(f"{mark} {verdict}" for verdict, mark in MARKS.items()), size=9)
+    verdicts.set_yticks(range(len(modes)), labels)
+    verdicts.set_xticks(range(len(places)), places, rotation=50, ha="right", rotation_mode="anchor", size=8.5)
+    verdicts.set(xlim=(-0.7, len(places) - 0.3), ylim=(len(modes) - 0.5, -0.5))
+    verdicts.tick_params(length=0)
+    verdicts.spines[:].set_visible(False)
+    figure.savefig(sys.argv[1], dpi=110)
 
 
 if __name__ == "__main__":
