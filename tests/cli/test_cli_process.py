@@ -63,6 +63,13 @@ def test_help_has_examples_with_valid_flags(cli, command):
     assert command in [_arguments.parse_arguments(shlex.split(example)).command for example in examples]
 
 
+@pytest.mark.parametrize("command", ["run", "check", "diff"])
+def test_the_commands_on_programs_are_listed_and_handed_over(cli, command):
+    assert re.search(rf"^ +{command} +\w", cli.text("--help"), re.MULTILINE)
+    assert f"usage: samebits {command} " in cli.text(f"{command} --help")
+    assert "give a command after --" in cli.error(command)
+
+
 def test_info(cli, device):
     facts = cli.json("info")
     assert (facts["version"], len(facts["devices"])) == (samebits.__version__, 1 + _core.cuda_device_count())

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from samebits._terminal import tell
 from samebits.cli._errors import UserError
+from samebits.launch import commands as launch
 
 __all__ = ["main"]
 
@@ -16,10 +17,13 @@ _PIPE_CLOSED = 141
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs the command with these arguments, by default the process's, and returns its exit status."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    if words and words[0] in launch.COMMANDS:
+        return launch.main(words)
     if sys.stdout is None:
         return _fail("cannot write the result: standard output is closed")
     try:
-        status = _run(argv)
+        status = _run(words)
         sys.stdout.flush()
     except KeyboardInterrupt:
         return _INTERRUPTED
@@ -36,12 +40,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
-def _run(argv: Sequence[str] | None) -> int:
+def _run(words: list[str]) -> int:
     # Imported late, so that --help is quick and Ctrl-C is caught while pyarrow loads.
     from samebits.cli._arguments import parse_arguments
 
     try:
-        arguments = parse_arguments(argv)
+        arguments = parse_arguments(words)
     except SystemExit as usage:
         return int(usage.code or 0)
     from samebits.cli._commands import run

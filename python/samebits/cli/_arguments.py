@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import samebits
 from samebits._terminal import visible
 from samebits.cli._reductions import REDUCTIONS
+from samebits.launch import commands as launch
 
 _REDUCE_CHOICES = (*REDUCTIONS, "count")
 MOST_BINS = 1 << 22
@@ -17,6 +18,8 @@ MOST_FOOTER_ROWS = 100
 
 _EXAMPLES = {
     "samebits": """
+  samebits run -- python train.py
+  samebits check -- ./simulation
   samebits histogram rides.csv --column minutes --bins 20 --plot minutes.png
   samebits groupby rides.csv --key station --column fare --places 2
   samebits COMMAND --help""",
@@ -67,16 +70,18 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {visible(message)}\nSee {self.prog} --help for flags and examples.\n")
 
 
-def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
-    words = list(sys.argv[1:] if argv is None else argv)
+def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
     parser = _Parser(
         prog="samebits",
-        description="Exact sums, histograms and group totals of CSV, Parquet and .npy files.\n"
-        "The result has the same bits for any order of rows, files, threads and devices.",
+        description="Makes CUDA and PyTorch programs repeat, or finds where they do not.\n"
+        "Also gives exact sums, histograms and group totals of CSV, Parquet and .npy files,\n"
+        "with the same bits for any order of rows, files, threads and devices.",
         epilog="examples:" + _EXAMPLES["samebits"],
     )
     parser.add_argument("--version", action="version", version=f"samebits {samebits.__version__}")
     subparsers = parser.add_subparsers(dest="command", metavar="COMMAND", title="commands", required=True)
+    for name, summary in launch.COMMANDS.items():
+        subparsers.add_parser(name, help=summary)
     commands = {}
     for name, (summary, add_flags) in _COMMANDS.items():
         commands[name] = subparsers.add_parser(
