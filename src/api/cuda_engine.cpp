@@ -79,7 +79,7 @@ class cuda_engine final : public engine {
 
   void wait_for_every_stream() override {
     const cuda::device_scope scope(state_);
-    cuda::check(cudaDeviceSynchronize(), "waiting for the GPU");
+    cuda::wait_for_device();
   }
 
   fault_channel faults() const override { return lease_.channel(); }

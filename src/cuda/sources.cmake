@@ -27,7 +27,9 @@ samebits_add_together(cuda_steps.cu
 samebits_add_together(cuda_host.cpp
   cuda/backend.cpp
   cuda/products/products.cpp
+  cuda/runtime/block_cache.cpp
   cuda/runtime/driver.cpp
+  cuda/runtime/launch_config.cpp
   cuda/runtime/memory.cpp
   cuda/runtime/runtime.cpp
   cuda/segments/segments.cpp

@@ -13,7 +13,8 @@ set(sources
   real_data_test.cpp
   round_test.cpp)
 if(SAMEBITS_WITH_CUDA)
-  list(APPEND sources cuda_runtime_test.cpp cuda_streams_test.cpp short_segments_test.cpp soak_test.cpp)
+  list(APPEND sources beside_capture_test.cpp cuda_runtime_test.cpp cuda_streams_test.cpp short_segments_test.cpp
+                      small_gpu_test.cpp soak_test.cpp)
 endif()
 add_executable(samebits_bulk_tests ${sources} arithmetic_test.cpp backend.cpp random_jobs_test.cpp)
 target_link_libraries(samebits_bulk_tests PRIVATE samebits_test_support GTest::gtest_main Threads::Threads)

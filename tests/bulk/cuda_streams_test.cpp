@@ -1,8 +1,4 @@
 // GPU calls keep to the caller's stream, never wait for it, and can be captured in a graph.
-#include <atomic>
-#include <chrono>
-#include <thread>
-
 #include "bulk/backend.hpp"
 #include "bulk/cuda_stream.hpp"
 
@@ -16,7 +12,7 @@ class Stream : public BackendTest {
     if (!IsSkipped()) where = GetParam().open(stream.emplace());
   }
   void TearDown() override {
-    if (graph_ != nullptr) cudaGraphExecDestroy(graph_);
+    graph_.reset();
     where = context::cpu();
   }
 
@@ -26,34 +22,13 @@ class Stream : public BackendTest {
                           cudaMemcpyDeviceToDevice, *stream));
   }
 
-  void capture(const std::function<void()>& calls) {
-    check(cudaStreamBeginCapture(*stream, cudaStreamCaptureModeGlobal));
-    EXPECT_NO_THROW(calls());
-    cudaGraph_t graph = nullptr;
-    check(cudaStreamEndCapture(*stream, &graph));
-    check(cudaGraphInstantiate(&graph_, graph));
-    check(cudaGraphDestroy(graph));
-  }
-
-  void replay() { check(cudaGraphLaunch(graph_, *stream)); }
+  void capture(const std::function<void()>& calls) { graph_.emplace(*stream, calls); }
+  void replay() { graph_->replay(); }
 
   std::optional<cuda_stream> stream;
 
  private:
-  cudaGraphExec_t graph_ = nullptr;
-};
-
-// Holds a stream back until it is opened, or for long enough to show that a call waited for the stream.
-struct gate {
-  std::atomic<bool> is_open = false;
-  std::atomic<bool> gave_up = false;
-
-  static void hold(void* address) {
-    auto& self = *static_cast<gate*>(address);
-    for (int tries = 0; tries < 5000 && !self.is_open; ++tries)
-      std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    self.gave_up = !self.is_open;
-  }
+  std::optional<cuda_graph> graph_;
 };
 
 TEST_P(Stream, CallsFollowEarlierWorkWithoutWaitingForIt) {
@@ -71,14 +46,13 @@ TEST_P(Stream, CallsFollowEarlierWorkWithoutWaitingForIt) {
   overwrite(total, blank(f32, {1}));
   where.wait();
 
-  gate closed;
-  check(cudaLaunchHostFunc(*stream, gate::hold, &closed));
+  gate closed(*stream);
   overwrite(x, later);
   calls();
-  closed.is_open = true;
+  closed.open();
   EXPECT_EQ(total.read(), array_of(f32, {6}));
   EXPECT_EQ(bins.read(), array_of(f32, {2, 4}));
-  EXPECT_FALSE(closed.gave_up);
+  EXPECT_FALSE(closed.gave_up());
 }
 
 TEST_P(Stream, GraphReadsItsInputsAtEachReplay) {
@@ -90,6 +64,18 @@ TEST_P(Stream, GraphReadsItsInputsAtEachReplay) {
   overwrite(x, put(i32, {1, 1, 1}));
   replay();
   EXPECT_EQ(out.read(), array_of(i64, {0, 3, 0}));
+}
+
+TEST_P(Stream, AnOlderBufferCanBeDroppedDuringCapture) {
+  std::optional<placed_array> older = put(f32, {1});
+  const placed_array x = put(i32, {0, 2, 2});
+  const placed_array out = blank(i64, {3});
+  capture([&] {
+    older.reset();
+    bincount(where, x, out);
+  });
+  replay();
+  EXPECT_EQ(out.read(), array_of(i64, {1, 0, 2}));
 }
 
 TEST_P(Stream, GraphReportsABadIndexAndThenRecovers) {

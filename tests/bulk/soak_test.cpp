@@ -1,7 +1,5 @@
 // Random jobs on several streams at once, each compared with the CPU's bits. SAMEBITS_SOAK_SEED is the first
 // seed, and SAMEBITS_SOAK_JOBS the number of jobs.
-#include <cuda.h>
-
 #include <atomic>
 #include <iostream>
 #include <thread>
@@ -9,6 +7,7 @@
 #include "api/front_end.hpp"
 #include "bulk/backend.hpp"
 #include "bulk/cuda_stream.hpp"
+#include "cuda/runtime/runtime.hpp"
 #include "support/random_job.hpp"
 
 namespace samebits::test {
@@ -26,12 +25,7 @@ pool_use measure_pool() {
   // Groups are freed 64 MiB at a time, by a later allocation.
   detail::retire_shared_memory(context::cuda().device(), buffer(context::cuda(), dtype::uint8, {65 << 20}));
   const buffer probe(context::cuda(), f32, {1});
-  void* entry = nullptr;
-  check(cudaGetDriverEntryPointByVersion("cuPointerGetAttribute", &entry, 12000, cudaEnableDefault));
-  cudaMemPool_t pool = nullptr;
-  EXPECT_EQ(reinterpret_cast<decltype(&cuPointerGetAttribute)>(entry)(
-                &pool, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, reinterpret_cast<CUdeviceptr>(probe.data())),
-            CUDA_SUCCESS);
+  cudaMemPool_t pool = detail::cuda::open_device(-1).pool;
   check(cudaDeviceSynchronize());
   pool_use use;
   check(cudaMemPoolGetAttribute(pool, cudaMemPoolAttrUsedMemCurrent, &use.in_use));

@@ -23,6 +23,13 @@ driver_calls load_driver() {
   find(calls.push_context, "cuCtxPushCurrent_v2");
   find(calls.pop_context, "cuCtxPopCurrent_v2");
   find(calls.describe_pointer, "cuPointerGetAttributes");
+  find(calls.exchange_capture_mode, "cuThreadExchangeStreamCaptureMode");
+  find(calls.context_of_stream, "cuStreamGetCtx");
+  find(calls.id_of_context, "cuCtxGetId");
+#if CUDA_VERSION >= 12040
+  calls.resources_of_context =
+      reinterpret_cast<decltype(calls.resources_of_context)>(dlsym(library, "cuCtxGetDevResource"));
+#endif
   return calls;
 }
 

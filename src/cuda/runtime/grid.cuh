@@ -8,20 +8,32 @@
 
 namespace samebits::detail::cuda {
 
-// False if the process has too few multiprocessors for it. It must first call follow_earlier_kernels.
+// False if the stream's context has no room for so large a cluster. The kernel must first call
+// follow_earlier_kernels.
 template <class... Parameters>
 bool try_launch_cluster(const queue& on, void (*kernel)(Parameters...), const launch_shape& shape,
                         const std::type_identity_t<Parameters>&... arguments) {
-  const void* pointers[] = {&arguments...};
-  return on.try_launch_cluster(reinterpret_cast<const void*>(kernel), shape, pointers);
+  if (shape.blocks > 1 && shape.blocks > room_for(on, reinterpret_cast<const void*>(kernel), shape).cluster)
+    return false;
+  check(try_launch(on, kernel, shape, launch_kind::cluster, arguments...), "starting a kernel");
+  return true;
 }
 
-// It may get fewer blocks than it asks for, and must first call follow_earlier_kernels.
+// As one cluster, or else in a cooperative launch. The kernel may get fewer blocks than it asks for, and must
+// first call follow_earlier_kernels.
 template <class... Parameters>
-void launch_together(const queue& on, void (*kernel)(Parameters...), const launch_shape& shape,
-                     bool as_cluster, const std::type_identity_t<Parameters>&... arguments) {
-  const void* pointers[] = {&arguments...};
-  on.launch_together(reinterpret_cast<const void*>(kernel), shape, pointers, as_cluster);
+void launch_together(const queue& on, void (*kernel)(Parameters...), launch_shape shape, bool as_cluster,
+                     const std::type_identity_t<Parameters>&... arguments) {
+  const block_room room = room_for(on, reinterpret_cast<const void*>(kernel), shape);
+  const launch_kind kind = as_cluster && room.cluster > 0 ? launch_kind::cluster : launch_kind::cooperative;
+  shape.blocks = smaller<int64_t>(shape.blocks, kind == launch_kind::cluster ? room.cluster : room.grid);
+  // Before CUDA 12.4, a context that has only some of the multiprocessors does not say so.
+  for (;; shape.blocks /= 2) {
+    const cudaError_t status = try_launch(on, kernel, shape, kind, arguments...);
+    if (status != cudaErrorCooperativeLaunchTooLarge || shape.blocks == 1)
+      return check(status, "starting a kernel");
+    cudaGetLastError();
+  }
 }
 
 // Afterwards each thread sees what all have written.

@@ -1,26 +1,31 @@
 // Starting kernels, and a few things that every kernel needs.
 #pragma once
 
-#include "cuda/runtime/runtime.hpp"
+#include "cuda/runtime/launch_config.hpp"
 
 namespace samebits::detail::cuda {
 
 inline constexpr unsigned whole_warp = 0xffffffffU;
 
 template <class... Parameters>
-void launch(const queue& on, void (*kernel)(Parameters...), const launch_shape& shape,
-            const std::type_identity_t<Parameters>&... arguments) {
-  const void* pointers[] = {&arguments...};
-  on.launch(reinterpret_cast<const void*>(kernel), shape, pointers, false);
+cudaError_t try_launch(const queue& on, void (*kernel)(Parameters...), const launch_shape& shape,
+                       launch_kind kind, const std::type_identity_t<Parameters>&... arguments) {
+  const launch_config config(on, reinterpret_cast<const void*>(kernel), shape, kind);
+  return cudaLaunchKernelEx(config.get(), kernel, arguments...);
 }
 
-// For a kernel that follows another of the same call. It may start before that one ends, so it must call
-// follow_earlier_kernels before it touches anything but the call's inputs.
+template <class... Parameters>
+void launch(const queue& on, void (*kernel)(Parameters...), const launch_shape& shape,
+            const std::type_identity_t<Parameters>&... arguments) {
+  check(try_launch(on, kernel, shape, launch_kind::ordinary, arguments...), "starting a kernel");
+}
+
+// A programmatic dependent launch, for a kernel that follows another of the same call. It may start before
+// that one ends, so it must call follow_earlier_kernels before it touches anything but the call's inputs.
 template <class... Parameters>
 void launch_next(const queue& on, void (*kernel)(Parameters...), const launch_shape& shape,
                  const std::type_identity_t<Parameters>&... arguments) {
-  const void* pointers[] = {&arguments...};
-  on.launch(reinterpret_cast<const void*>(kernel), shape, pointers, true);
+  check(try_launch(on, kernel, shape, launch_kind::dependent, arguments...), "starting a kernel");
 }
 
 // Waits until they have ended, and lets the next kernel take its place in line.

@@ -6,9 +6,6 @@
 #include <deque>
 #include <map>
 #include <mutex>
-#include <set>
-#include <span>
-#include <tuple>
 
 #include "cuda/runtime/driver.hpp"
 #include "samebits/error.hpp"
@@ -16,22 +13,9 @@
 namespace samebits::detail::cuda {
 namespace {
 
-// Lets one-time set-up run while a stream is being captured.
-class outside_capture {
- public:
-  outside_capture() { cudaThreadExchangeStreamCaptureMode(&mode_); }
-  ~outside_capture() { cudaThreadExchangeStreamCaptureMode(&mode_); }
-  outside_capture(const outside_capture&) = delete;
-  outside_capture& operator=(const outside_capture&) = delete;
-
- private:
-  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
-};
-
 struct registry {
   std::mutex lock;
   std::map<int, device_state> devices;
-  std::set<std::tuple<int, const void*, cudaFuncAttribute>> set_attributes;
   std::deque<fault_report*> free_reports;
   uint64_t last_owner = 0;
 };
@@ -57,13 +41,21 @@ void require_a_device() {
     throw device_error("no CUDA GPU was found, or its driver is missing or too old");
 }
 
+cudaMemPool_t make_pool(const device_state& device) {
+  cudaMemPoolProps wanted{};
+  wanted.allocType = cudaMemAllocationTypePinned;
+  wanted.location.type = cudaMemLocationTypeDevice;
+  wanted.location.id = device.number;
+  cudaMemPool_t pool = nullptr;
+  check(cudaMemPoolCreate(&pool, &wanted), "making a memory pool");
+  auto kept = static_cast<uint64_t>(device.kept_bytes);
+  check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept), "making a memory pool");
+  return pool;
+}
+
 device_state describe_device(int number) {
   cudaDeviceProp properties{};
   check(cudaGetDeviceProperties(&properties, number), "asking about the GPU");
-  if (attribute(cudaDevAttrMemoryPoolsSupported, number) == 0) {
-    throw device_error(std::string(properties.name) +
-                       " has no stream-ordered memory pools, which samebits needs");
-  }
   device_state device{
       number,
       properties.name,
@@ -76,51 +68,11 @@ device_state describe_device(int number) {
                        ": it is out of memory, or reserved for another process");
   }
   const device_scope scope(device);
-  const outside_capture setting_up;
   device.facts.has_clusters = device.overlaps_kernels = kernels_can_overlap();
-
-  cudaMemPoolProps pool{};
-  pool.allocType = cudaMemAllocationTypePinned;
-  pool.location.type = cudaMemLocationTypeDevice;
-  pool.location.id = number;
-  check(cudaMemPoolCreate(&device.pool, &pool), "making a memory pool");
   // Scratch is kept between calls, but never so much that other libraries starve.
-  uint64_t kept = properties.totalGlobalMem / 8;
-  check(cudaMemPoolSetAttribute(device.pool, cudaMemPoolAttrReleaseThreshold, &kept), "making a memory pool");
+  device.kept_bytes = static_cast<int64_t>(properties.totalGlobalMem / 8);
+  if (attribute(cudaDevAttrMemoryPoolsSupported, number) != 0) device.pool = make_pool(device);
   return device;
-}
-
-void set_once(const device_state& device, const void* kernel, cudaFuncAttribute attribute, int value) {
-  registry& known = shared_registry();
-  const std::scoped_lock guard(known.lock);
-  if (known.set_attributes.contains({device.number, kernel, attribute})) return;
-  check(cudaFuncSetAttribute(kernel, attribute, value), "preparing a kernel");
-  known.set_attributes.emplace(device.number, kernel, attribute);
-}
-
-// Always the device's most, so that threads which launch one kernel at once cannot undercut each other.
-void allow_shared_memory(const device_state& device, const void* kernel, const launch_shape& shape) {
-  if (shape.shared_bytes > 48 * 1024 - static_shared_bytes)
-    set_once(device, kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-             device.facts.shared_bytes - static_shared_bytes);
-}
-
-cudaLaunchAttribute overlapping() {
-  cudaLaunchAttribute overlap{};
-  overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  overlap.val.programmaticStreamSerializationAllowed = 1;
-  return overlap;
-}
-
-cudaError_t try_launch(cudaStream_t stream, const void* kernel, const launch_shape& shape,
-                       const void** arguments, std::span<cudaLaunchAttribute> attributes) {
-  const cudaLaunchConfig_t config{dim3(static_cast<unsigned>(shape.blocks)),
-                                  dim3(shape.threads),
-                                  static_cast<std::size_t>(shape.shared_bytes),
-                                  stream,
-                                  attributes.data(),
-                                  static_cast<unsigned>(attributes.size())};
-  return cudaLaunchKernelExC(&config, kernel, const_cast<void**>(arguments));
 }
 
 }  // namespace
@@ -164,6 +116,7 @@ bool any_device_is_open() { return opened; }
 
 // cudaSetDevice could not undo itself without starting a context on the earlier device.
 device_scope::device_scope(const device_state& device, std::nothrow_t /*unused*/) {
+  driver().exchange_capture_mode(&capture_mode_);
   // Asking for the device of no context is an error, which compute-sanitizer would show to the user.
   CUcontext context = nullptr;
   CUdevice current = -1;
@@ -181,6 +134,7 @@ device_scope::device_scope(const device_state& device) : device_scope(device, st
 device_scope::~device_scope() {
   CUcontext left = nullptr;
   if (entered_) driver().pop_context(&left);
+  driver().exchange_capture_mode(&capture_mode_);
 }
 
 bool queue::is_capturing() const {
@@ -204,42 +158,13 @@ void queue::copy_to_host(void* to, const void* from, int64_t bytes) const {
 
 void queue::wait() const { check(cudaStreamSynchronize(stream), "waiting for the GPU"); }
 
-void queue::launch(const void* kernel, const launch_shape& shape, const void** arguments,
-                   bool may_overlap) const {
-  allow_shared_memory(*device, kernel, shape);
-  cudaLaunchAttribute overlap = overlapping();
-  check(try_launch(stream, kernel, shape, arguments,
-                   {&overlap, may_overlap && device->overlaps_kernels ? 1U : 0U}),
-        "starting a kernel");
-}
-
-bool queue::try_launch_cluster(const void* kernel, const launch_shape& shape, const void** arguments) const {
-  if (shape.blocks == 1) {
-    launch(kernel, shape, arguments, true);
-    return true;
-  }
-  allow_shared_memory(*device, kernel, shape);
-  set_once(*device, kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1);
-  cudaLaunchAttribute attributes[] = {overlapping(), {cudaLaunchAttributeClusterDimension}};
-  attributes[1].val.clusterDim = {static_cast<unsigned>(shape.blocks), 1, 1};
-  if (try_launch(stream, kernel, shape, arguments, attributes) == cudaSuccess) return true;
+// cudaDeviceSynchronize would fail, and ruin the capture, if any stream of the device were being captured,
+// and CUDA cannot be asked whether one is. Freeing memory waits for the same work, and leaves captures alone.
+void wait_for_device() {
+  void* token = nullptr;
+  if (cudaMalloc(&token, 1) == cudaSuccess) return check(cudaFree(token), "waiting for the GPU");
   cudaGetLastError();
-  return false;
-}
-
-void queue::launch_together(const void* kernel, launch_shape shape, const void** arguments,
-                            bool as_cluster) const {
-  if (as_cluster && try_launch_cluster(kernel, shape, arguments)) return;
-  allow_shared_memory(*device, kernel, shape);
-  // A process may have only some of the multiprocessors.
-  for (;; shape.blocks /= 2) {
-    const cudaError_t status =
-        cudaLaunchCooperativeKernel(kernel, dim3(static_cast<unsigned>(shape.blocks)), dim3(shape.threads),
-                                    const_cast<void**>(arguments), shape.shared_bytes, stream);
-    if (status != cudaErrorCooperativeLaunchTooLarge || shape.blocks == 1)
-      return check(status, "starting a kernel");
-    cudaGetLastError();
-  }
+  check(cudaDeviceSynchronize(), "waiting for the GPU");
 }
 
 report_lease::report_lease(const device_state& device) {
@@ -248,7 +173,6 @@ report_lease::report_lease(const device_state& device) {
   if (known.free_reports.empty()) {
     constexpr int batch = 1024;
     const device_scope scope(device);
-    const outside_capture setting_up;
     void* pinned = nullptr;
     check(cudaHostAlloc(&pinned, batch * sizeof(fault_report), cudaHostAllocPortable | cudaHostAllocMapped),
           "pinning host memory");

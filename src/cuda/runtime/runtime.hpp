@@ -1,6 +1,7 @@
 // Devices, streams and memory, with CUDA's failures turned into exceptions.
 #pragma once
 
+#include <cuda.h>
 #include <cuda_runtime_api.h>
 
 #include <memory>
@@ -10,8 +11,6 @@
 #include "core/fault.hpp"
 #include "core/plans/gpu_plan.hpp"
 #include "samebits/allocator.hpp"
-
-struct CUctx_st;
 
 namespace samebits::detail::cuda {
 
@@ -26,8 +25,11 @@ struct device_state {
   std::string name;
   gpu_facts facts;
   int handle = 0;
-  CUctx_st* context = nullptr;
+  CUcontext context = nullptr;
+  // Null on a GPU that has no stream-ordered allocator, as some virtual ones do not.
   cudaMemPool_t pool = nullptr;
+  // The most unused memory that the library holds on to.
+  int64_t kept_bytes = 0;
   bool overlaps_kernels = false;
 };
 
@@ -40,6 +42,9 @@ bool any_device_is_open();
 bool kernels_can_overlap();
 
 // Makes a device current for a scope. Afterwards the thread has the context that it had, or none.
+//
+// Meanwhile the thread's capture mode is relaxed. In the default mode, allocating or waiting on one stream
+// would ruin the capture of any other.
 class device_scope {
  public:
   explicit device_scope(const device_state& device);
@@ -51,7 +56,11 @@ class device_scope {
  private:
   bool entered_ = false;
   bool failed_ = false;
+  CUstreamCaptureMode capture_mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
 };
+
+// Waits for every stream of the current device. Only within a device_scope.
+void wait_for_device();
 
 struct queue {
   const device_state* device;
@@ -69,9 +78,6 @@ struct queue {
   void zero(void* memory, int64_t bytes) const;
   void copy_to_host(void* to, const void* from, int64_t bytes) const;
   void wait() const;
-  void launch(const void* kernel, const launch_shape& shape, const void** arguments, bool may_overlap) const;
-  bool try_launch_cluster(const void* kernel, const launch_shape& shape, const void** arguments) const;
-  void launch_together(const void* kernel, launch_shape shape, const void** arguments, bool as_cluster) const;
 };
 
 // Frees memory only after all work that is queued so far on the device, on whichever stream.
