@@ -3,6 +3,7 @@
 // else.
 #pragma once
 
+#include "samebits/detail/intrinsics.hpp"
 #include "samebits/detail/ordering.hpp"
 
 #ifdef __CUDACC__
@@ -32,10 +33,7 @@ struct shared_layout {
 
   // The shared-memory address of this lane's word for a bin, in one instruction once a loop is running.
   __device__ __forceinline__ uint32_t address(const void* first_plane, uint32_t bin) const {
-    const auto first = static_cast<uint32_t>(__cvta_generic_to_shared(first_plane)) + 4 * slot(0);
-    uint32_t result;
-    asm("mad.lo.u32 %0, %1, %2, %3;" : "=r"(result) : "r"(bin), "r"(4 << copy_shift), "r"(first));
-    return result;
+    return multiply_add(bin, 4 << copy_shift, shared_address(first_plane) + 4 * slot(0));
   }
 
   // Visits a bin's slots, starting where neighbouring bins do not, so that a warp reads distinct banks.
@@ -55,7 +53,7 @@ struct shared_counts {
   shared_layout layout;
 
   __device__ __forceinline__ void add(uint32_t bin, uint32_t count = 1) const {
-    asm volatile("red.shared.add.u32 [%0], %1;" ::"r"(layout.address(words, bin)), "r"(count) : "memory");
+    add_shared(layout.address(words, bin), count);
   }
 
   __device__ __forceinline__ uint64_t total(int bin) const {

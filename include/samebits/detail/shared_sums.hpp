@@ -9,20 +9,12 @@
 
 namespace samebits::detail {
 
-__device__ __forceinline__ int32_t fetch_add_shared(uint32_t address, uint32_t digit) {
-  int32_t old;
-  asm volatile("atom.shared.add.u32 %0, [%1], %2;" : "=r"(old) : "r"(address), "r"(digit) : "memory");
-  return old;
-}
-
 // rest + carry_out(old, digit), through the carry flag.
 template <class Rest>
 __device__ __forceinline__ Rest plus_carry(Rest rest, int32_t old, uint32_t digit) {
   auto low = static_cast<uint32_t>(rest);
   auto high = static_cast<uint32_t>(int64_t{rest} >> 32);
-  asm("{ .reg .u32 sum; add.cc.u32 sum, %2, %3; addc.cc.u32 %0, %0, 0; addc.u32 %1, %1, 0; }"
-      : "+r"(low), "+r"(high)
-      : "r"(static_cast<uint32_t>(old) ^ 0x80000000U), "r"(digit));
+  add_carry_of(static_cast<uint32_t>(old) ^ 0x80000000U, digit, low, high);
   return static_cast<Rest>(uint64_t{high} << 32 | low);
 }
 
@@ -38,31 +30,21 @@ __device__ __forceinline__ T pick(const T* items, int at) {
 // Reductions over all 32 lanes. Never over fewer: groups with different masks can meet again part-way, and
 // nvcc 13.0's code then adds up both.
 struct full_warp {
-#if __CUDA_ARCH__ >= 800
-  static constexpr uint32_t lanes = ~0U;
-
-  // Whether every lane is here, with the same key.
+  // Whether they may be used: every lane is here, with the same key.
   static __device__ __forceinline__ bool shares(uint32_t key) {
+    constexpr uint32_t lanes = ~0U;
     int all_same = 0;
-    return __activemask() == lanes && __match_all_sync(lanes, key, &all_same) != 0;
+    return has_warp_reductions() && __activemask() == lanes && __match_all_sync(lanes, key, &all_same) != 0;
   }
-  static __device__ __forceinline__ uint32_t least(uint32_t own) { return __reduce_min_sync(lanes, own); }
-  static __device__ __forceinline__ uint32_t greatest(uint32_t own) { return __reduce_max_sync(lanes, own); }
 
   // Of numbers below 2^57.
   static __device__ __forceinline__ int64_t sum(int64_t own) {
     constexpr uint32_t low_bits = (1U << 20) - 1;
-    const int64_t low = __reduce_add_sync(lanes, static_cast<uint32_t>(own) & low_bits);
-    const int64_t middle = __reduce_add_sync(lanes, static_cast<uint32_t>(own >> 20) & low_bits);
-    const int64_t high = __reduce_add_sync(lanes, static_cast<int32_t>(own >> 40));
+    const int64_t low = warp_sum(static_cast<uint32_t>(own) & low_bits);
+    const int64_t middle = warp_sum(static_cast<uint32_t>(own >> 20) & low_bits);
+    const int64_t high = warp_sum(static_cast<int32_t>(own >> 40));
     return low + (middle << 20) + (high << 40);
   }
-#else
-  static __device__ __forceinline__ bool shares(uint32_t /*key*/) { return false; }
-  static __device__ __forceinline__ uint32_t least(uint32_t own) { return own; }
-  static __device__ __forceinline__ uint32_t greatest(uint32_t own) { return own; }
-  static __device__ __forceinline__ int64_t sum(int64_t own) { return own; }
-#endif
 };
 
 // One plane for each limb of a window. Whatever the window cannot hold goes to `Overflow`, which has
@@ -86,8 +68,7 @@ struct shared_sums {
   __device__ __forceinline__ void add_each(const uint32_t* bins, const T* values) const {
     using scale = limb_scale<T>;
     // Branches would keep the updates from overlapping, so the other values add zero to an idle word.
-    const uint32_t idle = static_cast<uint32_t>(__cvta_generic_to_shared(limbs)) +
-                          4 * smaller<uint32_t>(threadIdx.x % 32, layout.plane() - 1);
+    const uint32_t idle = shared_address(limbs) + 4 * smaller<uint32_t>(threadIdx.x % 32, layout.plane() - 1);
     term<typename scale::mantissa> terms[Count];
     uint32_t addresses[Count];
     bool any_skipped = false;
@@ -147,8 +128,8 @@ struct shared_sums {
     }
     const bool as_one = sizeof(T) == 4 && layout.copy_shift < 3 && full_warp::shares(bin);
     if (as_one) {
-      least = full_warp::least(least);
-      greatest = full_warp::greatest(greatest);
+      least = warp_min(least);
+      greatest = warp_max(greatest);
     }
     if (least > greatest) return true;
     const int lowest = position_of<T>(least);

@@ -40,7 +40,7 @@ class cluster_groups {
   __device__ __forceinline__ bool find_starts() const {
     const uint32_t block = threadIdx.x / most_cluster_blocks;
     const uint32_t range = threadIdx.x % most_cluster_blocks;
-    const block_notes* const other = block < gridDim.x ? in_block(&notes(), block) : nullptr;
+    const block_notes* const other = block < gridDim.x ? in_cluster_block(&notes(), block) : nullptr;
     const bool falls = other != nullptr && other->falls != 0;
     uint32_t placed =
         prefix_in_block(other != nullptr && range < blockIdx.x ? other->range_sizes[range] : 0).total;
@@ -54,7 +54,7 @@ class cluster_groups {
       uint32_t own = 0;
 #pragma unroll
       for (int at = 0; at < most_cluster_blocks; ++at)
-        counts[at] = key < end && at < gridDim.x ? *in_block(table_ + key, at) : 0;
+        counts[at] = key < end && at < gridDim.x ? *in_cluster_block(table_ + key, at) : 0;
 #pragma unroll
       for (const uint32_t count : counts) own += count;
       __syncthreads();
@@ -66,7 +66,7 @@ class cluster_groups {
       if (own > task_.groups.short_limit) list_pieces(task_, key, {begin, begin + own});
 #pragma unroll
       for (int at = 0; at < most_cluster_blocks; ++at) {
-        if (!is_sorted && counts[at] != 0) *in_block(table_ + key, at) = begin;
+        if (!is_sorted && counts[at] != 0) *in_cluster_block(table_ + key, at) = begin;
         begin += counts[at];
       }
     }
@@ -90,23 +90,6 @@ class cluster_groups {
   static __device__ __forceinline__ block_notes& notes() {
     __shared__ block_notes own;
     return own;
-  }
-
-  template <class T>
-  static __device__ __forceinline__ T* in_block(T* own, [[maybe_unused]] uint32_t block) {
-#if __CUDA_ARCH__ >= 900
-    return cooperative_groups::this_cluster().map_shared_rank(own, block);
-#else
-    return own;
-#endif
-  }
-
-  static __device__ __forceinline__ void wait_for_cluster() {
-#if __CUDA_ARCH__ >= 900
-    cooperative_groups::this_cluster().sync();
-#else
-    __syncthreads();
-#endif
   }
 
   const grouping& task_;

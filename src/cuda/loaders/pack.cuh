@@ -2,28 +2,14 @@
 #pragma once
 
 #include "core/read_element.hpp"
+#include "samebits/detail/intrinsics.hpp"
 
 namespace samebits::detail::cuda {
-
-inline constexpr bool has_bulk_prefetch =
-#if __CUDA_ARCH__ >= 900
-    true;
-#else
-    false;
-#endif
 
 template <class T, int Width, int Alignment = smaller<int>(16, sizeof(T) * Width)>
 struct alignas(Alignment) vector {
   T at[Width];
 };
-
-__device__ __forceinline__ void prefetch_to_l1(const void* address) {
-  asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
-}
-
-__device__ __forceinline__ void prefetch_to_l2(const void* address) {
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
-}
 
 // Marked as streaming, like the loads, so that results do not push anything useful out of L2.
 template <class T>
@@ -87,8 +73,7 @@ struct column_loader {
   static __device__ __forceinline__ void prefetch(const column& from, int64_t first) {
     if constexpr (has_bulk_prefetch && alignof(raw) == 16) {
       if (threadIdx.x % 32 != 0) return;
-      asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from.as<T>() + first),
-                   "n"(32 * Packs * sizeof(raw)));
+      bulk_prefetch_to_l2<32 * Packs * sizeof(raw)>(from.as<T>() + first);
     } else {
 #pragma unroll
       for (int at = 0; at < Packs; ++at) prefetch_to_l2(from.as<T>() + first + 32 * Width * at);

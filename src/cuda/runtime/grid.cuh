@@ -38,9 +38,7 @@ void launch_together(const queue& on, void (*kernel)(Parameters...), launch_shap
 
 // Afterwards each thread sees what all have written.
 __device__ __forceinline__ void wait_for_grid() {
-#if __CUDA_ARCH__ >= 900
-  if (__clusterSizeInBlocks() == gridDim.x) return cooperative_groups::this_cluster().sync();
-#endif
+  if (grid_is_one_cluster()) return wait_for_cluster();
   cooperative_groups::this_grid().sync();
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cuda/runtime/launch_config.hpp"
+#include "samebits/detail/intrinsics.hpp"
 
 namespace samebits::detail::cuda {
 
@@ -28,20 +29,6 @@ void launch_next(const queue& on, void (*kernel)(Parameters...), const launch_sh
   check(try_launch(on, kernel, shape, launch_kind::dependent, arguments...), "starting a kernel");
 }
 
-// Waits until they have ended, and lets the next kernel take its place in line.
-__device__ __forceinline__ void follow_earlier_kernels() {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
-#endif
-}
-
-// For a kernel that follows none.
-__device__ __forceinline__ void let_next_kernel_start() {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
-#endif
-}
-
 // For a kernel that loops over `count` items with for_each_item.
 inline launch_shape over_items(int64_t count, int threads = 256) {
   return {larger<int64_t>(1, smaller<int64_t>(divide_up<int64_t>(count, threads), 1 << 24)), threads, 0};
@@ -52,17 +39,6 @@ __device__ __forceinline__ void for_each_item(int64_t count, Visit&& visit) {
   const int64_t step = int64_t{gridDim.x} * blockDim.x;
 #pragma unroll 1
   for (int64_t item = int64_t{blockIdx.x} * blockDim.x + threadIdx.x; item < count; item += step) visit(item);
-}
-
-__device__ __forceinline__ uint32_t* dynamic_shared_memory() {
-  extern __shared__ __align__(16) uint32_t dynamic_words[];
-  return dynamic_words;
-}
-
-__device__ __forceinline__ uint32_t dynamic_shared_bytes() {
-  uint32_t bytes;
-  asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(bytes));
-  return bytes;
 }
 
 __device__ __forceinline__ void atomic_add_64(uint64_t* target, uint64_t amount) {

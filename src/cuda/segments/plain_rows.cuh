@@ -32,7 +32,7 @@ __device__ __forceinline__ void for_each_row(const job& work, const Slices& slic
   constexpr int in_flight = Width == 1 ? 8 : 4;
   const auto slice_step = static_cast<uint32_t>(work.terms.values.steps[1]);
   // One number, or the compiler would add up its parts again for each row.
-  asm("" : "+l"(origin));
+  make_opaque(origin);
   const uint32_t last = static_cast<uint32_t>(work.shape.length) - 1;
   if constexpr (Width == 1 && std::is_same_v<Slices, unweighted_slices>) {
     if (slices.listed == nullptr) {
@@ -159,7 +159,7 @@ __device__ __forceinline__ uint32_t finish_plain_rows(const job& work, const sho
                                                       const Slices& slices, const Row& empty) {
   using stored = typename Row::stored;
   // So that the caller works its item out afresh, and keeps none of this one in registers meanwhile.
-  asm volatile("" : "+r"(block));
+  make_opaque(block);
   const short_item<Row::width> item(work, plan, groups, block);
   uint32_t keys = item.finish_empty_keys();
   const std::byte* const origin = work.terms.values.address({item.outer, 0, item.inner});
