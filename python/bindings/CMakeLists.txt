@@ -24,8 +24,11 @@ nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE STABLE_ABI
   scatter.cpp
   xla_call.cpp
   xla_handlers.cpp
-  torch_kernel.cpp)
-target_link_libraries(_core PRIVATE samebits)
+  torch_abi.cpp
+  torch_gates.cpp
+  torch_kernel.cpp
+  torch_shortcuts.cpp)
+target_link_libraries(_core PRIVATE samebits ${CMAKE_DL_LIBS})
 target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(_core PRIVATE SAMEBITS_VERSION="${PROJECT_VERSION}")
 target_compile_options(_core PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O2>)

@@ -41,6 +41,13 @@ void set_scratch_limit(nb::handle bytes) {
 
 void set_threads(nb::handle count) { set_num_threads(int_from(count, "the number of threads")); }
 
+// PyTorch's dispatcher calls the library on threads that Python may never have seen.
+void reclaim_memory() {
+  const held_gil resumed;
+  const nb::gil_scoped_acquire locked;
+  empty_library_caches();
+}
+
 std::string describe_device(int device) {
   return (device < 0 ? context::cpu() : context::cuda(nullptr, device)).description();
 }
@@ -54,7 +61,7 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate_error);
   find_python_helpers();
-  samebits::detail::set_memory_reclaimer(empty_library_caches);
+  samebits::detail::set_memory_reclaimer(reclaim_memory);
 
   module.attr("version") = SAMEBITS_VERSION;
   module.def("built_with_cuda", samebits::built_with_cuda);
@@ -81,5 +88,6 @@ NB_MODULE(_core, module) {
   bind_reduce(module);
   bind_scatter(module);
   bind_xla_handlers(module);
+  bind_torch_gates(module);
   bind_torch_kernel(module);
 }

@@ -15,6 +15,7 @@ void bind_histogram(nb::module_& module);
 void bind_reduce(nb::module_& module);
 void bind_scatter(nb::module_& module);
 void bind_xla_handlers(nb::module_& module);
+void bind_torch_gates(nb::module_& module);
 void bind_torch_kernel(nb::module_& module);
 
 // Turning lists and options into numbers rounds too, before the library is reached.

@@ -1,28 +1,19 @@
-// Calls for kernels that lie below PyTorch's autograd and tracers. Those layers have seen the call
-// already, so these ask nothing about gradients and count no write. They never wait for a GPU.
+#include "torch_kernel.hpp"
+
 #include "array_call.hpp"
-#include "device_array.hpp"
 #include "module.hpp"
 #include "options.hpp"
 
 namespace samebits::python {
 namespace {
 
-// As `Indices` in samebits/torch/_switch/engine.py numbers them.
-enum class index_rule : std::uint8_t { from_start, from_either_end, drop_bad };
-
 // The first tensor names the device. The others must be there too.
 class kernel_call {
  public:
   kernel_call(nb::handle first, nb::handle stream)
       : first_(import_array(first, "a tensor", role::constant)),
-        where_(first_.device < 0 ? context::cpu()
-                                 : context::cuda(static_cast<CUstream_st*>(PyLong_AsVoidPtr(stream.ptr())),
-                                                 first_.device)) {
-    where_.set_scratch_limit(settings.scratch_limit);
-    if (first_.device >= 0) where_.set_allocator(first_.from.allocator());
-    detail::force_strategy(where_, settings.forced_strategy);
-  }
+        where_(kernel_context(first_.device, static_cast<CUstream_st*>(PyLong_AsVoidPtr(stream.ptr())),
+                              first_.device < 0 ? nullptr : first_.from.allocator())) {}
 
   const context& where() const { return where_; }
   const mutable_array_view& first() const { return first_.view; }
@@ -52,26 +43,60 @@ class kernel_call {
   std::vector<nb::object> owners_;
 };
 
-void scatter_in_kernel(nb::handle out, nb::handle axis, nb::handle index_tensor, nb::handle values_tensor,
-                       nb::handle reduce, nb::handle accumulate, nb::handle rule_number, nb::handle gather,
-                       nb::handle weights, nb::handle stream) {
+void update_in_kernel(nb::handle out, nb::handle axis, nb::handle index_tensor, nb::handle values_tensor,
+                      nb::handle way, nb::handle reduce, nb::handle indices, nb::handle gather,
+                      nb::handle weights, nb::handle stream) {
   kernel_call call(out, stream);
   const array_view index = call.view(index_tensor, "index");
   const array_view values = call.view(values_tensor, "values");
-  const auto rule = static_cast<index_rule>(int_from(rule_number, "indices"));
-  scatter_options options{.reduce = reduction_from(reduce),
-                          .axis = int_from(axis, "dim"),
-                          .accumulate = flag_from(accumulate),
-                          .on_bad_index = rule == index_rule::drop_bad ? bad_index::drop : bad_index::raise};
-  options.gather = call.view_if_given(gather, "gather");
-  options.weights = call.view_if_given(weights, "weights");
-  // PyTorch gives 0 for the mean of nothing.
-  if (options.reduce == reduction::mean && !options.accumulate) options.fill = 0.0;
-
+  const update_options how{static_cast<update_way>(nb::cast<int>(way)),
+                           reduction_from(reduce),
+                           int_from(axis, "dim"),
+                           static_cast<index_rule>(nb::cast<int>(indices)),
+                           call.view_if_given(gather, "gather"),
+                           call.view_if_given(weights, "weights")};
   const released_gil unlocked;
-  detail::scatter_by_rules(
-      call.where(), values, index, call.first(), options,
-      {.negatives_count_from_end = rule == index_rule::from_either_end, .asserts = call.where().is_cuda()});
+  update(call.where(), values, index, call.first(), how);
+}
+
+void reduce_in_kernel(nb::handle out, nb::handle operation, nb::handle x_tensor, nb::handle weights,
+                      nb::handle stream) {
+  kernel_call call(out, stream);
+  const array_view x = call.view(x_tensor, "x");
+  const reduction chosen = reduction_from(operation);
+  const reduce_options options{.weights = call.view_if_given(weights, "weights")};
+  const released_gil unlocked;
+  reduce(call.where(), chosen, x, call.first(), options);
+}
+
+void join_index(nb::handle joint, nb::handle earlier_tensor, nb::handle index, nb::handle length,
+                nb::handle step, nb::handle counts_from_end, nb::handle stream) {
+  kernel_call call(joint, stream);
+  const detail::indexed_axis axis{call.view(index, "index"), nb::cast<std::int64_t>(length),
+                                  nb::cast<std::int64_t>(step), flag_from(counts_from_end)};
+  const std::optional<array_view> earlier = call.view_if_given(earlier_tensor, "earlier");
+  const released_gil unlocked;
+  detail::join_index(call.where(), axis, earlier, call.first());
+}
+
+void count_in_scaled_bins(nb::handle counts, nb::handle x_tensor, nb::handle low, nb::handle high,
+                          nb::handle stream) {
+  kernel_call call(counts, stream);
+  const array_view x = call.view(x_tensor, "x");
+  const std::array limits{nb::cast<double>(low), nb::cast<double>(high)};
+  const released_gil unlocked;
+  detail::count_in_scaled_bins(call.where(), x, limits[0], limits[1], call.first());
+}
+
+void add_at_winners(nb::handle out, nb::handle values_tensor, nb::handle winners_tensor,
+                    nb::handle reach_list, nb::handle stream) {
+  kernel_call call(out, stream);
+  const array_view values = call.view(values_tensor, "values");
+  const array_view winners = call.view(winners_tensor, "winners");
+  extents reaches;
+  for (const nb::handle reach : reach_list) reaches.push_back(nb::cast<std::int64_t>(reach));
+  const released_gil unlocked;
+  detail::add_at_winners(call.where(), values, winners, reaches, call.first());
 }
 
 void scatter_separably(nb::handle out, nb::handle values_tensor, nb::handle table_list, nb::handle stream) {
@@ -102,21 +127,83 @@ void trace_samples(nb::handle images, nb::handle points, nb::handle gradients, n
   detail::trace_samples(call.where(), given, taps, slopes);
 }
 
-// In the library's own memory, for work on this stream only.
-nb::object copy_in_kernel(nb::handle tensor, nb::handle stream) {
-  const kernel_call call(tensor, stream);
-  const buffer copy(call.where(), call.first().type(), call.first().shape());
-  detail::copy_array(call.where(), call.first(), copy.view());
-  return nb::cast(new device_array{call.where(), copy}, nb::rv_policy::take_ownership);
+// Lasts as long as the process. Its arguments are the kind of error that the library found, and the message.
+nb::handle declined;
+
+[[noreturn]] void decline(PyObject* kind, const std::string& message) {
+  PyErr_SetObject(declined.ptr(), nb::make_tuple(nb::handle(kind), message.c_str()).ptr());
+  throw nb::python_error();
+}
+
+// What the library refuses, before it writes anything, is a call that the kernel declines.
+template <auto Function, class... Arguments>
+void declining(Arguments... arguments) {
+  try {
+    Function(arguments...);
+  } catch (const detail::bad_index_error& error) {
+    decline(PyExc_IndexError, error.array + error.element + error.range);
+  } catch (const type_error& error) {
+    decline(PyExc_TypeError, error.what());
+  } catch (const value_error& error) {
+    decline(PyExc_ValueError, error.what());
+  }
+}
+
+template <auto Function>
+void bind_kernel(nb::module_& module, const char* name) {
+  [&]<class... Arguments>(void (*)(Arguments...)) {
+    bind_function(module, name, declining<Function, Arguments...>);
+  }(Function);
 }
 
 }  // namespace
 
+context kernel_context(int device, CUstream_st* stream, std::shared_ptr<scratch_allocator> allocator) {
+  context where = device < 0 ? context::cpu() : context::cuda(stream, device);
+  where.set_scratch_limit(settings.scratch_limit);
+  where.set_allocator(std::move(allocator));
+  detail::force_strategy(where, settings.forced_strategy);
+  return where;
+}
+
+void update(const context& where, const array_view& values, const array_view& index,
+            const mutable_array_view& out, const update_options& how) {
+  const detail::index_rules rules{.negatives_count_from_end = how.indices == index_rule::from_either_end,
+                                  .asserts = where.is_cuda() && how.indices != index_rule::checked &&
+                                             how.indices != index_rule::drop_bad};
+  if (how.way == update_way::write) {
+    detail::write_by_rules(where, values, index, out, how.axis, rules);
+  } else if (how.way == update_way::wrapping_add) {
+    detail::add_wrapping(where, values, index, out, how.axis, rules);
+  } else if (how.way == update_way::without_old) {
+    detail::scatter_without_old(where, values, index, out, how.reduce, how.axis, rules);
+  } else {
+    scatter_options options{
+        .reduce = how.reduce,
+        .axis = how.axis,
+        .gather = how.gather,
+        .accumulate = how.way == update_way::with_old,
+        .on_bad_index = how.indices == index_rule::drop_bad ? bad_index::drop : bad_index::raise,
+        .weights = how.weights};
+    if (how.reduce == reduction::mean && !options.accumulate) options.fill = 0.0;
+    detail::scatter_by_rules(where, values, index, out, options, rules);
+  }
+  if (how.indices == index_rule::checked) where.wait();
+}
+
 void bind_torch_kernel(nb::module_& module) {
-  bind_function(module, "scatter_in_kernel", scatter_in_kernel);
-  bind_function(module, "scatter_separably", scatter_separably);
-  bind_function(module, "trace_samples", trace_samples);
-  bind_function(module, "copy_in_kernel", copy_in_kernel);
+  declined = PyErr_NewExceptionWithDoc(
+      "samebits._core.Declined",
+      "A kernel does not take a call, and has written nothing. Its arguments are a kind of error, and why.",
+      nullptr, nullptr);
+  module.attr("Declined") = declined;
+  bind_kernel<update_in_kernel>(module, "update_in_kernel");
+  bind_kernel<reduce_in_kernel>(module, "reduce_in_kernel");
+  bind_kernel<join_index>(module, "join_index");
+  bind_kernel<count_in_scaled_bins>(module, "count_in_scaled_bins");
+  bind_kernel<add_at_winners>(module, "add_at_winners");
+  bind_kernel<scatter_separably>(module, "scatter_separably");
+  bind_kernel<trace_samples>(module, "trace_samples");
 }
 
 }  // namespace samebits::python

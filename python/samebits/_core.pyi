@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, final
 
 import numpy as np
@@ -52,7 +52,13 @@ Accumulator: Any
 Histogram: Any
 
 def make_accumulator(
-    shape: Sequence[int], dtype: DType, reduce: Reduction, device: int, ddof: int, /
+    shape: Sequence[int],
+    dtype: DType,
+    reduce: Reduction,
+    device: int,
+    ddof: int,
+    weight_dtype: DType = None,
+    /,
 ) -> Any: ...
 def make_cells(shape: Sequence[int], dtype: DType, exponent: int | None, device: int, /) -> CellMemory: ...
 def make_histogram(edges: list[NDArray[np.float64]], device: int, /) -> Any: ...
@@ -112,18 +118,45 @@ def group_by(
     skip_nan: bool,
     /,
 ) -> list[Array]: ...
-def scatter_in_kernel(
+
+class Declined(Exception): ...
+
+def load_torch(folder: str, /) -> None: ...
+def add_gate(
+    namespace: str,
+    overload: str,
+    key: int,
+    arguments: int,
+    original: object,
+    in_python: object,
+    /,
+) -> int: ...
+def announce_first_calls(function: Callable[[], None], /) -> None: ...
+def open_gates() -> None: ...
+def close_gates() -> None: ...
+def shortcut_calls() -> dict[int, int]: ...
+def update_in_kernel(
     out: Array,
     dim: int,
     index: Array,
     values: Array,
+    way: int,
     reduce: Reduction,
-    accumulate: bool,
     indices: int,
     gather: Array | None,
     weights: Array | None,
     stream: int,
     /,
+) -> None: ...
+def reduce_in_kernel(
+    out: Array, reduce: Reduction, x: Array, weights: Array | None, stream: int, /
+) -> None: ...
+def join_index(
+    joint: Array, earlier: Array | None, index: Array, length: int, step: int, from_end: bool, stream: int, /
+) -> None: ...
+def count_in_scaled_bins(counts: Array, x: Array, low: float, high: float, stream: int, /) -> None: ...
+def add_at_winners(
+    out: Array, values: Array, winners: Array, reaches: Sequence[int], stream: int, /
 ) -> None: ...
 def scatter_separably(
     out: Array, values: Array, tables: Sequence[Sequence[Array]], stream: int, /
@@ -141,7 +174,6 @@ def trace_samples(
     stream: int,
     /,
 ) -> None: ...
-def copy_in_kernel(tensor: Array, stream: int, /) -> DeviceArray: ...
 def find_limits(sample: list[Array] | Array, axis: int, /) -> NDArray[Any]: ...
 def histogram(
     sample: list[Array] | Array,

@@ -8,12 +8,54 @@ import pkgutil
 from collections.abc import Callable, Iterator
 from typing import Any
 
+# The first and the last release whose C++ is known to be as torch_abi.hpp has it.
+KNOWN_LAYOUTS = (2, 9), (2, 16)
+
 PATHS = {
     # Streams and memory.
     "current_stream": "torch._C:_cuda_getCurrentRawStream",
     "current_device": "torch._C:_cuda_getDevice",
     "allocate": "torch._C:_cuda_cudaCachingAllocator_raw_alloc",
     "deallocate": "torch._C:_cuda_cudaCachingAllocator_raw_delete",
+    # Who is watching a call.
+    "is_jit_tracing": "torch._C:_is_tracing",
+    "dispatch_mode_count": "torch._C:_len_torch_dispatch_stack",
+    "dispatch_mode": "torch._C:_get_dispatch_mode",
+    "ModeKey": "torch._C:_TorchDispatchModeKey",
+    "has_function_mode": "torch._C:_is_torch_function_mode_enabled",
+    "has_transforms": "torch._C:_are_functorch_transforms_active",
+    "includes_key": "torch._C:_dispatch_tls_is_dispatch_key_included",
+    # The dispatcher.
+    "has_kernel": "torch._C:_dispatch_has_kernel",
+    "has_kernel_for": "torch._C:_dispatch_has_kernel_for_dispatch_key",
+    "parse_key": "torch._C:_dispatch_key_parse",
+    "without_autocast": "torch._C:_DisableAutocast",
+    "without_torch_function": "torch._C:DisableTorchFunction",
+    "call_overload": "torch._ops:OpOverload.__call__",
+    "call_operator": "torch._ops:OpOverloadPacket.__call__",
+    # Tensors.
+    "sparse_indices": "torch:Tensor._indices",
+    "sparse_values": "torch:Tensor._values",
+    "suggest_memory_format": "torch._prims_common:suggest_memory_format",
+    # Autograd.
+    "run_backward": "torch.autograd:_engine_run_backward",
+    "next_node_number": "torch.autograd:_get_sequence_nr",
+    # The compiler.
+    "frames": "torch._C._dynamo:eval_frame",
+    "call_compiler": "torch._dynamo.output_graph:OutputGraph.call_user_compiler",
+    "GlobalStateSource": "torch._dynamo.source:GlobalStateSource",
+    "drop_compiled_code": "torch._dynamo:reset_code_caches",
+    "compile_fx": "torch._inductor.compile_fx:compile_fx",
+    "inductor_config": "torch._inductor:config",
+    "autograd_config": "torch._functorch:config",
+    "decompositions": "torch._inductor.decomposition:select_decomp_table",
+    "lowerings": "torch._inductor.lowering:lowerings",
+    "make_fallback": "torch._inductor.lowering:make_fallback",
+    "direct_calls": "torchgen.aoti.fallback_ops:inductor_fallback_ops",
+    "CustomGraphPass": "torch._inductor.custom_graph_pass:CustomGraphPass",
+    "hash_of_files": "torch._inductor.custom_graph_pass:get_hash_for_files",
+    "detect_fake_mode": "torch._guards:detect_fake_mode",
+    "call_package": "torch.export.pt2_archive._package:AOTICompiledModel.__call__",
     # Options.
     "set_flag": "torch._C:_set_deterministic_algorithms",
     "set_cudnn_benchmark": "torch._C:_set_cudnn_benchmark",
@@ -30,6 +72,10 @@ PATHS = {
 
 class MissingError(RuntimeError):
     """This PyTorch lacks one of the names."""
+
+
+def module_of(name: str) -> str:
+    return PATHS[name].partition(":")[0]
 
 
 def _place(name: str) -> tuple[Any, str]:
@@ -50,14 +96,60 @@ def __getattr__(name: str) -> Any:
     return globals().setdefault(name, getattr(*_place(name)))
 
 
-@contextlib.contextmanager
-def replaced(name: str, replace: Callable[[Any], Any]) -> Iterator[None]:
-    """Puts replace(PyTorch's own) in its place. This module goes on giving PyTorch's own."""
+def replace(name: str, replacement: Callable[[Any], Any]) -> Callable[[], None]:
+    """Puts replacement(PyTorch's own) in its place, and returns what undoes that.
+
+    This module goes on giving PyTorch's own.
+    """
     __getattr__(name)
     owner, attribute = _place(name)
     before = getattr(owner, attribute)
-    setattr(owner, attribute, replace(before))
+    setattr(owner, attribute, replacement(before))
+    return lambda: setattr(owner, attribute, before)
+
+
+@contextlib.contextmanager
+def replaced(name: str, replacement: Callable[[Any], Any]) -> Iterator[None]:
+    undo = replace(name, replacement)
     try:
         yield
     finally:
-        setattr(owner, attribute, before)
+        undo()
+
+
+def never_compile(function: Callable[..., Any], nor_its_calls: bool = True) -> None:
+    """Dynamo would trace a function that runs at a graph break. Unlike a wrapper, this costs a call nothing."""
+    with contextlib.suppress(MissingError, AttributeError):
+        frames = __getattr__("frames")
+        skip, usual = frames._FrameAction.SKIP, frames._FrameAction.DEFAULT
+        strategy = frames._FrameExecStrategy(skip, skip if nor_its_calls else usual)
+        frames.set_code_exec_strategy(function.__code__, strategy)
+
+
+def is_in_forward_mode(torch: Any) -> bool:
+    return bool(torch.autograd.forward_ad._current_level >= 0)
+
+
+def schema_of(overload: Any) -> Any:
+    return overload._schema
+
+
+def name_of(operator: Any) -> str:
+    """As "aten::add", for an operator or one of its overloads."""
+    return str(getattr(operator, "overloadpacket", operator)._qualified_op_name)
+
+
+def number_of(node: Any) -> int:
+    """Each thread numbers the nodes of autograd's graph as it makes them."""
+    return int(node._sequence_nr())
+
+
+def needs_flag_off(node: Any) -> bool:
+    """Whether it is a backward pass that was compiled without the deterministic flag, and so refuses that."""
+    metadata = getattr(getattr(node, "_forward_cls", None), "metadata", None)
+    return getattr(metadata, "deterministic", None) is False
+
+
+def leave_to_dispatcher(node: Any) -> None:
+    """Has Inductor call a node's operator, and emit no code of its own for it."""
+    node.meta["should_fallback"] = True

@@ -9,6 +9,10 @@ void copy_array(const context& where, const array_view& from, const mutable_arra
   call(where).copy(from, to);
 }
 
+void zero_dense(const context& where, const mutable_array_view& dense) {
+  if (dense.size() > 0) where._engine().zero(dense.data(), dense.size() * size_of(dense.type()));
+}
+
 void wait_for_every_stream(const context& where) { where._engine().wait_for_every_stream(); }
 
 void note_zeroed_output(const context& where, const void* data) {

@@ -37,6 +37,33 @@ void scatter_by_rules(const context& where, const array_view& values, const give
                       const mutable_array_view& out, const scatter_options& options,
                       const index_rules& rules);
 
+// The next three change only the bins that `index` names. Here the last element that names a bin wins.
+void write_by_rules(const context& where, const array_view& values, const array_view& index,
+                    const mutable_array_view& out, int axis, const index_rules& rules);
+
+// For integers of 32 or 64 bits.
+void add_wrapping(const context& where, const array_view& values, const array_view& index,
+                  const mutable_array_view& out, int axis, const index_rules& rules);
+
+// A scatter in which the old values take no part.
+void scatter_without_old(const context& where, const array_view& values, const array_view& index,
+                         const mutable_array_view& out, reduction reduce, int axis, const index_rules& rules);
+
+struct indexed_axis {
+  array_view index;
+  std::int64_t length;
+  std::int64_t step;
+  bool counts_from_end;
+};
+
+// joint = earlier + index * step, in int64. It is negative where the index is bad, or `earlier` is negative.
+void join_index(const context& where, const indexed_axis& axis, const std::optional<array_view>& earlier,
+                const mutable_array_view& joint);
+
+// PyTorch's histc, for floats, in float32 or wider. If the limits are equal it waits, and takes the data's.
+void count_in_scaled_bins(const context& where, const array_view& x, double low, double high,
+                          const mutable_array_view& counts);
+
 // Along one axis, place p takes position sources[t] with weights[t], for t from starts[p] to starts[p + 1]
 // - 1. The positions are int32, and trusted. Weights are float32, or float64 for float64 values.
 struct tap_table {
@@ -49,6 +76,12 @@ struct tap_table {
 // rounded product of its axes' weights. Its product with the value, and the sums, are exact.
 void scatter_separably(const context& where, const array_view& values, std::span<const tap_table> tables,
                        const mutable_array_view& out);
+
+// The backward pass of max pooling. `values` and the int64 `winners` are dense arrays of outer x one axis for
+// each reach x inner, and `out` is outer x places x inner. Windows that are further apart along an axis than
+// its reach must have different winners.
+void add_at_winners(const context& where, const array_view& values, const array_view& winners,
+                    const extents& reaches, const mutable_array_view& out);
 
 // Images x channels x two or three axes, sampled at images x points x coordinates as by PyTorch's
 // grid_sample.
@@ -104,6 +137,8 @@ void find_limits(const context& where, const array_view& x, const mutable_array_
 
 // Between any layouts in the context's memory, and to any type that `max` can give.
 void copy_array(const context& where, const array_view& from, const mutable_array_view& to);
+
+void zero_dense(const context& where, const mutable_array_view& dense);
 
 void clear_cells(const context& where, const cells_view& cells);
 

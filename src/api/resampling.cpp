@@ -1,4 +1,4 @@
-// The transposes of resizing and sampling images.
+// The transposes of resizing, pooling and sampling images.
 #include "api/call.hpp"
 #include "api/checks.hpp"
 #include "api/columns.hpp"
@@ -84,6 +84,29 @@ void run_separable(const context& where, const array_view& values, std::span<con
 }
 
 template <class Stored>
+void run_winners(const context& where, const array_view& values, const array_view& winners,
+                 const extents& reaches, const mutable_array_view& out) {
+  const int rank = reaches.size();
+  const extents& shape = values.shape();
+  require_32_bits(values.size(), "the windows");
+  const call running(where);
+  winners_task<Stored> step{};
+  step.values = dense<Stored>(running, values, "values", shape);
+  step.winners = dense<int64_t>(running, winners, "winners", shape);
+  step.places = out.shape()[1];
+  step.out = dense<Stored>(running, out, "out", {shape[0], step.places, shape[rank + 1]});
+  zero_dense(where, out);
+  if (values.size() == 0) return;
+  step.inner = fast_divisor(shape[rank + 1]);
+  for (int axis = 0; axis < rank; ++axis) {
+    step.lengths[3 - rank + axis] = fast_divisor(shape[axis + 1]);
+    step.reaches[3 - rank + axis] =
+        static_cast<int32_t>(std::clamp<int64_t>(reaches[axis], 0, shape[axis + 1]));
+  }
+  running.for_each(values.size(), step);
+}
+
+template <class Stored>
 void run_sampling(const context& where, const sampled_images& given, const std::optional<point_taps>& taps,
                   const std::optional<mutable_array_view>& slopes) {
   const extents& shape = given.images.shape();
@@ -137,6 +160,15 @@ void scatter_separably(const context& where, const array_view& values, std::span
   require_rank(out, "out", values.rank());
   with_float_type(out.type(),
                   [&]<class Stored>(Stored) { run_separable<Stored>(where, values, tables, out); });
+}
+
+void add_at_winners(const context& where, const array_view& values, const array_view& winners,
+                    const extents& reaches, const mutable_array_view& out) {
+  if (reaches.size() > 3) throw value_error("there may be at most three reaches");
+  require_rank(values, "values", reaches.size() + 2);
+  require_rank(out, "out", 3);
+  with_float_type(out.type(),
+                  [&]<class Stored>(Stored) { run_winners<Stored>(where, values, winners, reaches, out); });
 }
 
 void trace_samples(const context& where, const sampled_images& given, const std::optional<point_taps>& taps,

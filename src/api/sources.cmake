@@ -17,6 +17,7 @@ samebits_add_together(api.cpp
   api/grouping.cpp
   api/histogram.cpp
   api/index_keys.cpp
+  api/indexing.cpp
   api/products.cpp
   api/reduce.cpp
   api/resampling.cpp

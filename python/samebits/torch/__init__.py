@@ -1,6 +1,6 @@
 """Exact sums for PyTorch: a switch for a whole program, and functions to call one by one.
 
-`exact` replaces PyTorch's own scatters. Each function has the signature of its namesake in `torch` and is a
+`exact` replaces PyTorch's own _scatters. Each function has the signature of its namesake in `torch` and is a
 custom operator in `torch.ops.samebits`, so it works with autograd, `torch.compile` and deterministic mode.
 """
 
@@ -12,7 +12,9 @@ from torch import Tensor
 from samebits._libraries import refuse_tangent
 from samebits.torch import _calls
 from samebits.torch._distributed import all_reduce
+from samebits.torch._kernels import scatters as _scatters
 from samebits.torch._operators import CALLS as _CALLS
+from samebits.torch._operators import raising as _raising
 from samebits.torch._switch import Report, disable, enable, exact
 
 __all__ = [
@@ -68,6 +70,7 @@ def mean(
     return _CALLS["mean"](input, _reduced_dims(input, dim), keepdim, dtype or input.dtype)
 
 
+@_raising
 def index_add(
     input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: float = 1, out: Tensor | None = None
 ) -> Tensor:
@@ -80,13 +83,8 @@ def index_add(
     """
     if isinstance(alpha, float) and not source.is_floating_point():
         raise TypeError(f"alpha is {alpha}, but must be an integer because source is {source.dtype}")
-    scaled = source if alpha == 1 else source * alpha
-    whole, index, scaled = _operand(input), _operand(index), _operand(scaled)
-    expected = _with_length(whole.shape, dim, index.numel())
-    if list(scaled.shape) != expected:
-        raise ValueError(
-            f"source has shape {tuple(source.shape)}, but input and index need {tuple(expected)}"
-        )
+    _refuse_tangents(input, source)
+    whole, index, scaled = _scatters.fit_slices(input, dim, index, source, alpha)
     result = _CALLS["index_add"](whole, dim, index, scaled)
     return _deliver(_without_axis(result, input), out)
 
@@ -99,10 +97,12 @@ def index_select(input: Tensor, dim: int, index: Tensor, *, out: Tensor | None =
     >>> x.grad
     tensor([0., 3.])
     """
-    result = _CALLS["index_select"](_operand(input), dim, _operand(index))
+    _refuse_tangents(input)
+    result = _CALLS["index_select"](_scatters.with_axis(input), dim, _scatters.with_axis(index))
     return _deliver(_without_axis(result, input), out)
 
 
+@_raising
 def scatter_reduce(
     input: Tensor,
     dim: int,
@@ -121,20 +121,13 @@ def scatter_reduce(
     >>> scatter_reduce(torch.full((3,), 9.0), 0, index, src, "mean", include_self=False)
     tensor([1.5000, 9.0000, 6.0000])
     """
-    whole, index, src = _operand(input), _operand(index), _operand(src)
-    if index.numel() == 0:
-        index = index.new_empty(_with_length(whole.shape, dim, 0), dtype=torch.int64)
-        src = src.flatten()[:0].view(index.shape)
-    _check_index_fits(index, whole, src, dim)
-    if src.shape != index.shape:
-        src = src[tuple(slice(length) for length in index.shape)]
-    reached = _with_length(index.shape, dim, whole.shape[dim])
-    if reached == list(whole.shape):
-        result = _CALLS["scatter_reduce"](whole, dim, index, src, reduce, include_self)
-    else:
-        corner = tuple(slice(length) for length in reached)
-        result = whole.clone()
-        result[corner] = _CALLS["scatter_reduce"](whole[corner], dim, index, src, reduce, include_self)
+    _refuse_tangents(input, src)
+    whole = _scatters.with_axis(input)
+    reached, index, src = _scatters.fit_elements(whole, dim, index, src)
+    result = _CALLS["scatter_reduce"](reached, dim, index, src, reduce, include_self)
+    if reached.shape != whole.shape:
+        part, result = result, whole.clone()
+        _scatters.corner(result, list(part.shape)).copy_(part)
     return _deliver(_without_axis(result, input), out)
 
 
@@ -164,22 +157,13 @@ def histc(
     return _deliver(_CALLS["histc"](input.detach(), bins, min, max), out)
 
 
-def _operand(x: Tensor) -> Tensor:
-    """PyTorch indexes a tensor without axes as if it had one."""
-    refuse_tangent(torch, x, "an argument")
-    return x if x.dim() else x.unsqueeze(0)
+def _refuse_tangents(*tensors: Tensor) -> None:
+    for x in tensors:
+        refuse_tangent(torch, x, "an argument")
 
 
 def _without_axis(result: Tensor, input: Tensor) -> Tensor:
     return result if input.dim() else result.squeeze(0)
-
-
-def _with_length(shape: torch.Size, dim: int, length: int) -> list[int]:
-    if not -len(shape) <= dim < len(shape):
-        raise IndexError(f"dim is {dim}, but must be from {-len(shape)} to {len(shape) - 1}")
-    lengths = list(shape)
-    lengths[dim] = length
-    return lengths
 
 
 def _reduced_dims(input: Tensor, dim: int | Sequence[int] | None) -> list[int]:
@@ -191,18 +175,6 @@ def _reduced_dims(input: Tensor, dim: int | Sequence[int] | None) -> list[int]:
     if len({each % rank for each in given}) < len(given):
         raise ValueError(f"dim is {dim}, which names a dimension twice")
     return [each % rank for each in given] if given and input.dim() else list(range(input.dim()))
-
-
-def _check_index_fits(index: Tensor, input: Tensor, src: Tensor, dim: int) -> None:
-    if index.dim() == input.dim() == src.dim():
-        across = _with_length(index.shape, dim, 0)
-        axes = range(index.dim())
-        if all(index.shape[axis] <= src.shape[axis] and across[axis] <= input.shape[axis] for axis in axes):
-            return
-    raise ValueError(
-        f"index has shape {tuple(index.shape)}, but must fit within src {tuple(src.shape)} "
-        f"and, apart from dim {dim}, within input {tuple(input.shape)}"
-    )
 
 
 def _deliver(result: Tensor, out: Tensor | None) -> Tensor:

@@ -1,32 +1,40 @@
 """How the functions reach their operators. PyTorch's way costs more than a small scatter does."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from samebits import _torch_private as private
 from samebits.torch import _gradients, _operators
 
 _PLAIN_TYPES = (Tensor, torch.nn.Parameter)
-_native = torch._C
-_PRE_DISPATCH = _native.DispatchKey.PreDispatch
+_PRE_DISPATCH = torch.DispatchKey.PreDispatch
 
 
 def _is_watched() -> bool:
     """Whether a compiler, a tracer, a mode or a transform must see the operator."""
-    return bool(
-        torch.compiler.is_compiling()
-        or _native._len_torch_dispatch_stack()
-        or _native._is_torch_function_mode_enabled()
-        or _native._are_functorch_transforms_active()
-        or _native._is_tracing()
-        or _native._dispatch_tls_is_dispatch_key_included(_PRE_DISPATCH)
-    )
+    try:
+        return bool(
+            torch.compiler.is_compiling()
+            or private.dispatch_mode_count()
+            or private.has_function_mode()
+            or private.has_transforms()
+            or private.is_jit_tracing()
+            or private.includes_key(_PRE_DISPATCH)
+        )
+    except private.MissingError as error:
+        warnings.warn(f"samebits.torch's functions take a slower way: {error}", stacklevel=1)
+        return True
 
 
 def _caller(name: str) -> Callable[..., Tensor]:
-    operator, forward = getattr(torch.ops.samebits, name).default, _operators.FORWARDS[name][0]
+    operator, forward = (
+        getattr(torch.ops.samebits, name).default,
+        _operators.raising(_operators.FORWARDS[name][0]),
+    )
     save, backward = _gradients.RULES[name]
 
     def record(ctx: Any, *args: Any) -> Tensor:

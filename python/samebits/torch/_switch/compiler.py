@@ -2,16 +2,16 @@
 
 import contextlib
 import functools
-import importlib
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
 from typing import Any
+from unittest import mock
 
 import torch
-import torch._dynamo
-from torch._dynamo.output_graph import OutputGraph
-from torch._dynamo.source import GlobalStateSource
 
+from samebits import _torch_private as private
 from samebits.torch._switch import tally
+from samebits.torch._switch.foreign import PACKAGE_MARK
 
 
 def _guard_on_switch(was_on: bool) -> Any:
@@ -19,7 +19,24 @@ def _guard_on_switch(was_on: bool) -> Any:
         code = [f"samebits_switch_is_on() == {was_on}"]
         builder.add_python_lambda_leaf_guard_to_root(code, code, {"samebits_switch_is_on": tally.is_on})
 
-    return GlobalStateSource().make_guard(samebits_switch)
+    return private.GlobalStateSource().make_guard(samebits_switch)
+
+
+def guard_compiled_code() -> None:
+    """From now on, compiled code runs only on the side of the switch on which it was compiled."""
+
+    def guarding(call_compiler: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(call_compiler)
+        def call_compiler_for_switch(graph: Any, *args: Any, **options: Any) -> Any:
+            graph.guards.add(_guard_on_switch(tally.is_on()))
+            return call_compiler(graph, *args, **options)
+
+        return call_compiler_for_switch
+
+    # What was compiled so far has no such guard.
+    private.drop_compiled_code()
+    _guard_on_switch(False)
+    private.replace("call_compiler", guarding)
 
 
 def _if_known(config: object, option: str) -> dict[str, object]:
@@ -27,48 +44,66 @@ def _if_known(config: object, option: str) -> dict[str, object]:
     return {option: True} if hasattr(config, option) else {}
 
 
+def _note_flex_attention(model: Any) -> None:
+    """Its backward pass adds with atomics into a tensor that the score's function reads."""
+    graphs = [module.graph for module in model.modules() if hasattr(module, "graph")]
+    for node in (node for graph in graphs for node in graph.nodes):
+        if node.target is getattr(torch.ops.higher_order, "flex_attention", None):
+            read = [x.meta.get("example_value") for x in node.args[7] if isinstance(x, torch.fx.Node)]
+            if torch.is_grad_enabled() and any(getattr(x, "requires_grad", False) for x in read):
+                advice = "Its score_mod reads a tensor that requires grad. Use `samebits run`, or pass that as the attn_mask of scaled_dot_product_attention."
+                tally.note_remaining("flex_attention", advice)
+
+
 @contextlib.contextmanager
-def _inductor_rewrites_scatters() -> Iterator[None]:
-    """Wraps Inductor's entry, which calls itself again once the caller's own options are in force."""
-    from torch._functorch import config as autograd_config
-    from torch._inductor import config
+def _inductor_set_up(patches: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Gives the caller's own options for Inductor, with ours."""
+    from samebits.torch._switch.graph_pass import DISPATCHED, ExactScatters
 
-    from samebits.torch._switch.graph_pass import ExactScatters
-
-    entry: Any = importlib.import_module("torch._inductor.compile_fx")
-    compile_fx = entry.compile_fx
-
-    @functools.wraps(compile_fx)
-    def compile_exactly(*args: Any, **options: Any) -> Any:
-        # The joint graph holds both passes, and the identity of a pass is part of every cache's key.
-        settings: dict[str, object] = {"joint_custom_post_pass": ExactScatters(config.joint_custom_post_pass)}
-        # Otherwise timings choose how a reduction is split, and so two processes may round differently. The
-        # backward pass must be compiled now to see that option.
-        with (
-            config.patch(settings | _if_known(config, "deterministic")),
-            autograd_config.patch(_if_known(autograd_config, "force_non_lazy_backward_lowering")),
-        ):
-            return compile_fx(*args, **options)
-
-    entry.compile_fx = compile_exactly
-    try:
-        yield
-    finally:
-        entry.compile_fx = compile_fx
+    config, autograd_config = private.inductor_config, private.autograd_config
+    # The joint graph holds both passes, and the identity of a pass is part of every cache's key.
+    earlier = patches.get("joint_custom_post_pass", config.joint_custom_post_pass)
+    ours: dict[str, Any] = {"joint_custom_post_pass": ExactScatters(earlier)}
+    # Otherwise timings choose how a reduction is split, and so two processes may round differently.
+    ours |= _if_known(config, "deterministic")
+    if "aot_inductor.package" in patches:
+        metadata = patches.get("aot_inductor.metadata", config.aot_inductor.metadata)
+        ours["aot_inductor.metadata"] = {**metadata, PACKAGE_MARK: "on"}
+    with (
+        # The backward pass must be compiled now to see those options.
+        autograd_config.patch(_if_known(autograd_config, "force_non_lazy_backward_lowering")),
+        config.patch(ours),
+        mock.patch.dict(private.direct_calls),
+    ):
+        # A wrapper in C++ calls the operators in this table past the dispatcher.
+        for operator in DISPATCHED:
+            private.direct_calls.pop(str(operator), None)
+        yield {name: value for name, value in patches.items() if name not in ours}
 
 
-@functools.cache
-def follow_the_switch() -> None:
-    """From now on, compiled code runs only on the side of the switch on which it was compiled."""
-    call_compiler = OutputGraph.call_user_compiler
+def rewrite_scatters() -> None:
+    """Wraps Inductor's entry, for the rest of the process."""
 
-    @functools.wraps(call_compiler)
-    def call_compiler_for_switch(graph: Any, *args: Any, **options: Any) -> Any:
-        is_on = tally.is_on()
-        graph.guards.add(_guard_on_switch(is_on))
-        with _inductor_rewrites_scatters() if is_on else contextlib.nullcontext():
-            return call_compiler(graph, *args, **options)
+    def rewriting(compile_fx: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(compile_fx)
+        def compile_exactly(model: Any, *args: Any, **options: Any) -> Any:
+            if not tally.is_on():
+                return compile_fx(model, *args, **options)
+            with contextlib.ExitStack() as changes:
+                try:
+                    from samebits.torch._switch.graph_pass import without_decomposed_sums
 
-    OutputGraph.call_user_compiler = call_compiler_for_switch
-    # What was compiled so far has no such guard.
-    torch._dynamo.reset_code_caches()
+                    patches = changes.enter_context(_inductor_set_up(options.get("config_patches") or {}))
+                    decompositions = without_decomposed_sums(options.get("decompositions"))
+                except private.MissingError as error:
+                    tally.note_gap("torch.compile", str(error))
+                else:
+                    options |= {"config_patches": patches, "decompositions": decompositions}
+                # With options of the caller's, it calls itself again.
+                if not options.get("config_patches") and "SAMEBITS_KERNELS" not in os.environ:
+                    _note_flex_attention(model)
+                return compile_fx(model, *args, **options)
+
+        return compile_exactly
+
+    private.replace("compile_fx", rewriting)

@@ -1,97 +1,218 @@
-"""Puts the rows' kernels into PyTorch's dispatcher, below autograd, and takes them out again."""
+"""Puts the rows' kernels into PyTorch's dispatcher, below autograd, once and for good.
+
+Other threads read the dispatcher's tables without a lock, so to take a kernel out again could crash them. Over each
+of PyTorch's kernels stands a gate in C++ (torch_gates.cpp), which calls ours only while the switch is on. For a
+PyTorch whose C++ is not known, ours stands there itself.
+"""
 
 import contextlib
+import copy
 import functools
-import importlib
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
 
-from samebits.torch._switch import embeddings, histograms, indexing, scatters, tally, unreplaced, vision
-from samebits.torch._switch.engine import REFUSALS
+from samebits import _core
+from samebits import _torch_private as private
+from samebits.torch._kernels import ctc, embeddings, histograms, indexing, ordered, scatters, sparse
+from samebits.torch._kernels.engine import Declined
+from samebits.torch._kernels.rows import Kernel, Row, never, rounds
+from samebits.torch._kernels.vision import losses, sampling, separable, winners
+from samebits.torch._switch import report, tally
 from samebits.torch._switch.options import REFUSAL, flag_lifted
-from samebits.torch._switch.rows import Kernel, Row
 
-ROWS = (*scatters.ROWS, *indexing.ROWS, *embeddings.ROWS, *histograms.ROWS, *vision.ROWS, *unreplaced.ROWS)
+_MODULES = (
+    scatters,
+    indexing,
+    embeddings,
+    histograms,
+    ordered,
+    ctc,
+    sparse,
+    sampling,
+    separable,
+    winners,
+    losses,
+)
+ROWS: tuple[Row, ...] = (
+    *(row for module in _MODULES for row in module.ROWS),
+    # The flag refuses this only because it cannot fill the new memory.
+    Row("resize", {"resize_": None}, never, dispatch_keys=("QuantizedCPU",)),
+)
+# No tensor has this key, so a kernel that is registered for it runs only when a gate calls it.
+_SPARE_KEY = "TESTING_ONLY_GenericMode"
 
-
-def never_compile(function: Callable[..., Any]) -> None:
-    """Dynamo would trace a kernel that runs at a graph break. Unlike a wrapper, this costs a call nothing."""
-    frames = torch._C._dynamo.eval_frame
-    skip = frames._FrameAction.SKIP
-    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
-
-
-def _kernel(row: Row, exact: Kernel | None, original: Any) -> Kernel:
-    def kernel(keys: Any, /, *args: Any, **options: Any) -> Any:
-        if exact is not None:
-            try:
-                if row.takes_original:
-                    result = exact(*args, **options, original=functools.partial(original.call_boxed, keys))
-                else:
-                    result = exact(*args, **options)
-            except REFUSALS:
-                result = None
-            if result is not None:
-                tally.note_replaced(row.name)
-                return result
-        was_refused = False
-        try:
-            result = original.call_boxed(keys, *args, **options)
-        except RuntimeError as error:
-            if REFUSAL not in str(error):
-                raise
-            was_refused = True
-        if was_refused:
-            with flag_lifted():
-                result = original.call_boxed(keys, *args, **options)
-        # Only now, so that a call which is wrong gets PyTorch's error, and is not counted.
-        if (was_refused or not row.heeds_flag or args[0].is_cpu) and row.varies(*args, **options):
-            tally.note_remaining(row)
-        return result
-
-    never_compile(kernel)
-    return kernel
+# A library takes its kernels out when it is collected.
+_libraries: list[Any] = []
 
 
-def _has_kernel(name: str, key: str) -> bool:
-    return bool(
-        torch._C._dispatch_has_kernel(name) and torch._C._dispatch_has_kernel_for_dispatch_key(name, key)
-    )
-
-
-@functools.cache
-def _load_torchvision() -> None:
-    """A program may import it only after it has turned the switch on. One that fails to load runs nothing."""
-    with contextlib.suppress(ImportError, OSError, RuntimeError):
-        importlib.import_module("torchvision")
-
-
-def _add(row: Row, library: Any) -> None:
-    for overload, exact in row.overloads.items():
-        name = f"{row.namespace}::{overload}"
-        for key in row.dispatch_keys:
-            if _has_kernel(name, key):
-                kernel = _kernel(row, exact, torch.library.get_kernel(name, key))
-                library.impl(overload, kernel, key, with_keyset=True, allow_override=True)
+def _library(namespace: str, kind: str = "IMPL") -> Any:
+    _libraries.append(torch.library.Library(namespace, kind))
+    return _libraries[-1]
 
 
 @contextlib.contextmanager
-def kernels_replaced() -> Iterator[None]:
-    _load_torchvision()
-    libraries = {name: torch.library.Library(name, "IMPL") for name in {row.namespace for row in ROWS}}
-    registered_before = set(torch.library._impls)
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-            for row in ROWS:
-                _add(row, libraries[row.namespace])
+def _overriding_in_silence() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
         yield
-    finally:
-        for library in libraries.values():
-            shared = library._op_impls & registered_before
-            library._destroy()
-            # That also forgot the Python kernels that ours stood over, though they are back in force.
-            torch.library._impls.update(shared)
+
+
+@functools.cache
+def has_gates() -> bool:
+    first, last = private.KNOWN_LAYOUTS
+    try:
+        if not first <= tuple(map(int, torch.__version__.split(".")[:2])) <= last:
+            raise RuntimeError(f"PyTorch {torch.__version__} is newer than this samebits")
+        _core.load_torch(str(Path(torch.__file__).parent / "lib"))
+    except RuntimeError as error:
+        tally.warn(f"The switch works, but each operator that it replaces costs a call into Python: {error}.")
+        return False
+    # PyTorch warns of the first kernel that overrides another. From C++ no filter could catch that.
+    library = _library("samebits", "FRAGMENT")
+    library.define("_overridden() -> ()")
+    with _overriding_in_silence():
+        for _ in range(2):
+            library.impl("_overridden", lambda: None, _SPARE_KEY, allow_override=True)
+    return True
+
+
+def _unless_refused(original: Kernel, args: Any, options: Any) -> Any:
+    """None if the deterministic flag refuses the call, which it does before the call changes anything."""
+    try:
+        return original(*args, **options)
+    except RuntimeError as error:
+        if REFUSAL not in str(error):
+            raise
+    return None
+
+
+def _in_any_case(original: Kernel, *args: Any, **options: Any) -> Any:
+    result = _unless_refused(original, args, options)
+    if result is not None:
+        return result
+    with flag_lifted():
+        return original(*args, **options)
+
+
+def _copies(args: Any, options: Any) -> Any:
+    """Tensors that shared memory share their copy of it."""
+
+    def detached(x: Any) -> Any:
+        if isinstance(x, list | tuple):
+            return type(x)(map(detached, x))
+        return x.detach() if isinstance(x, Tensor) else x
+
+    return copy.deepcopy((detached(args), {name: detached(x) for name, x in options.items()}))
+
+
+def _leave_to_pytorch(row: Row, original: Kernel, args: Any, options: Any) -> Any:
+    if not row.sums(*args, **options):
+        result = _unless_refused(original, args, options)
+        if result is not None:
+            return result
+        if not rounds(args[0]):
+            return _in_any_case(original, *args, **options)
+    # A call that is wrong must get PyTorch's error and not be counted. So a strict switch tries it on copies.
+    if tally.is_strict() and not tally.is_allowed(row.name):
+        args, options = _copies(args, options)
+    result = _in_any_case(original, *args, **options)
+    tally.note_remaining(row.name, row.advice)
+    return result
+
+
+def _kernel(row: Row, exact: Kernel | None, originals: dict[Any, Any]) -> Kernel:
+    def call_original(keys: Any, /, *args: Any, **options: Any) -> Any:
+        return next(found for key, found in originals.items() if keys.has(key)).call_boxed(
+            keys, *args, **options
+        )
+
+    def kernel(keys: Any, /, *args: Any, **options: Any) -> Any:
+        original = functools.partial(call_original, keys)
+        if not tally.reports:
+            # The switch may come on meanwhile.
+            return _in_any_case(original, *args, **options)
+        # What the program has put above the dispatcher has seen the call, and must not see its steps.
+        with private.without_torch_function(), private.without_autocast():
+            if exact is not None:
+                extra = {"original": functools.partial(_in_any_case, original)} if row.takes_original else {}
+                try:
+                    result = exact(*args, **options, **extra)
+                except Declined:
+                    pass
+                else:
+                    if row.sums(*args, **options):
+                        tally.note_replaced(row.name)
+                    return result
+            return _leave_to_pytorch(row, original, args, options)
+
+    private.never_compile(kernel)
+    return kernel
+
+
+def overload_named(namespace: str, overload: str) -> Any:
+    name, _, form = overload.partition(".")
+    return getattr(getattr(getattr(torch.ops, namespace), name), form or "default")
+
+
+def _keys_of(row: Row, overload: str) -> list[str]:
+    name = f"{row.namespace}::{overload}"
+    return [
+        key for key in row.dispatch_keys if private.has_kernel(name) and private.has_kernel_for(name, key)
+    ]
+
+
+def _add(row: Row, overload: str, exact: Kernel | None, library: Any) -> None:
+    name, keys = f"{row.namespace}::{overload}", _keys_of(row, overload)
+    originals = {key: torch.library.get_kernel(name, key) for key in map(private.parse_key, keys)}
+    kernel = _kernel(row, exact, originals)
+    for key in [_SPARE_KEY] if has_gates() and keys else keys:
+        library.impl(overload, kernel, key, with_keyset=True, allow_override=True)
+    if has_gates() and keys:
+        arguments = len(private.schema_of(overload_named(row.namespace, overload)).arguments)
+        in_python = torch.library.get_kernel(name, private.parse_key(_SPARE_KEY))
+        for key, original in originals.items():
+            gate = _core.add_gate(row.namespace, overload, int(key), arguments, original, in_python)
+            report.gate_names[gate] = row.name
+
+
+def _has_floats(*args: Any, **_: Any) -> bool:
+    return any(isinstance(x, Tensor) and rounds(x) for x in args)
+
+
+def _successors(row: Row, missing: list[str]) -> Row:
+    """A later release may have renamed an overload, so any other of that operator's may be it."""
+    found = set()
+    for name in {overload.partition(".")[0] for overload in missing}:
+        operator = getattr(getattr(torch.ops, row.namespace), name, None)
+        found |= {
+            f"{name}.{form}".removesuffix(".default") for form in (operator.overloads() if operator else ())
+        }
+    unknown = found - {overload for each in (row, *ROWS) for overload in each.overloads}
+    advice = "This form is newer than samebits. Upgrade samebits."
+    return replace(row, overloads=dict.fromkeys(sorted(unknown)), sums=_has_floats, advice=advice)
+
+
+def _is_missing(row: Row, overload: str) -> bool:
+    if overload in row.optional or _keys_of(row, overload):
+        return False
+    # A build for the CPU alone has the operators, but none of their kernels for a GPU.
+    return "CPU" in row.dispatch_keys or not private.has_kernel(f"{row.namespace}::{overload}")
+
+
+def install(rows: Iterable[Row]) -> None:
+    has_gates()
+    for row in rows:
+        missing = [overload for overload in row.overloads if _is_missing(row, overload)]
+        library = _library(row.namespace)
+        with _overriding_in_silence():
+            for each in row, _successors(row, missing):
+                for overload, exact in each.overloads.items():
+                    _add(each, overload, exact, library)
+        if missing:
+            tally.note_gap(row.name, f"this PyTorch has no kernel for {row.namespace}::{missing[0]}")

@@ -1,23 +1,78 @@
-"""Rewrites the scatters of a graph that Inductor is about to compile, and fuses gathers into them."""
+"""Keeps the sums of a graph that Inductor is about to compile exact, and fuses gathers into its scatters."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
-from torch._guards import detect_fake_mode
-from torch._inductor.custom_graph_pass import CustomGraphPass, get_hash_for_files
+from torch import Tensor
 from torch.fx import Graph, Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
 
-from samebits.torch._switch import opaque
-from samebits.torch._switch.engine import INDEX_TYPES
+from samebits import _torch_private as private
+from samebits.torch._kernels.engine import INDEX_TYPES, Declined, Indices, Way, scatter, with_length
+from samebits.torch._kernels.rows import never
+from samebits.torch._switch import dispatcher, tally
 
 _aten = torch.ops.aten
 _INDEX_PUTS = (_aten.index_put.default, _aten._unsafe_index_put.default)
-_WRITES = (*_INDEX_PUTS, _aten.scatter.src)
+_SCANS = (_aten.cumsum.default, _aten.cumprod.default, _aten.logcumsumexp.default)
+_REPLACED = {
+    dispatcher.overload_named("aten", overload)
+    for row in dispatcher.ROWS
+    for overload in row.overloads
+    if row.sums is not never and "CPU" in row.dispatch_keys and private.has_kernel(f"aten::{overload}")
+}
+# Inductor must call these through the dispatcher, where the switch replaces them. The second group is written in
+# terms of the first.
+DISPATCHED = _REPLACED | {
+    *_INDEX_PUTS,
+    *_SCANS,
+    _aten.index_put_.default,
+    _aten._unsafe_masked_index_put_accumulate.default,
+}
 _REAL_FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 # What the partitioner and activation checkpointing know about a node.
 _INHERITED = ("partitioner_tag", "recompute", "ac_graph_id", "stack_trace", "seq_nr", "custom")
+
+
+def without_decomposed_sums(given: dict[Any, Any] | None) -> dict[Any, Any]:
+    """Inductor's table of decompositions, less those that would turn an exact sum into rounded ones."""
+    table = dict(private.decompositions() if given is None else given)
+    # index_add becomes index_put, which is as exact, and can be fused with a gather.
+    for operator in _REPLACED - {_aten.index_add.default}:
+        if private.schema_of(operator).is_mutable or table.pop(operator, None) is None:
+            continue
+        if operator not in private.lowerings:
+            private.make_fallback(operator, warn=False, override_decomp=True)
+    return table
+
+
+def _sum_slices(
+    values: Tensor, dim: int, index: Tensor, size: int, gather: Tensor | None, wraps: bool, name: str
+) -> Tensor:
+    """A scatter of slices into zeros, which may fetch them by `gather`. `name` is what the report calls it."""
+    indices = Indices.FROM_EITHER_END if wraps else Indices.FROM_START
+    out = _new_sums(values, dim, index, size)
+    try:
+        scatter(out, dim, index, values, Way.ALL_BINS, "sum", indices, gather)
+    except Declined as declined:
+        raise RuntimeError(declined.args[1]) from None
+    tally.note_replaced(name)
+    return out
+
+
+def _new_sums(values: Tensor, dim: int, index: Tensor, size: int, *_: object) -> Tensor:
+    return values.new_empty(with_length(values.shape, dim, size))
+
+
+_library = torch.library.Library("samebits", "FRAGMENT")
+_library.define(
+    "_sum_slices(Tensor values, int dim, Tensor index, SymInt size, Tensor? gather, bool wraps, str name) -> Tensor",
+    tags=[torch.Tag.needs_exact_strides],
+)
+_library.impl("_sum_slices", _sum_slices, "CompositeExplicitAutograd")
+torch.library.register_fake("samebits::_sum_slices", _new_sums, lib=_library)
+private.never_compile(_sum_slices)
 
 
 class _Slices(NamedTuple):
@@ -105,7 +160,7 @@ class _Builder:
         with self._old.graph.inserting_before(self._old):
             node = self._old.graph.call_function(target, args)
         node.meta.update({key: self._old.meta[key] for key in _INHERITED if key in self._old.meta})
-        with detect_fake_mode([_value(self._old)]):
+        with private.detect_fake_mode([_value(self._old)]):
             node.meta["val"] = target(*torch.fx.map_arg(args, _value))
         return node
 
@@ -135,22 +190,22 @@ def _fuse(node: Any, slices: _Slices, values: Any) -> None:
     size = node.args[0].args[0][slices.dim]
     name = "index_put" if slices.wraps else "scatter_add"
     arguments = values, slices.dim, build.line(slices), size, gather, slices.wraps, name
-    node.replace_all_uses_with(build.call(opaque.sum_slices, *arguments))
+    node.replace_all_uses_with(build.call(torch.ops.samebits._sum_slices.default, *arguments))
     node.graph.erase_node(node)
 
 
-def _may_vary(node: Any) -> bool:
-    """Others are left for Inductor to fuse."""
+def _sums(node: Any) -> bool:
+    """Inductor may fuse the others. Under the deterministic flag it leaves writes to PyTorch by itself."""
     result = _value(node)
-    rounds = result.is_floating_point() or result.is_complex()
-    if node.target is _aten.cumsum.default:
-        return bool(result.is_cuda and rounds and result.dim() > 0)
-    if node.target in _WRITES and not _accumulates(node):
-        return bool(result.is_cuda)
-    return bool(rounds)
+    first = next(x for x in result if x is not None) if isinstance(result, list | tuple) else result
+    if not (first.is_floating_point() or first.is_complex()):
+        return False
+    if node.target in _SCANS:
+        return bool(first.is_cuda and first.dim() > 0)
+    return node.target not in _INDEX_PUTS or _accumulates(node)
 
 
-class ExactScatters(CustomGraphPass):  # type: ignore[misc]
+class ExactScatters(private.CustomGraphPass):  # type: ignore[misc]
     """Runs after `earlier`, the caller's own pass or passes."""
 
     def __init__(self, earlier: Any) -> None:
@@ -163,16 +218,17 @@ class ExactScatters(CustomGraphPass):  # type: ignore[misc]
         for step in self._earlier:
             step(graph)
         for node in list(graph.nodes):
-            if node.op != "call_function" or node.target not in opaque.TWINS or not _may_vary(node):
+            if node.op != "call_function" or node.target not in DISPATCHED or not _sums(node):
                 continue
-            if found := _summed_slices(node):
+            # A package that is compiled ahead of time must also run where samebits is not installed.
+            if not private.inductor_config.aot_inductor.package and (found := _summed_slices(node)):
                 _fuse(node, *found)
             else:
-                node.target = opaque.TWINS[node.target]
+                private.leave_to_dispatcher(node)
         graph.eliminate_dead_code()
 
     def uuid(self) -> Any:
         """None turns the caches off, as a pass without an identity must."""
-        earlier = [step.uuid() if isinstance(step, CustomGraphPass) else None for step in self._earlier]
-        sources = tuple(sorted(map(str, Path(__file__).parent.glob("*.py"))))
-        return None if None in earlier else (get_hash_for_files(sources), *earlier)
+        earlier = [step.uuid() if isinstance(step, private.CustomGraphPass) else None for step in self._earlier]
+        sources = tuple(sorted(map(str, Path(__file__).parents[1].rglob("*.py"))))
+        return None if None in earlier else (private.hash_of_files(sources), *earlier)

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from samebits import _core
-from samebits.torch._switch.engine import Indices, scatter, stream_of, weight_type
-from samebits.torch._switch.rows import Row
-from samebits.torch._switch.vision.layouts import ADVICE
+from samebits.torch._kernels.engine import ROUNDED, Indices, Way, require, scatter, stream_of, weight_type
+from samebits.torch._kernels.rows import Row
+from samebits.torch._kernels.vision.layouts import ADVICE
 
 # By PyTorch's numbers for the modes: bilinear, nearest, bicubic.
 _PIXELS_PER_AXIS = (2, 1, 4)
@@ -32,7 +32,7 @@ def add_to_pixels(
     rows = grad.transpose(1, 2)
     rows = (torch.constant_pad_nd(rows, (0, spare)) if spare else rows).contiguous().flatten(0, 1)
     pixels = grad.new_empty(shape[0], math.prod(shape[2:]), channels + spare)
-    scatter(pixels.flatten(0, 1), 0, index, rows, "sum", False, Indices.DROP_BAD, gather, weights)
+    scatter(pixels.flatten(0, 1), 0, index, rows, Way.ALL_BINS, "sum", Indices.DROP_BAD, gather, weights)
     return pixels[..., :channels].transpose(1, 2).contiguous().view(shape)
 
 
@@ -44,10 +44,14 @@ def _backward(
     padding: int,
     align_corners: bool,
     output_mask: Sequence[bool],
-) -> tuple[Tensor | None, Tensor] | None:
+) -> tuple[Tensor | None, Tensor]:
     rank = input.dim() - 2
-    if grid.shape != (len(input), *grad.shape[2:], rank) or padding not in range(3):
-        return None
+    require(rank in (2, 3) and grid.shape == (len(input), *grad.shape[2:], rank), "the shapes do not fit")
+    require(input.dtype in ROUNDED and not input.is_complex(), "images must hold floats")
+    require(
+        grad.dtype == grid.dtype == input.dtype and grad.dim() == input.dim(), "the gradient does not fit"
+    )
+    require(mode in range(3) and padding in range(3), "the mode is not known")
     count, per_axis = math.prod(grid.shape[1:-1]), _PIXELS_PER_AXIS[mode]
     points, grad = grid.reshape(len(grid), count, rank).contiguous(), grad.flatten(2)
     taps = None
@@ -63,7 +67,7 @@ def _backward(
     return taps and add_to_pixels(input.shape, grad, *taps), to_grid
 
 
-def _cudnn_backward(self: Tensor, grid: Tensor, grad_output: Tensor) -> tuple[Tensor | None, Tensor] | None:
+def _cudnn_backward(self: Tensor, grid: Tensor, grad_output: Tensor) -> tuple[Tensor | None, Tensor]:
     return _backward(grad_output, self, grid, _BILINEAR, _ZEROS, True, (True, True))
 
 
@@ -75,6 +79,7 @@ ROWS = (
             "grid_sampler_3d_backward": _backward,
             "cudnn_grid_sampler_backward": _cudnn_backward,
         },
-        ADVICE,
+        advice=ADVICE,
+        optional=("cudnn_grid_sampler_backward",),
     ),
 )

@@ -5,10 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from samebits.torch._switch.engine import weight_type
-from samebits.torch._switch.rows import Row
-from samebits.torch._switch.vision.layouts import ADVICE
-from samebits.torch._switch.vision.sampling import add_to_pixels
+from samebits.torch._kernels.engine import Indices, Way, require, scatter, weight_type
+from samebits.torch._kernels.rows import Row
+from samebits.torch._kernels.vision.layouts import ADVICE
+from samebits.torch._kernels.vision.sampling import add_to_pixels
 
 # About 3 GiB of index and weights.
 _MOST_TAPS = 2**27
@@ -43,12 +43,9 @@ def _roi_axis(start: Tensor, size: Tensor, samples: Tensor, most: int, bins: int
     return pixels.flatten(2), (weights / samples.clamp(min=1).unsqueeze(-1)).flatten(2)
 
 
-def _roi_align(
-    grad: Tensor, rois: Tensor, scale: float, high: int, wide: int, *options: Any
-) -> Tensor | None:
+def _roi_align(grad: Tensor, rois: Tensor, scale: float, high: int, wide: int, *options: Any) -> Tensor:
     *shape, ratio, aligned = options
-    if rois.dtype != grad.dtype or grad.shape != (len(rois), shape[1], high, wide):
-        return None
+    require(rois.dtype == grad.dtype and grad.shape == (len(rois), shape[1], high, wide), "they do not fit")
     if grad.numel() == 0:
         return grad.new_zeros(shape)
     left, top, right, bottom = (rois[:, 1:].to(weight_type(rois)) * scale - 0.5 * aligned).unbind(1)
@@ -63,15 +60,14 @@ def _roi_align(
             [(size / size.new_full((), n)).ceil() for size, n in zip(sizes, (high, wide), strict=True)]
         )
         most = samples.nan_to_num(0).clamp_(0, _MOST_TAPS).amax(1).long().tolist()
-    if 4 * len(rois) * high * wide * most[0] * most[1] > _MOST_TAPS:
-        return None
+    require(4 * len(rois) * high * wide * most[0] * most[1] <= _MOST_TAPS, "there are too many samples")
     y, of_y = _roi_axis(top, sizes[0], samples[0], most[0], high, shape[2])
     x, of_x = _roi_axis(left, sizes[1], samples[1], most[1], wide, shape[3])
     down, across = (y.unsqueeze(2), of_y.unsqueeze(2)), (x.unsqueeze(1), of_x.unsqueeze(1))
     return _add_samples(tuple(shape), grad.flatten(2), rois[:, 0].long().view(-1, 1, 1), down, across)
 
 
-def _deform_conv(*args: Any, original: Any) -> tuple[Tensor, ...] | None:
+def _deform_conv(*args: Any, original: Any) -> tuple[Tensor, ...]:
     # The other four gradients have no atomics. This also checks the arguments.
     racy, *others = original(*args)
     grad, input, weight, offset, mask, _, *steps, groups, offset_groups, use_mask = args
@@ -80,8 +76,7 @@ def _deform_conv(*args: Any, original: Any) -> tuple[Tensor, ...] | None:
     batch, channels, *lengths = input.shape
     images, window = batch * offset_groups, weight.shape[2:]
     filters = weight.reshape(groups, len(weight) // groups, -1).transpose(1, 2)
-    with torch.autocast(grad.device.type, enabled=False):
-        columns = filters @ grad.reshape(batch, groups, len(weight) // groups, -1)
+    columns = filters @ grad.reshape(batch, groups, len(weight) // groups, -1)
     offset = offset.reshape(images, *window, 2, *grad.shape[2:]).to(weight_type(offset))
     taps = []
     for axis in 0, 1:
@@ -97,24 +92,37 @@ def _deform_conv(*args: Any, original: Any) -> tuple[Tensor, ...] | None:
     return _add_samples(shape, columns.view(*shape[:2], -1), numbers, *taps).view(input.shape), *others
 
 
+def _roi_pool(grad: Tensor, rois: Tensor, argmax: Tensor, *options: Any) -> Tensor:
+    """`argmax` has the pixel that won each bin, or -1."""
+    batch, channels, height, width = shape = options[-4:]
+    require(grad.dim() == 4 and argmax.shape == grad.shape and len(rois) == len(grad), "they do not fit")
+    planes = rois[:, :1].long() * channels + torch.arange(channels, device=grad.device)
+    index = (planes[:, :, None, None] * (height * width) + argmax).masked_fill_(argmax < 0, -1)
+    pixels = grad.new_empty(batch * channels * height * width)
+    return scatter(pixels, 0, index.view(-1), grad.reshape(-1), Way.ALL_BINS, "sum", Indices.DROP_BAD).view(
+        shape
+    )
+
+
 ROWS = (
     Row(
         "roi_align_backward",
         {"_roi_align_backward": _roi_align},
-        "Its boxes take too many samples. Set sampling_ratio.",
+        advice="Its boxes take too many samples. Set sampling_ratio.",
         namespace="torchvision",
     ),
     Row(
         "deform_conv2d_backward",
         {"_deform_conv2d_backward": _deform_conv},
-        ADVICE,
+        advice=ADVICE,
         takes_original=True,
         namespace="torchvision",
     ),
+    Row("roi_pool_backward", {"_roi_pool_backward": _roi_pool}, advice=ADVICE, namespace="torchvision"),
     Row(
-        "roi_pool_backward",
-        dict.fromkeys(("_roi_pool_backward", "_ps_roi_pool_backward", "_ps_roi_align_backward")),
-        "Use roi_align, or run it on the CPU.",
+        "ps_roi_backward",
+        dict.fromkeys(("_ps_roi_pool_backward", "_ps_roi_align_backward")),
+        advice="Use roi_align, or run it on the CPU.",
         dispatch_keys=("CUDA",),
         namespace="torchvision",
     ),

@@ -1,0 +1,245 @@
+#include "torch_shortcuts.hpp"
+
+#include <algorithm>
+
+#include "torch_kernel.hpp"
+
+namespace samebits::python::torch {
+namespace {
+
+using detail::is_float;
+
+enum class form : std::uint8_t { functional, in_place };
+
+context context_of(int device) {
+  if (device < 0) return kernel_context(device, nullptr, nullptr);
+  return kernel_context(device, current_stream(device), allocator());
+}
+
+void set_result(std::span<value> arguments, owned_value& result) {
+  arguments[0].release();
+  arguments[0] = result.take();
+}
+
+// The tensors of an operator that updates `self` through an index.
+struct operands {
+  tensor_view self;
+  tensor_view index;
+  tensor_view values;
+
+  static std::optional<operands> of(const value& self, const value& index, const value& values) {
+    const std::optional<tensor_view> found[] = {self.tensor(), index.tensor(), values.tensor()};
+    if (!found[0] || !found[1] || !found[2]) return std::nullopt;
+    const operands all{*found[0], *found[1], *found[2]};
+    const dtype index_type = all.index.array.type();
+    const bool agree = all.values.array.type() == all.self.array.type() &&
+                       all.values.device == all.self.device && all.index.device == all.self.device;
+    return agree && (index_type == dtype::int64 || index_type == dtype::int32) ? std::optional(all)
+                                                                               : std::nullopt;
+  }
+};
+
+outcome update_self(std::span<value> arguments, form kind, const operands& given, std::int64_t dim,
+                    update_options how) {
+  const dtype type = given.self.array.type();
+  const bool is_exact = how.way != update_way::write && is_float(type);
+  // Under the deterministic flag PyTorch sorts the index of a write or an integer sum, but only on a GPU.
+  if (!is_exact && given.self.device < 0) return outcome::for_pytorch;
+  if (!is_exact && how.way != update_way::write) {
+    if (how.way != update_way::with_old || how.reduce != reduction::sum || size_of(type) < 4)
+      return outcome::for_pytorch;
+    how.way = update_way::wrapping_add;
+  }
+  if (!given.self.is_contiguous || given.values.array.size() == 0 || std::abs(dim) > max_rank)
+    return outcome::for_python;
+  how.axis = static_cast<int>(dim);
+
+  owned_value copy(kind == form::functional ? arguments[0].clone() : value{});
+  const std::optional<tensor_view> out = kind == form::functional ? copy->tensor() : given.self;
+  if (!out) return outcome::for_python;
+  update(context_of(out->device), given.values.array, given.index.array, out->array, how);
+  if (kind == form::functional) set_result(arguments, copy);
+  return is_exact ? outcome::exact : outcome::done;
+}
+
+// (self, dim, index, src, ...), with an index for each element.
+outcome update_elements(std::span<value> arguments, form kind, const update_options& how) {
+  const std::optional<operands> given = operands::of(arguments[0], arguments[2], arguments[3]);
+  const std::optional<std::int64_t> dim = arguments[1].integer();
+  if (!given || !dim || given->index.array.shape() != given->values.array.shape()) return outcome::for_python;
+  return update_self(arguments, kind, *given, *dim, how);
+}
+
+template <form Kind>
+outcome scatter_add(std::span<value> arguments) {
+  return update_elements(arguments, Kind, {});
+}
+
+template <form Kind>
+outcome scatter_src(std::span<value> arguments) {
+  return update_elements(arguments, Kind, {.way = update_way::write});
+}
+
+// (self, dim, index, src, reduce, include_self)
+template <form Kind>
+outcome scatter_reduce(std::span<value> arguments) {
+  constexpr std::pair<std::string_view, reduction> reductions[] = {
+      {"sum", reduction::sum}, {"mean", reduction::mean}, {"amax", reduction::max}, {"amin", reduction::min}};
+  const update_way way = arguments[5].is_true() ? update_way::with_old : update_way::without_old;
+  for (const auto& [name, reduce] : reductions) {
+    if (name == arguments[4].text()) return update_elements(arguments, Kind, {.way = way, .reduce = reduce});
+  }
+  return outcome::for_python;
+}
+
+// (self, dim, index, source, alpha)
+template <form Kind>
+outcome index_add(std::span<value> arguments) {
+  const std::optional<operands> given = operands::of(arguments[0], arguments[2], arguments[3]);
+  const std::optional<std::int64_t> dim = arguments[1].integer();
+  if (!given || !dim || given->index.array.rank() != 1 || arguments[4].integer() != 1)
+    return outcome::for_python;
+  return update_self(arguments, Kind, *given, *dim, {});
+}
+
+// `values` broadcast to `self`, with the axes of `index` in place of axis `dim`, and those axes then merged.
+std::optional<mutable_array_view> slices_for(const operands& given, int dim) {
+  const extents& whole = given.self.array.shape();
+  const extents& places = given.index.array.shape();
+  const mutable_array_view& values = given.values.array;
+  extents shape = whole;
+  extents strides = whole;
+  shape[dim] = 1;
+  int own = values.rank();
+  bool fits = true;
+  // Takes the last axis of `values` that is left.
+  const auto stride_for = [&](std::int64_t length) -> std::int64_t {
+    if (--own < 0 || values.shape()[own] == 1) return 0;
+    fits = fits && values.shape()[own] == length;
+    return values.strides()[own];
+  };
+  for (int axis = whole.size() - 1; axis > dim; --axis) strides[axis] = stride_for(whole[axis]);
+  for (int axis = places.size() - 1; axis >= 0; --axis) {
+    const std::int64_t stride = stride_for(places[axis]);
+    if (shape[dim] == 1) strides[dim] = stride;
+    fits = fits && (places[axis] == 1 || stride == strides[dim] * shape[dim]);
+    shape[dim] *= places[axis];
+  }
+  for (int axis = dim - 1; axis >= 0; --axis) strides[axis] = stride_for(whole[axis]);
+  if (!fits || own > 0) return std::nullopt;
+  return mutable_array_view{values.data(), values.type(), shape, strides};
+}
+
+// (self, indices, values, accumulate, unsafe), for one index.
+outcome index_put(std::span<value> arguments) {
+  const bool accumulates = arguments[3].is_true();
+  const std::optional<tensor_view> self = arguments[0].tensor();
+  if (self && self->device < 0 && !(accumulates && is_float(self->array.type()))) return outcome::for_pytorch;
+  const std::span<const value> indices = arguments[1].items();
+  const auto is_given = [](const value& index) { return index.is_tensor(); };
+  if (!self || std::ranges::count_if(indices, is_given) != 1 || std::ssize(indices) > self->array.rank())
+    return outcome::for_python;
+  const auto index = std::ranges::find_if(indices, is_given);
+
+  const std::optional<tensor_view> mask = index->tensor();
+  const std::optional<tensor_view> filling = arguments[2].tensor();
+  // PyTorch turns this into masked_fill, which does not wait.
+  if (!accumulates && mask && mask->array.type() == dtype::boolean && filling && filling->array.size() == 1)
+    return outcome::for_pytorch;
+
+  std::optional<operands> given = operands::of(arguments[0], *index, arguments[2]);
+  if (!given || given->index.array.rank() == 0) return outcome::for_python;
+  const auto dim = static_cast<int>(index - indices.begin());
+  const std::optional<mutable_array_view> slices = slices_for(*given, dim);
+  mutable_array_view& keys = given->index.array;
+  if (!slices || (keys.rank() > 1 && !given->index.is_contiguous)) return outcome::for_python;
+  given->values.array = *slices;
+  if (keys.rank() > 1) keys = {keys.data(), keys.type(), {keys.size()}};
+  const update_way way = accumulates ? update_way::with_old : update_way::write;
+  return update_self(arguments, form::in_place, *given, dim,
+                     {.way = way, .indices = index_rule::from_either_end});
+}
+
+// (grad_output, indices, num_weights, padding_idx, scale_grad_by_freq)
+outcome embedding_backward(std::span<value> arguments) {
+  const std::optional<operands> given = operands::of(arguments[0], arguments[1], arguments[0]);
+  const std::optional<std::int64_t> rows = arguments[2].integer();
+  const std::optional<std::int64_t> padding = arguments[3].integer();
+  if (!given || !rows || !padding || *rows <= 0 || arguments[4].is_true()) return outcome::for_python;
+  const auto& [grad, device, is_contiguous] = given->values;
+  const mutable_array_view& index = given->index.array;
+  if (!is_float(grad.type()) || grad.rank() == 0 || !is_contiguous || !given->index.is_contiguous)
+    return outcome::for_python;
+  const std::int64_t width = grad.shape()[grad.rank() - 1];
+  if (grad.size() == 0 || grad.size() != index.size() * width) return outcome::for_python;
+
+  owned_value result(value::empty(grad.type(), {*rows, width}, device));
+  const std::optional<tensor_view> table = result->tensor();
+  if (!table) return outcome::for_python;
+  const context where = context_of(device);
+  update(where, {grad.data(), grad.type(), {index.size(), width}},
+         {index.data(), index.type(), {index.size()}}, table->array, {.way = update_way::all_bins});
+  if (*padding >= 0 && *padding < *rows) {
+    void* const row = static_cast<std::byte*>(table->array.data()) + *padding * table->array.strides()[0];
+    detail::zero_dense(where, {row, grad.type(), {width}});
+  }
+  set_result(arguments, result);
+  return outcome::exact;
+}
+
+// (self, bins, min, max)
+outcome histc(std::span<value> arguments) {
+  const std::optional<tensor_view> x = arguments[0].tensor();
+  const std::int64_t bins = arguments[1].integer().value_or(0);
+  const std::optional<double> low = arguments[2].number();
+  const std::optional<double> high = arguments[3].number();
+  if (!x || bins <= 0 || !low || !high) return outcome::for_python;
+  const dtype type = x->array.type();
+  if (!is_float(type)) return outcome::for_pytorch;
+  if (x->array.size() == 0 || (x->device >= 0 && size_of(type) == 2)) return outcome::for_python;
+  owned_value result(value::empty(type, {bins}, x->device));
+  const std::optional<tensor_view> counts = result->tensor();
+  if (!counts) return outcome::for_python;
+  detail::count_in_scaled_bins(context_of(x->device), x->array, *low, *high, counts->array);
+  set_result(arguments, result);
+  return outcome::exact;
+}
+
+// (self, weights, minlength)
+outcome bincount(std::span<value> arguments) {
+  return arguments[1].is_tensor() ? outcome::for_python : outcome::for_pytorch;
+}
+
+// (self, dim, ...). Only the scan of a single line is shared among a GPU's blocks.
+outcome scan(std::span<value> arguments) {
+  const std::optional<tensor_view> x = arguments[0].tensor();
+  const auto is_long = [](std::int64_t length) { return length > 1; };
+  return x && std::ranges::count_if(x->array.shape(), is_long) != 1 ? outcome::for_pytorch
+                                                                    : outcome::for_python;
+}
+
+}  // namespace
+
+shortcut shortcut_for(std::string_view overload) {
+  constexpr std::pair<std::string_view, shortcut> shortcuts[] = {
+      {"scatter_add", scatter_add<form::functional>},
+      {"scatter_add_", scatter_add<form::in_place>},
+      {"scatter.src", scatter_src<form::functional>},
+      {"scatter_.src", scatter_src<form::in_place>},
+      {"scatter_reduce.two", scatter_reduce<form::functional>},
+      {"scatter_reduce_.two", scatter_reduce<form::in_place>},
+      {"index_add", index_add<form::functional>},
+      {"index_add_", index_add<form::in_place>},
+      {"_index_put_impl_", index_put},
+      {"embedding_dense_backward", embedding_backward},
+      {"histc", histc},
+      {"bincount", bincount},
+      {"cumprod", scan},
+      {"cumprod_", scan},
+      {"_logcumsumexp", scan}};
+  const auto* const found =
+      std::ranges::find(shortcuts, overload, &std::pair<std::string_view, shortcut>::first);
+  return found == std::end(shortcuts) ? nullptr : found->second;
+}
+
+}  // namespace samebits::python::torch

@@ -1,0 +1,1 @@
+"""Kernels that lie below autograd, with PyTorch's signatures. The switch and the functions both call them."""

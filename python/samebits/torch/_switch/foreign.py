@@ -1,0 +1,112 @@
+"""What the switch cannot see into: operators from outside PyTorch, and code that was built without the switch."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Callable, Iterator
+from typing import Any
+from unittest import mock
+
+import torch
+from torch import Tensor
+
+from samebits import _torch_private as private
+from samebits.torch._switch import tally
+from samebits.torch._switch.options import flag_lifted
+
+# PyTorch's own namespaces, ours, and those of torchvision, whose varying operators have rows.
+_KNOWN_NAMESPACES = frozenset(
+    """aten prim prims rngprims debugprims profiler quantized _quantized quantization quantized_decomposed ao sparse
+    semi_structured prepacked onednn mkl mkldnn mkldnn_prepacked static_runtime export onnx onnx_symbolic streams
+    mempool inductor inductor_prims _inductor_debug _inductor_test triton bucketing flex_lib flex_gemm torch_attn
+    torch_nn torch_vendor_quack _native _native_aot debug_mode_ops c10d c10d_functional _c10d_functional
+    _c10d_functional_autograd _dtensor device_mesh fsdp symm_mem pippy cplib coor samebits torchvision image""".split()  # noqa: SIM905
+)
+# This one only calls PyTorch's matrix products.
+_KNOWN_OPERATORS = ("transformers::grouped_mm_fallback",)
+
+# The entry in the metadata of a package that was compiled under the switch.
+PACKAGE_MARK = "samebits_switch"
+
+
+@functools.cache
+def foreign_name(operator: Any) -> str | None:
+    name = private.name_of(operator)
+    return None if name.partition("::")[0] in _KNOWN_NAMESPACES or name in _KNOWN_OPERATORS else name
+
+
+def _note_operator(name: str, args: Any, options: Any) -> None:
+    given = [*args, *options.values()]
+    tensors = [
+        x
+        for each in given
+        for x in (each if type(each) in (list, tuple) else (each,))
+        if isinstance(x, Tensor)
+    ]
+    # A compiler's stand-ins run no kernel, and a tensor that wraps others calls again with those.
+    real = [x for x in tensors if type(x).__torch_dispatch__ is Tensor.__torch_dispatch__ and not x.is_meta]
+    if not real or torch.compiler.is_compiling():
+        return
+    if not any(x.is_cuda for x in real):
+        tally.note_remaining(name, "It is from outside PyTorch, so the switch cannot see how it adds.")
+    # `samebits run` looks into the kernels themselves.
+    elif "SAMEBITS_KERNELS" not in os.environ:
+        advice = (
+            "It is from outside PyTorch. Start the program with `samebits run`, which reaches its kernels."
+        )
+        tally.note_remaining(name, advice)
+
+
+def _watching(call: Callable[..., Any]) -> Callable[..., Any]:
+    def __call__(self: Any, /, *args: Any, **options: Any) -> Any:
+        if name := foreign_name(self):
+            _note_operator(name, args, options)
+        return call(self, *args, **options)
+
+    private.never_compile(__call__)
+    return __call__
+
+
+@contextlib.contextmanager
+def operators_watched() -> Iterator[None]:
+    """From Python's side, since an extension's operator may run its kernel above the dispatcher's back ends."""
+    with private.replaced("call_overload", _watching), private.replaced("call_operator", _watching):
+        yield
+
+
+@contextlib.contextmanager
+def graphs_watched() -> Iterator[None]:
+    graph_type = torch.cuda.CUDAGraph
+    begin_capture, replay_graph = graph_type.capture_begin, graph_type.replay
+
+    def capture_begin(self: Any, *args: Any, **options: Any) -> None:
+        self.samebits_switch = True
+        begin_capture(self, *args, **options)
+
+    def replay(self: Any) -> None:
+        if not hasattr(self, "samebits_switch"):
+            tally.note_remaining(
+                "cuda_graph", "It was captured with the switch off. Capture it with the switch on."
+            )
+        replay_graph(self)
+
+    with mock.patch.multiple(graph_type, capture_begin=capture_begin, replay=replay):
+        yield
+
+
+def _watching_packages(call: Callable[..., Any]) -> Callable[..., Any]:
+    def __call__(self: Any, *args: Any, **options: Any) -> Any:
+        if PACKAGE_MARK in self.get_metadata():
+            return call(self, *args, **options)
+        tally.note_remaining(
+            "aot_package", "It was compiled with the switch off. Compile it with the switch on."
+        )
+        # It calls some of PyTorch's kernels past the dispatcher, where the flag could refuse them.
+        with flag_lifted():
+            return call(self, *args, **options)
+
+    return __call__
+
+
+def packages_watched() -> contextlib.AbstractContextManager[None]:
+    return private.replaced("call_package", _watching_packages)
