@@ -1,4 +1,5 @@
 import copy
+import os
 import subprocess
 import sys
 import threading
@@ -10,23 +11,12 @@ import pytest
 from backends import Backend
 from generators import hard_values
 from oracle import FLOATS, assert_same_bits
-from switch_support import TELLING, deterministic_flag, exact, gradient, never_waiting, torch
+from switch_support import deterministic_flag, exact, gradient, never_waiting, seven, telling, torch
 from torch.utils.checkpoint import checkpoint
 
 import samebits
 
 F = torch.nn.functional
-
-
-def telling(device="cpu"):
-    """One zero, three values, and the index that sends them all there."""
-    values = torch.tensor(TELLING, device=device)
-    return values.new_zeros(1), values, torch.zeros(3, dtype=torch.int64, device=device)
-
-
-def total():
-    zero, values, index = telling()
-    return zero.index_add(0, index, values).item()
 
 
 def three_forms(name, *args, **options):
@@ -200,21 +190,21 @@ def test_a_bad_index_fails_an_assertion_on_the_gpu():
 
 def test_blocks_nest_and_leave_no_trace():
     def state():
-        return torch._C._dispatch_dump("aten::index_add"), set(torch.library._impls)
+        return torch._C._dispatch_dump("aten::index_add"), torch._ops.OpOverload.__call__, dict(os.environ)
 
     with exact():
         pass
     before = state()
     with warnings.catch_warnings(action="error"), exact() as outer:
         inner = samebits.torch.enable()
-        assert total() == 7
+        assert seven() == 7
         samebits.torch.disable()
-        assert total() == 7
+        assert seven() == 7
         with pytest.raises(RuntimeError, match="no enable"):
             samebits.torch.disable()
     with pytest.raises(KeyError), exact():
         raise KeyError
-    assert total() == 0 and state() == before
+    assert seven() == 0 and state() == before
     assert (outer.replaced, inner.replaced) == ({"index_add": 2}, {"index_add": 1})
 
 
@@ -222,43 +212,13 @@ def test_other_threads_follow_the_switch():
     totals = []
     with exact() as report:
         threads = [
-            threading.Thread(target=lambda: totals.extend(total() for _ in range(50))) for _ in range(4)
+            threading.Thread(target=lambda: totals.extend(seven() for _ in range(50))) for _ in range(4)
         ]
         for thread in threads:
             thread.start()
         for thread in threads:
             thread.join()
     assert totals == [7] * 200 and report.replaced == {"index_add": 200}
-
-
-def test_the_report_names_what_remains_and_strict_raises(device):
-    zero, values, index = telling(device)
-    with exact() as report:
-        assert "No operator" in str(report)
-        zero.index_add(0, index, values)
-        assert (zero + 1).scatter_reduce(0, index, index + 2.0, "prod").item() == 8
-    assert (report.replaced, report.remaining) == ({"index_add": 1}, {"scatter_reduce": 1})
-    assert [line.split()[:4] for line in str(report).splitlines()] == [
-        ["operator", "calls", "result"],
-        ["index_add", "1", "exact"],
-        ["scatter_reduce", "1", "may", "vary."],
-    ]
-    with pytest.raises(RuntimeError, match="scatter_reduce may vary"), exact(strict=True), exact():
-        zero.scatter_reduce(0, index, values, "prod")
-
-
-@pytest.mark.cuda
-def test_what_pytorch_keeps_on_a_gpu_is_reported():
-    zero, values, index = telling("cuda")
-    image = torch.ones(2, 2, 16, 16, device="cuda", requires_grad=True)
-    with exact() as report:
-        F.conv2d(image, image[:, :, :3, :3]).sum().backward()
-        F.scaled_dot_product_attention(image, image, image).sum().backward()
-        values.cumsum(0)
-        zero.scatter(0, index, values).index_copy(0, index, values)[index] = values
-        torch.eye(3, device="cuda").to_sparse_csr() @ values[:, None]
-    names = "convolution_backward attention_backward cumsum scatter index_copy index_put sparse_product"
-    assert set(report.remaining) == set(names.split())
 
 
 def test_a_pytorch_that_is_too_old_is_named(monkeypatch):

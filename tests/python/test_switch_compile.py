@@ -1,7 +1,9 @@
 """Inductor emits atomics of its own, so compiled code must follow the switch by another way."""
 
+import zipfile
+
 import pytest
-from switch_support import TELLING, exact, gradient, torch
+from switch_support import TELLING, exact, gradient, telling, torch
 
 F = torch.nn.functional
 
@@ -69,13 +71,98 @@ def test_every_operator_that_inductor_would_lower_reaches_the_switch(device):
 
     values = torch.tensor(TELLING, device=device)
     table = values.new_zeros(1, 1, requires_grad=True)
-    with exact() as report:
+    with exact(strict=True):
         *results, _, rows = torch.compile(sums, fullgraph=True)(
             values * 0, table, values, (values * 0).long()
         )
         rows.backward(values[:, None])
     assert [each[0].item() for each in (*results, table.grad)] == [7] * 6
-    assert report.remaining == {"scatter_reduce": 1}
+
+
+def test_operators_that_inductor_would_decompose_are_exact(device):
+    def forward(line, pixel, scores, target):
+        padded, pooled = F.pad(line, (1, 1), "reflect"), F.adaptive_avg_pool2d(pixel, (1, 3))
+        return padded, pooled, F.nll_loss(scores, target, reduction="sum")
+
+    _, values, index = telling(device)
+    line, pixel = (values.new_zeros(shape, requires_grad=True) for shape in [(1, 1, 3), (1, 1, 1, 1)])
+    with exact(strict=True) as report:
+        *images, loss = torch.compile(forward, fullgraph=True)(
+            line, pixel, -values.view(3, 1, 1, 1), index.view(3, 1, 1)
+        )
+        torch.autograd.backward(images, [values[[0, 0, 1, 0, 2]].view(1, 1, 5), values.view(1, 1, 1, 3)])
+    assert [line.grad[0, 0, 1].item(), pixel.grad.item(), loss.item()] == [7] * 3
+    assert set(report.replaced) == {"reflection_pad_backward", "adaptive_avg_pool_backward", "nll_loss2d"}
+
+
+class Sums(torch.nn.Module):
+    def forward(self, zero, values, index):
+        bag = F.embedding_bag(torch.arange(3, device=index.device), values.view(3, 1), index[:1], mode="sum")
+        return torch.cat([zero.index_add(0, index, values), zero.scatter_add(0, index, values), bag[0]])
+
+
+def test_a_wrapper_in_cpp_reaches_the_switch(device):
+    with exact(strict=True):
+        assert torch.compile(Sums(), options={"cpp_wrapper": True})(*telling(device)).tolist() == [7] * 3
+
+
+def test_a_package_that_is_compiled_under_the_switch_is_exact_there_and_runs_without_it(device, tmp_path):
+    inputs = telling(device)
+    with exact(strict=True):
+        exported = torch.export.export(Sums(), inputs)
+        path = torch._inductor.aoti_compile_and_package(exported, package_path=str(tmp_path / "sums.pt2"))
+        package = torch._inductor.aoti_load_package(path)
+        assert package(*inputs).tolist() == [7] * 3
+    assert len(package(*inputs)) == 3
+    with zipfile.ZipFile(path) as archive:
+        assert not any(b"samebits::" in archive.read(name) for name in archive.namelist())
+
+    package.get_metadata = dict
+    with exact(), pytest.warns(UserWarning, match="aot_package may vary.*compiled with the switch off"):
+        package(*inputs)
+
+
+def test_a_backward_pass_that_was_compiled_with_the_switch_off_runs_and_warns():
+    x = torch.ones(3, requires_grad=True)
+    loss = torch.compile(torch.square, backend="aot_eager")(x).sum()
+    with exact(), pytest.warns(UserWarning, match="compiled_backward may vary"):
+        loss.backward()
+    assert x.grad.tolist() == [2] * 3
+
+
+def test_the_closed_detours_break_no_graph():
+    def forward(x):
+        return F.interpolate(x, (5, 5), mode="bilinear") + F.interpolate(x, (5, 5), mode="bicubic")
+
+    seen = []
+    with exact():
+        # The flag sends every device but the CPU the long way round.
+        torch.compile(forward, fullgraph=True, backend=lambda graph, _: seen.append(graph.code) or graph)(
+            torch.ones(1, 1, 2, 2, device="meta")
+        )
+    assert "upsample_bilinear2d" in seen[0] and "upsample_bicubic2d" in seen[0]
+
+
+@pytest.mark.cuda
+def test_compiled_scans_repeat():
+    x = 1 + torch.randn(10**6, device="cuda") / 1000
+    scans = torch.compile(
+        lambda x: torch.stack([x.cumsum(0), x.cumprod(0), x.logcumsumexp(0)]), fullgraph=True
+    )
+    with exact(strict=True):
+        assert all(torch.equal(scans(x), scans(x)) for _ in range(10))
+
+
+@pytest.mark.cuda
+def test_flex_attention_warns_of_a_learned_bias():
+    from torch.nn.attention.flex_attention import flex_attention
+
+    query, bias = (
+        torch.randn(1, 2, 128, 16, device="cuda"),
+        torch.zeros(128, device="cuda", requires_grad=True),
+    )
+    with exact(), pytest.warns(UserWarning, match="flex_attention may vary"):
+        torch.compile(flex_attention)(query, query, query, lambda score, b, h, q, k: score + bias[k])
 
 
 def test_a_scatter_at_a_graph_break_is_exact_too():

@@ -4,7 +4,7 @@ import functools
 import warnings
 
 import pytest
-from switch_support import exact, torch
+from switch_support import exact, outcome, torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -45,6 +45,9 @@ FAMILIES = {
     "nn.functional.max_unpool2d": "max_unpool",
     "nn.functional.max_unpool3d": "max_unpool",
     "nn.functional.nll_loss": "nll_loss2d",
+    "index_copy": "",
+    "cumprod": "",
+    "nn.functional.ctc_loss": "",
 }
 UNTOUCHED_VARIANTS = ("nearest", "nearest-exact", "circular", "constant")
 # Some families have thousands. One type takes up to the first number of them, and the others the second.
@@ -110,13 +113,6 @@ def other_forms(op, sample):
     return results
 
 
-def outcome(function, *args):
-    try:
-        return function(*args)
-    except (RuntimeError, IndexError, ValueError, TypeError) as error:
-        return type(error), str(error).splitlines()[0]
-
-
 def noting(note):
     return lambda text: f"{text}\n{note}"
 
@@ -156,11 +152,10 @@ def test_samples_agree(family, device):
             torch.testing.assert_close(a, b, **close, msg=noting(note))
             assert layout(a) == layout(b), note
     assert set(FAMILIES[family].split()) <= set(report.replaced)
-    # Products and plain writes are left to PyTorch.
-    assert set(report.remaining) <= {"scatter_reduce", "index_reduce", "scatter", "index_put", "put"}
+    assert not report.remaining
 
 
-@pytest.mark.parametrize("family", sorted(set(FAMILIES) - {"bincount", "histc"}))
+@pytest.mark.parametrize("family", sorted(set(FAMILIES) - {"bincount", "histc", "cumprod"}))
 def test_16_bit_samples_agree_with_float32(family, device):
     """PyTorch's own 16-bit sums are too rough to compare with."""
     ops = [op for op in variants(family) if op.variant_test_name != "prod"]
@@ -209,6 +204,4 @@ def test_first_and_second_derivatives_pass_gradcheck(family, device):
                 run = functools.partial(check, function, args[:1], fast_mode=True, raise_exception=False)
                 holds_in_pytorch = outcome(functools.partial(run, nondet_tol=1e-10)) is True
                 with exact():
-                    assert not holds_in_pytorch or run(
-                        nondet_tol=1e-10 if op.variant_test_name == "prod" else 0
-                    )
+                    assert not holds_in_pytorch or run(nondet_tol=0)

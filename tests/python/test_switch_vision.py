@@ -247,7 +247,7 @@ def test_roi_align_agrees_with_torchvision(device, dtype, ratio, aligned):
         expected = both_passes(function, x)
         with exact(strict=True) as report:
             torch.testing.assert_close(both_passes(function, x), expected)
-        assert report.replaced == {"roi_align_backward": 1}
+        assert report.replaced["roi_align_backward"] == bool(len(rois))
 
 
 @pytest.mark.parametrize("has_mask", [False, True])
@@ -265,6 +265,17 @@ def test_deform_conv2d_agrees_with_torchvision(device, has_mask):
     with exact(strict=True) as report:
         torch.testing.assert_close(gradients(), expected)
     assert report.replaced == {"deform_conv2d_backward": 1}
+
+
+def test_roi_pool_agrees_with_torchvision(device):
+    ops, x = pytest.importorskip("torchvision").ops, images(2, device)
+    function = partial(
+        ops.roi_pool, boxes=x.new_tensor([[0, 1, 1.5, 9, 8], [1, -5, -4, 3, 2]] * 2), output_size=(2, 3)
+    )
+    expected = both_passes(function, x)
+    with exact(strict=True) as report:
+        torch.testing.assert_close(both_passes(function, x), expected)
+    assert report.replaced == {"roi_pool_backward": 1}
 
 
 def test_torchvisions_sums_are_exact(device):

@@ -136,6 +136,39 @@ def test_counts_do_not_saturate_in_bfloat16(device):
         assert torch.autograd.grad(result, ones)[0].unique().tolist() == [1 / 4096]
 
 
+@pytest.mark.parametrize("value", [3e5, 3e7, 1e20, -3e38])
+def test_histc_puts_equal_values_of_any_size_in_the_middle(device, value):
+    assert ours.histc(torch.full((3,), value, device=device)).tolist() == [0] * 50 + [3] + [0] * 49
+
+
+def test_histc_takes_bins_that_are_narrower_than_the_gaps_between_values(device):
+    x = torch.tensor([2.0**24, 2**24 + 2, 2**24 + 4], device=device)
+    assert ours.histc(x).nonzero().flatten().tolist() == [0, 50, 99]
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64], ids=str)
+def test_the_functions_and_the_switch_give_the_same_bits(device, dtype):
+    if not hasattr(torch.library, "get_kernel"):
+        pytest.skip("the switch needs PyTorch 2.9")
+    torch.manual_seed(0)
+    base, source = torch.randn(5, 8, device=device).to(dtype), torch.randn(200, 8, device=device).to(dtype)
+    index = torch.randint(4, (200,), device=device)
+    each = index[:, None].expand(200, 8)
+
+    def results(module):
+        yield module.index_add(base, 0, index, source, alpha=0.3)
+        yield module.bincount(index, source[:, 0])
+        for reduce in REDUCTIONS:
+            yield from (
+                module.scatter_reduce(base, 0, each, source, reduce, include_self=old)
+                for old in (False, True)
+            )
+
+    with ours.exact(strict=True):
+        switched = list(results(torch))
+    torch.testing.assert_close(list(results(ours)), switched, rtol=0, atol=0)
+
+
 def test_an_excluded_old_value_takes_no_share_of_the_gradient(device):
     base, src = (torch.zeros(2, device=device, requires_grad=True) for _ in range(2))
     index = torch.zeros(2, dtype=torch.int64, device=device)
