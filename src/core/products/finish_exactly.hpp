@@ -74,13 +74,13 @@ class exact_bin {
   // No further element can change the result.
   SAMEBITS_INLINE bool is_nan() const { return (product_flags_ & saw_nan) != 0; }
 
-  // Uses the totals up.
-  SAMEBITS_NOINLINE void finish(const job_finish& finish, int64_t ddof, int64_t bin) {
+  // Uses the totals up. A weighted mean or a variance is divided by 10^places before it is rounded.
+  SAMEBITS_NOINLINE void finish(const job_finish& finish, int64_t ddof, int64_t bin, int places = 0) {
     if (finished_as_empty(finish, bin, count_)) return;
     if (finish.out.accumulate) add_old(finish.out, bin);
     if (const uint32_t flags = special_flags(finish.kind, ddof); flags != 0)
       return store_special(finish, bin, flags);
-    store_result(finish, bin, to_type(finite_result(finish.kind, ddof), finish.out.type));
+    store_result(finish, bin, to_type(finite_result(finish.kind, ddof, places), finish.out.type));
   }
 
  private:
@@ -101,7 +101,7 @@ class exact_bin {
                                           : product_flags_;
   }
 
-  SAMEBITS_INLINE leading_bits finite_result(finish_kind kind, int64_t ddof) {
+  SAMEBITS_INLINE leading_bits finite_result(finish_kind kind, int64_t ddof, int places) {
     if (kind == finish_kind::round) return products_.leading();
     if (kind == finish_kind::root) return square_root(products_.leading());
     if (is_spread(kind)) {
@@ -111,6 +111,8 @@ class exact_bin {
       factors_.clear();
       factors_.add(uint128_t{count_} * (count_ - ddof), false, 0);
     }
+    SAMEBITS_NO_UNROLL
+    for (int place = 0; place < places; ++place) factors_.multiply(10);
     const bool takes_root = kind == finish_kind::root_of_variance;
     const leading_bits quotient = long_quotient(products_, factors_, takes_root ? bits_for_root : 56);
     return takes_root ? square_root(quotient) : quotient;
