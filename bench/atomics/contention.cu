@@ -120,7 +120,9 @@ __global__ void count_keys(unsigned* totals, const int* keys, int size) {
   using counts = samebits::block_bins<reduction::count, unsigned>;
   __shared__ counts::storage<few_bins> storage;
   counts bins(storage, totals);
-  for (int i = element_index(); i < size; i += gridDim.x * blockDim.x) bins.add(keys[i]);
+  for (int i = element_index(); i < size; i += gridDim.x * blockDim.x) {
+    if (!bins.add(keys[i])) __trap();
+  }
   bins.flush();
 }
 
@@ -128,7 +130,9 @@ __global__ void sum_weights(exact<float>* totals, const int* keys, const float* 
   using sums = samebits::block_bins<reduction::sum, float>;
   __shared__ sums::storage<few_bins> storage;
   sums bins(storage, totals);
-  for (int i = element_index(); i < size; i += gridDim.x * blockDim.x) bins.add(keys[i], weights[i]);
+  for (int i = element_index(); i < size; i += gridDim.x * blockDim.x) {
+    if (!bins.add(keys[i], weights[i])) __trap();
+  }
   bins.flush();
 }
 

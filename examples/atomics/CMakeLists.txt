@@ -44,3 +44,14 @@ endforeach()
 samebits_check_example(Tour tour "${left}" "GPU, global memory\n${left}GPU, shared memory\n${left}")
 
 samebits_check_example(ChargeDeposit charge_deposit "" "same bits for every launch shape")
+
+# The manual's recipe is for CUDA alone, and asks for no more than C++17.
+if(SAMEBITS_WITH_CUDA)
+  add_executable(samebits_example_scatter_add scatter_add.cu)
+  set_target_properties(samebits_example_scatter_add PROPERTIES OUTPUT_NAME scatter_add CUDA_STANDARD 17)
+  target_link_libraries(samebits_example_scatter_add PRIVATE samebits::headers)
+  samebits_enable_warnings(samebits_example_scatter_add)
+  add_test(NAME example.ScatterAdd/Gpu COMMAND samebits_example_scatter_add)
+  set_tests_properties(example.ScatterAdd/Gpu PROPERTIES PASS_REGULAR_EXPRESSION "^524286 524288\n$"
+                       SKIP_REGULAR_EXPRESSION "no CUDA-capable device|driver version is insufficient")
+endif()

@@ -48,7 +48,9 @@ __global__ void deposit_through_bins(const particle* particles, exact<float>* gr
   using charges = samebits::block_bins<samebits::reduction::sum, float>;
   __shared__ charges::storage<node_count> storage;
   charges bins(storage, grid);
-  for_each_share(particles, [&](int node, float share) { bins.add(node, share); });
+  for_each_share(particles, [&](int node, float share) {
+    if (!bins.add(node, share)) __trap();
+  });
   bins.flush();
 }
 

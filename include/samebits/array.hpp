@@ -77,10 +77,13 @@ class basic_view {
   requires can_view<std::remove_reference_t<std::ranges::range_reference_t<Range>>> basic_view(Range&& range)
       : basic_view(std::ranges::data(range), std::ranges::size(range)) {}
 
-  // One element, with no axes.
+  // An output of one element, with no axes. An input is refused, since v.data() would stand for v[0] alone.
   template <class T>
   requires can_view<std::remove_pointer_t<T>> && std::is_pointer_v<T> basic_view(const T& element)
-      : basic_view(element, dtype_of<std::remove_pointer_t<T>>, extents{}) {}
+      : basic_view(element, dtype_of<std::remove_pointer_t<T>>, extents{}) {
+    static_assert(!std::is_const_v<Void>,
+                  "samebits: a pointer to an input needs a length: {pointer, length}");
+  }
 
   template <class Other>
   requires(std::is_const_v<Void> && !std::is_const_v<Other>) basic_view(const basic_view<Other>& other)

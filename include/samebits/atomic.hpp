@@ -5,7 +5,7 @@
 //   samebits::atomic_exch(&lock, 1, {.scope = thread_scope::block, .order = std::memory_order_acquire});
 //
 // In a kernel the target must be in global or shared memory, and an 8 or 16-bit one in an allocation that
-// covers the aligned four bytes around it.
+// covers the aligned four bytes around it. Loads, stores and swaps of 16 bytes need sm_90 and CUDA 12.4.
 #pragma once
 
 #include "samebits/atomic_options.hpp"
@@ -26,7 +26,7 @@ SAMEBITS_INLINE void atomic_store(T* target, detail::operand_of<T> value, atomic
 
 template <class T>
 SAMEBITS_INLINE T atomic_exch(T* target, detail::operand_of<T> value, atomic_options options = {}) {
-  return detail::atomics::checked_fetch<detail::atomics::op::exch>(target, value, options);
+  return detail::atomics::checked_exchange(target, value, options);
 }
 
 // Stores `desired` if the target has the bits of `expected`: -0 is not +0, and a NaN is itself.
@@ -45,14 +45,14 @@ SAMEBITS_INLINE T atomic_update(T* target, Function function, atomic_options opt
 }
 
 // Integers wrap. Floats round every time, so their total depends on the order: see exact.hpp and fixed.hpp.
-// The add and sub forms also take float2, float4, __half2 and the like, and complex numbers. Each part of
-// those is atomic by itself.
-template <class T>
+// Add, sub, mul, min and max also take float2, float4, __half2 and the like, and add and sub take complex
+// numbers. Each part of those is atomic by itself.
+template <class T, class = detail::unless_cell<T>>
 SAMEBITS_INLINE T atomic_add(T* target, detail::operand_of<T> value, atomic_options options = {}) {
   return detail::atomics::checked_fetch<detail::atomics::op::add>(target, value, options);
 }
 
-template <class T>
+template <class T, class = detail::unless_cell<T>>
 SAMEBITS_INLINE T atomic_sub(T* target, detail::operand_of<T> value, atomic_options options = {}) {
   return detail::atomics::checked_fetch<detail::atomics::op::add>(
       target, detail::atomics::checked_negation<T>(value), options);
@@ -104,12 +104,12 @@ SAMEBITS_INLINE T atomic_xor(T* target, detail::operand_of<T> value, atomic_opti
 // The forms below return nothing. When relaxed, they merge a warp's updates of one address and skip a min,
 // max, AND or OR that would change nothing, which makes them far faster under contention.
 
-template <class T>
+template <class T, class = detail::unless_cell<T>>
 SAMEBITS_INLINE void atomic_store_add(T* target, detail::operand_of<T> value, atomic_options options = {}) {
   detail::atomics::checked_send<detail::atomics::op::add>(target, value, options);
 }
 
-template <class T>
+template <class T, class = detail::unless_cell<T>>
 SAMEBITS_INLINE void atomic_store_sub(T* target, detail::operand_of<T> value, atomic_options options = {}) {
   detail::atomics::checked_send<detail::atomics::op::add>(target, detail::atomics::checked_negation<T>(value),
                                                           options);

@@ -4,7 +4,7 @@
 //   using weights = samebits::block_bins<samebits::reduction::sum, float>;
 //   __shared__ weights::storage<256> storage;
 //   weights bins(storage, totals);  // totals: 256 exact<float> in global memory
-//   for (...) bins.add(key[i], weight[i]);
+//   for (...) if (!bins.add(key[i], weight[i])) __trap();  // the key is not a bin
 //   bins.flush();
 #pragma once
 
@@ -61,16 +61,17 @@ class block_bins {
   block_bins(const block_bins&) = delete;
   block_bins& operator=(const block_bins&) = delete;
 
-  // Any thread may add at any time. A bin outside 0..size-1 changes nothing and gives false.
+  // Any thread may add at any time. A bin outside 0..size-1 changes nothing and gives false, and the compiler
+  // warns if that answer is ignored.
   template <class Index>
-  __device__ __forceinline__ bool add(Index bin) {
+  [[nodiscard]] __device__ __forceinline__ bool add(Index bin) {
     static_assert(sizeof(Index) != 0 && Reduce == reduction::count,
                   "samebits: a sum, min or max takes add(bin, value)");
     return route(bin);
   }
 
   template <class Index>
-  __device__ __forceinline__ bool add(Index bin, detail::operand_of<T> value) {
+  [[nodiscard]] __device__ __forceinline__ bool add(Index bin, detail::operand_of<T> value) {
     static_assert(sizeof(Index) != 0 && Reduce != reduction::count,
                   "samebits: a count takes add(bin), with no value");
     return route<Index, T>(bin, value);

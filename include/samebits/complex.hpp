@@ -25,15 +25,22 @@ class basic_complex_view {
   requires can_view<T> basic_complex_view(T* data, const extents& shape)
       : parts_(data, dtype_of<typename T::value_type>, appended(shape, 2)) {}
 
+  template <class T, std::integral Length>
+  requires can_view<T> basic_complex_view(T* data, Length length)
+      : basic_complex_view(data, extents{static_cast<std::int64_t>(length)}) {}
+
   template <std::ranges::contiguous_range Range>
   requires can_view<std::remove_reference_t<std::ranges::range_reference_t<Range>>> basic_complex_view(
       Range&& range)
       : basic_complex_view(std::ranges::data(range), {std::ranges::ssize(range)}) {}
 
-  // One element, with no axes.
+  // An output of one element, with no axes.
   template <class T>
   requires std::is_pointer_v<T> && can_view<std::remove_pointer_t<T>> basic_complex_view(const T& element)
-      : basic_complex_view(element, extents{}) {}
+      : basic_complex_view(element, extents{}) {
+    static_assert(!std::is_const_v<Void>,
+                  "samebits: a pointer to an input needs a length: {pointer, length}");
+  }
 
   int rank() const { return parts_.rank() - 1; }
   // With one more axis at the end, for the two parts.

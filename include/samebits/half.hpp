@@ -3,6 +3,10 @@
 
 #include "samebits/detail/rounding.hpp"
 
+#ifndef __CUDACC_RTC__
+#include <limits>
+#endif
+
 #if defined(__CUDACC__) && !defined(__CUDACC_RTC__)
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
@@ -69,10 +73,29 @@ using bfloat16 = detail::half_float<7>;
 
 namespace detail {
 
+// Another library's 16-bit float, such as PyTorch's c10::Half, is known by what std::numeric_limits says of
+// it. So its header is not needed here.
+template <class T, int Digits, int MaxExponent, class = void>
+inline constexpr bool has_half_limits = false;
+
+#ifndef __CUDACC_RTC__
 template <class T>
-inline constexpr bool is_float16 = std::is_same_v<T, float16> || std::is_same_v<T, __half>;
+using limits_of_half =
+    std::numeric_limits<std::enable_if_t<sizeof(std::enable_if_t<std::is_class_v<T>, T>) == 2, T>>;
+
+template <class T, int Digits, int MaxExponent>
+inline constexpr bool has_half_limits<
+    T, Digits, MaxExponent,
+    std::enable_if_t<limits_of_half<T>::digits == Digits && limits_of_half<T>::max_exponent == MaxExponent>> =
+    true;
+#endif
+
 template <class T>
-inline constexpr bool is_bfloat16 = std::is_same_v<T, bfloat16> || std::is_same_v<T, __nv_bfloat16>;
+inline constexpr bool is_float16 =
+    std::is_same_v<T, float16> || std::is_same_v<T, __half> || has_half_limits<T, 11, 16>;
+template <class T>
+inline constexpr bool is_bfloat16 =
+    std::is_same_v<T, bfloat16> || std::is_same_v<T, __nv_bfloat16> || has_half_limits<T, 8, 128>;
 
 }  // namespace detail
 }  // namespace samebits

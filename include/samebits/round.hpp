@@ -34,11 +34,13 @@ class cells_view {
   requires can_view<std::remove_reference_t<std::ranges::range_reference_t<Range>>> cells_view(Range&& range)
       : cells_view(std::ranges::data(range), std::ranges::size(range)) {}
 
-  // One cell, with no axes.
+  // Refused, since cells.data() would stand for the first cell alone.
   template <class Pointer>
   requires std::is_pointer_v<Pointer> && can_view<std::remove_pointer_t<Pointer>> cells_view(
       const Pointer& cell)
-      : cells_view(cell, extents{}) {}
+      : cells_view(cell, extents{}) {
+    static_assert(sizeof(Pointer) == 0, "samebits: a pointer to cells needs a length: {pointer, length}");
+  }
 
   void* data() const { return data_; }
   dtype terms() const { return terms_; }
@@ -70,5 +72,11 @@ struct round_options {
 // Writes each cell's value() to `out`, which has the cells' shape. Its type, a float, sets the one rounding.
 void round(const context& where, const cells_view& cells, const mutable_array_view& out,
            const round_options& options = {});
+
+namespace detail {
+// The same, but every result is NaN if any of `bad_marks`, which lie beside the cells, is not zero.
+void round_unless_marked(const context& where, const cells_view& cells, const mutable_array_view& out,
+                         const round_options& options, std::span<const std::uint64_t> bad_marks);
+}  // namespace detail
 
 }  // namespace samebits

@@ -7,6 +7,15 @@
 namespace samebits::python {
 namespace {
 
+// A CUDA graph cannot raise. If only a bad index can fail the call, the graph asserts on the GPU instead, as
+// PyTorch's own kernels do.
+bool asserts_in_graph(const context& where, const array_view& values, const array_view& bins,
+                      scatter_options options) {
+  options.on_bad_index = bad_index::drop;
+  return detail::is_capturing(where) &&
+         !detail::describe_scatter_into(values, bins, std::nullopt, options, {}).can_fail;
+}
+
 nb::object scatter_values(nb::handle values_array, nb::handle index_array, nb::handle given_size,
                           nb::handle reduce, nb::handle axis, nb::handle gather, nb::handle out,
                           nb::handle accumulate, nb::handle fill, nb::handle type, nb::handle skip_nan,
@@ -29,8 +38,13 @@ nb::object scatter_values(nb::handle values_array, nb::handle index_array, nb::h
   options.weights = call.read_if_given(weights, "weights");
   options = index.options_for(options);
   const auto run_into = [&](const mutable_array_view& bins, bool can_fail) {
-    call.run([&](const context& where) { detail::scatter_by_rules(where, values, index, bins, options, {}); },
-             can_fail);
+    const bool asserts =
+        can_fail && call.device() >= 0 && asserts_in_graph(call.where(), values, bins, options);
+    call.run(
+        [&](const context& where) {
+          detail::scatter_by_rules(where, values, index, bins, options, {.asserts = asserts});
+        },
+        can_fail && !asserts);
   };
   if (!out.is_none()) {
     const mutable_array_view bins = call.write(out, "out");

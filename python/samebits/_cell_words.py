@@ -68,4 +68,23 @@ def with_header_raised(first: "Word", flags: "Word", carries: "Word") -> "Word":
     return first ^ ((header ^ raised) & ((1 << 32) - 1))
 
 
-FUNCTIONS = (take_apart, shifted_to_nearest, fixed_term, exact_term, carried, with_header_raised)
+def wraps(old: "Word", amount: "Word") -> "Word":
+    """1 if adding `amount` to a fixed cell's word that held `old` wrapped around, and otherwise 0."""
+    return carried(old, amount, amount >> 63)[0] & 1
+
+
+def bad_mark(index: "Word") -> "Word":
+    """What notes a bad index, by an unsigned maximum. It is the index, but never 0, which means none."""
+    return index + (index == 0)
+
+
+FUNCTIONS = (
+    take_apart,
+    shifted_to_nearest,
+    fixed_term,
+    exact_term,
+    carried,
+    with_header_raised,
+    wraps,
+    bad_mark,
+)

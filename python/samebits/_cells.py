@@ -10,7 +10,7 @@ from samebits._devices import device_number
 from samebits._dtypes import NAMES, numpy_dtype, type_number
 from samebits._edges import in_default_float_mode
 from samebits._raw_cells import RawCells
-from samebits._typing import Array, DType
+from samebits._typing import Array, Device, DType, OnBadIndex
 
 
 def get_include() -> str:
@@ -33,6 +33,8 @@ class Cells:
 
     Each is the C++ `exact<dtype>` or, with a `unit` that is a power of two, the 8-byte `fixed`, which
     rounds each term to that unit. Give `raw` to a kernel in CuPy, Triton or Numba, then take `result()`.
+    If a Triton or Numba kernel names a cell that is not there, `result()` raises IndexError, unless
+    `on_bad_index` is "drop".
 
     >>> forces = samebits.Cells((2, 3), dtype="float32", unit=2**-32)
     >>> forces.nbytes, forces.result().tolist()
@@ -42,7 +44,13 @@ class Cells:
     __slots__ = ("_device", "_memory", "_raw", "_type_number", "_unit")
 
     def __init__(
-        self, shape: int | tuple[int, ...], *, dtype: DType, device: str = "cpu", unit: float | None = None
+        self,
+        shape: int | tuple[int, ...],
+        *,
+        dtype: DType,
+        device: Device = "cpu",
+        unit: float | None = None,
+        on_bad_index: OnBadIndex = "raise",
     ) -> None:
         exponent = None if unit is None else _exponent_of(unit)
         number = device_number(device)
@@ -50,15 +58,13 @@ class Cells:
         self._device = "cpu" if number < 0 else f"cuda:{number}"
         self._unit = unit
         self._memory = _core.make_cells(
-            shape if isinstance(shape, tuple | list) else (shape,), dtype, exponent, number
+            shape if isinstance(shape, tuple | list) else (shape,), dtype, exponent, number, on_bad_index
         )
-        self._raw = RawCells._over(
-            self._memory, self._memory.address, self.shape, NAMES[self._type_number], exponent, number >= 0
-        )
+        self._raw = RawCells._over(self._memory, NAMES[self._type_number], exponent, number >= 0)
 
     @property
     def raw(self) -> RawCells:
-        """What to pass to a kernel. It keeps the memory alive."""
+        """What to pass to a kernel. It keeps the memory alive. `raw + n` starts n cells further on."""
         return self._raw
 
     @property
@@ -91,7 +97,8 @@ class Cells:
 
         On the CPU the result is a NumPy array. On a GPU the call waits for every stream, and the result stays
         there, for any library's `from_dlpack`. With `out`, it instead runs on the current stream of that
-        array's library, and does not wait.
+        array's library. It then waits only to learn of a bad index. A CUDA graph cannot wait, so in one a bad
+        index makes every result NaN.
         """
         if out is None:
             return self._memory.result(dtype, bool(clear))
@@ -101,7 +108,7 @@ class Cells:
         return out
 
     def clear(self) -> None:
-        """Empty the cells. On a GPU this waits for every stream."""
+        """Empty the cells, and forget any bad index. On a GPU this waits for every stream."""
         self._memory.clear()
 
     def __repr__(self) -> str:

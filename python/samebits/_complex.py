@@ -32,8 +32,14 @@ def is_cause(error: UnsupportedTypeError, name: str) -> bool:
     )
 
 
+def _shape_of(x: Array) -> tuple[int, ...]:
+    if isinstance(x, _core.Groups):
+        return (x._length(),)
+    return tuple(x.shape) if hasattr(x, "shape") else np.shape(x)
+
+
 def rank_of(x: Array) -> int:
-    return len(x.shape) if hasattr(x, "shape") else np.ndim(x)
+    return len(_shape_of(x))
 
 
 def parts_of(x: Array) -> Array:
@@ -81,13 +87,18 @@ def axis_of(axis: int, parts: Array) -> int:
     return axis % rank
 
 
-def for_both_parts(x: Array | None, parts: Array) -> Array | None:
+def for_both_parts(x: Array | None, name: str, parts: Array) -> Array | None:
     """An index or weights with an element for each complex number. Those for slices stay as they are."""
-    if x is None or isinstance(x, _core.Groups) or not 1 < rank_of(x) == len(parts.shape) - 1:
+    if x is None:
+        return None
+    rank, values_shape = rank_of(x), tuple(parts.shape[:-1])
+    if rank > len(values_shape):
+        raise ValueError(f"{name} has shape {_shape_of(x)}, but the complex values have shape {values_shape}")
+    if not 1 < rank == len(values_shape):
         return x
     if _is_a(x, "torch", "Tensor"):
         return x[..., None].expand(*x.shape, 2)
-    return (x if library_of(x) else as_numpy(x, "an index or the weights"))[..., None].repeat(2, -1)
+    return (x if library_of(x) else as_numpy(x, name))[..., None].repeat(2, -1)
 
 
 def reduce(
@@ -98,7 +109,10 @@ def reduce(
         range(len(parts.shape) - 1) if axis is None else axis if isinstance(axis, tuple | list) else [axis]
     )
     axes = tuple(axis_of(each, parts) for each in given)
-    weights = for_both_parts(weights, parts)
+    # Weights for just the reduced axes fit the parts as they are, unless they could be taken for all axes.
+    shape = None if weights is None else _shape_of(weights)
+    if shape != tuple(parts.shape[each] for each in axes) or shape == tuple(parts.shape[:-1]):
+        weights = for_both_parts(weights, "weights", parts)
     return joined(
         _core.reduce_products(name, parts, axes, type_of_parts(dtype), keepdims, skip_nan, weights, 0)
     )

@@ -7,7 +7,7 @@ import numpy as np
 from samebits import _core
 from samebits._core import DeviceArray
 from samebits._host_arrays import as_numpy
-from samebits._typing import Array
+from samebits._typing import Array, Device
 
 
 def set_num_threads(n: int) -> None:
@@ -40,16 +40,26 @@ def set_scratch_limit(nbytes: int | None) -> None:
     _core.set_scratch_limit(nbytes)
 
 
-def device_number(device: str) -> int:
-    """-1 for "cpu", the current GPU for "cuda", and N for "cuda:N"."""
-    kind, _, number = device.partition(":")
-    if device == "cpu":
+def _device_name(device: Device) -> str:
+    library = type(device).__module__.partition(".")[0]
+    if library == "cupy":
+        return f"cuda:{device.id}"
+    if library in ("jax", "jaxlib") and hasattr(device, "platform"):
+        return f"cuda:{device.local_hardware_id}" if device.platform == "gpu" else str(device.platform)
+    return f"cuda:{device}" if type(device) is int else str(device)
+
+
+def device_number(device: Device) -> int:
+    """-1 for "cpu", the current GPU for "cuda", and N for "cuda:N". An array's own `device` will do too."""
+    name = _device_name(device)
+    kind, _, number = name.partition(":")
+    if name in ("cpu", "cpu:0"):
         return -1
-    if device == "cuda":
+    if name == "cuda":
         return _core.current_cuda_device()
     if kind == "cuda" and number.isdecimal():
         return int(number)
-    raise ValueError(f"device is {device!r}, but must be 'cpu', 'cuda' or 'cuda:N'")
+    raise ValueError(f"device is {device!r}, but must be 'cpu', 'cuda' or 'cuda:N', or an array's own device")
 
 
 def devices() -> list[str]:

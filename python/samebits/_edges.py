@@ -3,7 +3,7 @@
 import functools
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from samebits import _core
 from samebits._host_arrays import as_numpy
 from samebits._libraries import library_of
+from samebits._lossless import refuse_lost_meaning
 from samebits._typing import Array
 
-_MOST_BINS = 2**40
+MOST_BINS = 2**40
 # Past this, float64 lacks some integers.
 _LAST_EXACT = 2**53
 
@@ -45,7 +46,7 @@ PlainBins = tuple[int, float, float]
 
 
 def plain_bins(bins: Any, limits: Any) -> PlainBins | None:
-    if type(bins) is not int or not 1 <= bins <= _MOST_BINS or type(limits) not in (tuple, list):
+    if type(bins) is not int or not 1 <= bins <= MOST_BINS or type(limits) not in (tuple, list):
         return None
     if len(limits) != 2:
         return None
@@ -77,21 +78,33 @@ def describe(x: Array, name: str) -> Data:
     return Data(array, dtype, shape, device >= 0)
 
 
+def length_of(x: Any) -> int:
+    return int(x.shape[0]) if hasattr(x, "shape") else len(x)
+
+
 def is_count(bins: Any) -> bool:
     return not isinstance(bins, str) and not getattr(bins, "shape", hasattr(bins, "__len__"))
 
 
-def _count(bins: Any) -> int:
+def checked_count(bins: Any) -> int:
     try:
         count = operator.index(bins)
     except TypeError:
         raise TypeError(f"bins is {bins!r}, but must be an integer or an array of edges") from None
-    if not 1 <= count <= _MOST_BINS:
+    if not 1 <= count <= MOST_BINS:
         raise ValueError(f"bins is {count}, but must be from 1 to 2^40")
     return count
 
 
+def refuse_too_many(axis_bins: Sequence[Any]) -> None:
+    """Before any edges are made, since those alone could fill memory."""
+    counts = [checked_count(bins) if is_count(bins) else max(length_of(bins) - 1, 0) for bins in axis_bins]
+    if math.prod(counts) > MOST_BINS:
+        raise ValueError(f"bins gives {' x '.join(map(str, counts))} bins, but the limit is 2^40 in all")
+
+
 def given_limits(limits: Any) -> tuple[Any, Any]:
+    refuse_lost_meaning(limits, "range")
     try:
         # A NumPy scalar's type takes part in choosing the edges' type, so it is kept.
         low, high = (limit.item() if library_of(limit) else limit for limit in limits)
@@ -128,7 +141,7 @@ def _beyond(limit: Any, direction: float) -> Any:
 
 def even_edges(bins: Any, low: Any, high: Any, data_type: np.dtype[Any] | None = None) -> Edges:
     """numpy.histogram's edges for data of `data_type`, or without one numpy.histogramdd's."""
-    count = _count(bins)
+    count = checked_count(bins)
     if data_type is None or data_type.kind != "f":
         low, high = _beyond(low, -math.inf), _beyond(high, math.inf)
     if low == high:
@@ -168,8 +181,10 @@ def estimated_edges(data: Data, estimator: str, limits: Any) -> Edges:
     if data.on_gpu:
         raise TypeError(f"bins={estimator!r} needs the data on the host; give a number of bins or the edges")
     on_host = data.array if isinstance(data.array, np.ndarray) else _core.to_numpy(data.array, "a")
+    if limits is not None:
+        limits = given_limits(limits)
     edges = np.histogram_bin_edges(on_host.astype(data.dtype, copy=False), estimator, limits)
     if data.dtype.kind != "f" and max(abs(edges[0]), abs(edges[-1])) >= _LAST_EXACT:
-        low, high = found_limits([on_host], 0, data) if limits is None else given_limits(limits)
+        low, high = found_limits([on_host], 0, data) if limits is None else limits
         return even_edges(len(edges) - 1, low, high, data.dtype)
     return listed_edges(edges)

@@ -36,7 +36,7 @@ def histogram(
             return result, returned_edges
         return _histogram_over_chosen_edges(a, bins, range, density, weights)
     except UnsupportedTypeError:
-        if not _times.holds_times(a):
+        if not _times.holds_times(a, "a"):
             raise
     ticks, tick_edges, edges = _times.in_ticks(a, bins, range)
     return histogram(ticks, tick_edges, None, density, weights)[0], edges
@@ -57,8 +57,9 @@ def _histogram_over_chosen_edges(
             raise TypeError(f"bins={bins!r} cannot be combined with weights; give a number of bins")
         edges = _edges.estimated_edges(data, bins, range)
     elif _edges.is_count(bins):
+        count = _edges.checked_count(bins)
         limits = _edges.found_limits(sample, 0, data) if range is None else _edges.given_limits(range)
-        edges = _edges.even_edges(bins, *limits, data.dtype)
+        edges = _edges.even_edges(count, *limits, data.dtype)
     else:
         edges = _edges.listed_edges(bins)
     result, (returned_edges,) = _core.histogram(sample, [edges], weights, None, density)
@@ -79,7 +80,7 @@ def histogram2d(
     array([[1., 0.],
            [1., 1.]])
     """
-    if not _edges.is_count(bins) and _length(bins) not in (1, 2):
+    if not _edges.is_count(bins) and _edges.length_of(bins) not in (1, 2):
         bins = [bins, bins]
     result, (x_edges, y_edges) = histogramdd([x, y], bins, range, density, weights)
     return result, x_edges, y_edges
@@ -110,6 +111,7 @@ def histogramdd(
     for name, given in ("bins", axis_bins), ("range", axis_limits):
         if isinstance(given, str) or len(given) != axes:
             raise ValueError(f"{name} must have one entry for each of the sample's {axes} dimensions")
+    _edges.refuse_too_many(axis_bins)
 
     def edges_along(axis: int, bins: Any, limits: Sequence[float] | None) -> Edges | PlainBins:
         if (plain := _edges.plain_bins(bins, limits)) and _edges.has_distinct_edges(*plain):
@@ -122,10 +124,6 @@ def histogramdd(
 
     edges = [edges_along(axis, *given) for axis, given in enumerate(zip(axis_bins, axis_limits, strict=True))]
     return _core.histogram(coordinates, edges, weights, np.float64, density)
-
-
-def _length(x: Any) -> int:
-    return int(x.shape[0]) if hasattr(x, "shape") else len(x)
 
 
 def _read_sample(sample: Array | Sequence[Array]) -> tuple[list[Array] | Array, int, Data]:

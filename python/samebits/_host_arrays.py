@@ -1,4 +1,4 @@
-"""Lists, masked arrays, and pandas and Arrow columns as NumPy arrays. Missing values are refused."""
+"""Lists, masked arrays, and pandas and Arrow columns as NumPy arrays, unless that would lose anything."""
 
 import sys
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from samebits._dtypes import UnsupportedTypeError, is_supported
+from samebits._lossless import is_flat, libraries_of, parts_of, refuse_lost_digits, refuse_lost_meaning
 
 
 class LazyArrayError(TypeError):
@@ -19,20 +20,8 @@ def is_lazy(x: Any) -> bool:
     if dask is None or type(x) is np.ndarray:
         return False
     if isinstance(x, list | tuple):
-        return not set(map(type, x)) <= {bool, int, float} and any(map(is_lazy, x))
+        return not is_flat(x) and any(map(is_lazy, x))
     return bool(dask.is_dask_collection(x))
-
-
-def _masked_count(x: Any) -> int:
-    """Looks inside nested lists too, because numpy.asarray drops the masks of their rows."""
-    if isinstance(x, list | tuple):
-        is_flat = set(map(type, x)) <= {bool, int, float}
-        return 0 if is_flat else sum(_missing_count(item) for item in x if not np.isscalar(item))
-    return int(np.count_nonzero(x.mask)) if isinstance(x, np.ma.MaskedArray) else 0
-
-
-def _libraries_of(x: Any) -> set[str]:
-    return {base.__module__.partition(".")[0] for base in type(x).__mro__}
 
 
 def _arrow_null_count(x: Any) -> int:
@@ -50,33 +39,31 @@ def _arrow_null_count(x: Any) -> int:
 
 
 def _missing_count(x: Any) -> int:
-    if type(x) is np.ndarray:
-        return 0
-    libraries = _libraries_of(x)
+    """In one of the `parts_of` an argument. numpy.asarray drops the masks of a list's rows too."""
+    if isinstance(x, np.ndarray):
+        return int(np.count_nonzero(x.mask)) if isinstance(x, np.ma.MaskedArray) else 0
+    libraries = libraries_of(x)
     if "pandas" in libraries and hasattr(x, "isna"):
-        if x.ndim == 2:
-            return sum(_missing_count(column) for _, column in x.items())
         # A NaN in a column of NumPy's own floats is a value, as it is in NumPy.
         if isinstance(x.dtype, np.dtype):
             return 0
         if hasattr(x.dtype, "pyarrow_dtype"):
             return _arrow_null_count(sys.modules["pyarrow"].array(x))
         return int(x.isna().sum())
-    if "pyarrow" in libraries and hasattr(x, "columns"):
-        return sum(map(_missing_count, x.columns))
     if "pyarrow" in libraries and hasattr(x, "null_count"):
         return _arrow_null_count(x)
-    if "polars" in libraries:
-        return int(np.sum(np.asarray(x.null_count())))
-    return _masked_count(x)
+    return int(x.null_count()) if "polars" in libraries else 0
 
 
-def refuse_missing(x: Any, name: str) -> None:
+def refuse_lazy(x: Any, name: str) -> None:
     if is_lazy(x):
         raise LazyArrayError(
             f"{name} is lazy, and this call would load all of it; use samebits.dask, or compute {name} first"
         )
-    if missing := _missing_count(x):
+
+
+def refuse_missing(x: Any, name: str) -> None:
+    if missing := sum(_missing_count(part) for part, _ in parts_of(x, name)):
         raise ValueError(
             f"{name} has {missing} masked or null {'entry' if missing == 1 else 'entries'}; "
             "drop or fill them first"
@@ -85,11 +72,14 @@ def refuse_missing(x: Any, name: str) -> None:
 
 def as_numpy(x: Any, name: str) -> NDArray[Any]:
     """What numpy.asarray gives, in this machine's byte order."""
+    refuse_lazy(x, name)
+    refuse_lost_meaning(x, name)
     refuse_missing(x, name)
     array = np.asarray(x)
-    if array.dtype == object and array.ndim == 2 and array.shape[1] and "pandas" in _libraries_of(x):
+    if array.dtype == object and array.ndim == 2 and array.shape[1] and "pandas" in libraries_of(x):
         # A frame gives objects unless its columns have one of NumPy's own types.
         array = np.column_stack([as_numpy(column, name) for _, column in x.items()])
+    refuse_lost_digits(x, array, name)
     if not is_supported(array.dtype):
         raise UnsupportedTypeError(
             name, array.dtype if array.ndim or isinstance(x, np.generic) else type(x).__name__

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, SupportsInt
 import samebits
 from samebits._dtypes import NAMES, UnsupportedTypeError, is_supported, numpy_dtype
 from samebits._host_arrays import as_numpy, as_numpy_out
+from samebits._lossless import refuse_lost_meaning
 from samebits._typing import Array, DType
 
 # What a call does with an array, as `role` in import_array.hpp numbers it.
@@ -235,6 +236,8 @@ def library_of(x: Array) -> Library | None:
 def export_array(x: Array, name: str, role: int) -> tuple[Library | None, object]:
     try:
         if library := library_of(x):
+            if library is _ANY_DLPACK:
+                refuse_lost_meaning(x, name)
             return library, library.export(x, name, role)
         return None, as_numpy_out(x, name) if role == OUT else as_numpy(x, name)
     except UnsupportedTypeError as error:

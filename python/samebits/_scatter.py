@@ -67,7 +67,7 @@ def scatter(
     parts = _complex.parts_of(values)
     result = scatter(
         parts,
-        _complex.for_both_parts(index, parts),
+        _complex.for_both_parts(index, "index", parts),
         size,
         reduce=reduce,
         axis=_complex.axis_of(axis, parts),
@@ -78,7 +78,7 @@ def scatter(
         dtype=_complex.type_of_parts(dtype),
         skip_nan=skip_nan,
         on_bad_index=on_bad_index,
-        weights=_complex.for_both_parts(weights, parts),
+        weights=_complex.for_both_parts(weights, "weights", parts),
         ddof=ddof,
     )
     return _complex.joined(result) if out is None else out
@@ -165,7 +165,7 @@ def _group(keys: list[Array], values: Array | None, asked: _Asked, skip_nan: boo
             raise
     parts = _complex.parts_of(values)
     of_parts = [
-        (name, _complex.type_of_parts(dtype), _complex.for_both_parts(weights, parts), ddof)
+        (name, _complex.type_of_parts(dtype), _complex.for_both_parts(weights, "weights", parts), ddof)
         for name, dtype, weights, ddof in asked
     ]
     made = _core.group_by(keys, parts, of_parts, skip_nan)

@@ -11,3 +11,5 @@ Reduction: TypeAlias = Literal[
     "sum", "mean", "count", "min", "max", "argmin", "argmax", "and", "or", "xor", "var", "std", "norm"
 ]
 OnBadIndex: TypeAlias = Literal["raise", "drop"]
+# "cpu", "cuda", "cuda:N", or the `device` of an array of PyTorch, CuPy or JAX.
+Device: TypeAlias = Any

@@ -2,6 +2,7 @@
 
 # mypy: allow-untyped-decorators
 
+import operator
 from typing import Any
 
 try:
@@ -19,14 +20,16 @@ from numba.extending import intrinsic, overload, register_jitable
 
 from samebits import _cell_words
 from samebits._cell_words import (
+    bad_mark,
     carried,
     exact_term,
     fixed_term,
     shifted_to_nearest,
     take_apart,
     with_header_raised,
+    wraps,
 )
-from samebits._raw_cells import KINDS, MOST_AXES, CellKind, RawCells
+from samebits._raw_cells import KINDS, MOST_AXES, BIAS, CellKind, RawCells
 
 __all__ = ["atomic_add"]
 
@@ -42,7 +45,8 @@ def atomic_add(cells: RawCells, index: int | tuple[int, ...], value: float) -> b
 
     `cells` is the `raw` of a `samebits.Cells`. `index` is a tuple with a number for each axis, or one number
     that counts through them in row-major order. `value` is first converted to the cells' dtype. An index that
-    is negative or too large changes nothing, and gives False.
+    is negative or too large changes no cell, gives False, and makes `result()` raise. `cells + n` starts n
+    cells further on, as a pointer would.
     """
     raise TypeError("samebits.numba.atomic_add can be called only in a function that Numba compiles")
 
@@ -99,13 +103,13 @@ def _is_bool(cells: Any, field: str) -> bool:
     return isinstance(cells[cells.fields.index(field)], types.Boolean)
 
 
-def _flat_index(cells: Any, index: Any) -> Any:
-    """A function that gives -1 for an index outside the cells."""
+def _flat_index(cells: Any, index: Any, note_bad: Any) -> Any:
+    """A function that gives whether each number is inside its axis, and the row-major index."""
     numbers = tuple(index) if isinstance(index, types.BaseTuple) else (index,)
     if not all(isinstance(number, types.Integer) for number in numbers):
         raise TypingError(f"samebits: the index is {index}, but must be an integer or a tuple of integers")
     if not isinstance(index, types.BaseTuple):
-        return register_jitable(lambda cells, index: types.int64(index) if 0 <= index < cells.size else -1)
+        return register_jitable(lambda cells, index: (True, types.int64(index)))
     rank = len(numbers)
     if not 0 < rank == sum(not _is_bool(cells, f"extent_{axis}") for axis in range(MOST_AXES)):
         raise TypingError(
@@ -118,14 +122,16 @@ def _flat_index(cells: Any, index: Any) -> Any:
 
     as_int64 = intrinsic(lambda typing, numbers: (types.UniTuple(types.int64, rank)(numbers), generate))
 
-    def flatten(cells: RawCells, index: tuple[int, ...]) -> int:
+    def flatten(cells: RawCells, index: tuple[int, ...]) -> tuple[bool, int]:
         shape = cells.extent_0, int(cells.extent_1), int(cells.extent_2), int(cells.extent_3)
         flat = 0
         for axis, number in enumerate(as_int64(index)):
-            if not 0 <= number < shape[axis]:
-                return -1
-            flat = flat * shape[axis] + number
-        return flat
+            extent = shape[axis] - BIAS
+            if not 0 <= number < extent:
+                note_bad(cells, 1 + axis, number)
+                return False, 0
+            flat = flat * extent + number
+        return True, flat
 
     return register_jitable(flatten)
 
@@ -141,11 +147,9 @@ def _adder(kind: CellKind) -> Any:
         address = cells.address + 8 * words * number
         bits = _narrowed(wide_bits(value), fraction_bits, exponent_bits) if narrow else wide_bits(value)
         if fixed:
-            amount, bad = fixed_term(bits, fraction_bits, exponent_bits, cells.exponent)
-            if bad:
-                fetch_or(address, bad)
-            else:
-                fetch_add(address, amount)
+            amount, bad = fixed_term(bits, fraction_bits, exponent_bits, cells.exponent - BIAS)
+            if bad or wraps(fetch_add(address, amount), amount):
+                fetch_or(address, 1)
             return
         word, digit, rest, flags = exact_term(bits, fraction_bits, exponent_bits)
         while word < words and digit | rest:
@@ -162,20 +166,58 @@ def _adder(kind: CellKind) -> Any:
     return register_jitable(add)
 
 
+def _bad_index_noter(on_gpu: bool) -> Any:
+    """A function that notes an index in one of the words that `result()` reads."""
+    fetch_max = _atomic("umax", on_gpu)
+
+    def note_bad(cells: RawCells, mark: int, index: int) -> None:
+        if cells.marks:
+            fetch_max(cells.marks + 8 * mark, bad_mark(index))
+
+    return register_jitable(note_bad)
+
+
+def _is_raw(cells: Any) -> bool:
+    # A parallel loop passes on the fields, but not the class.
+    return getattr(cells, "fields", None) == RawCells._fields
+
+
+@intrinsic
+def _with_origin(typing: Any, cells: Any, origin: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.insert_value(*arguments, RawCells._fields.index("origin"))
+
+    return cells(cells, types.int64), generate
+
+
+@overload(operator.add)
+@overload(operator.iadd)
+def _compile_offset(cells: Any, count: Any) -> Any:
+    def moved(cells: Any, count: Any) -> Any:
+        return _with_origin(cells, cells.origin + types.int64(count))
+
+    return moved if _is_raw(cells) and isinstance(count, types.Integer) else None
+
+
 @overload(atomic_add)
 def _compile_atomic_add(cells: Any, index: Any, value: Any) -> Any:
-    # A parallel loop passes on the fields, but not the class.
-    if getattr(cells, "fields", None) != RawCells._fields:
+    if not _is_raw(cells):
         raise TypingError(f"samebits: cells is {cells}, but must be the `raw` of a samebits.Cells")
     if not isinstance(value, types.Integer | types.Float | types.Boolean):
         raise TypingError(f"samebits: the value is {value}, but must be a real number")
-    flat_index = _flat_index(cells, index)
-    add = _adder(KINDS[sum(bit for bit in (1, 2, 4, 8) if _is_bool(cells, f"kind_{bit}"))])
+    kind = KINDS[sum(bit for bit in (1, 2, 4, 8) if _is_bool(cells, f"kind_{bit}"))]
+    add, note_bad = _adder(kind), _bad_index_noter(kind.on_gpu)
+    flat_index = _flat_index(cells, index, note_bad)
 
     def add_if_inside(cells: Any, index: Any, value: Any) -> Any:
-        number = flat_index(cells, index)
-        if number >= 0:
-            add(cells, number, value)
-        return number >= 0
+        fits_axes, flat = flat_index(cells, index)
+        if not fits_axes:
+            return False
+        number = flat + (cells.origin - BIAS)
+        if not 0 <= number < cells.size - BIAS:
+            note_bad(cells, 0, number)
+            return False
+        add(cells, number, value)
+        return True
 
     return add_if_inside

@@ -85,6 +85,13 @@ axis_set reduced_axes(const std::optional<extents>& axes, int rank) {
   return reduced;
 }
 
+extents named_axes(const std::optional<extents>& axes, int rank) {
+  const auto count = static_cast<int>(reduced_axes(axes, rank).count());
+  extents named;
+  for (int at = 0; at < count; ++at) named.push_back(axes ? checked_axis((*axes)[at], rank) : at);
+  return named;
+}
+
 extents reduced_shape(const extents& shape, const axis_set& reduced, bool keeps_axes) {
   extents result;
   for (int axis = 0; axis < shape.size(); ++axis) {

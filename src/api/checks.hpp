@@ -22,6 +22,8 @@ int checked_axis(int64_t axis, int rank);
 using axis_set = std::bitset<max_rank>;
 // By default all of them.
 axis_set reduced_axes(const std::optional<extents>& axes, int rank);
+// The same as numbers from 0, in the order given.
+extents named_axes(const std::optional<extents>& axes, int rank);
 // Without the reduced axes, or with a 1 for each.
 extents reduced_shape(const extents& shape, const axis_set& reduced, bool keeps_axes);
 

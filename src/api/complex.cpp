@@ -3,6 +3,7 @@
 
 #include "api/checks.hpp"
 #include "api/front_end.hpp"
+#include "api/products.hpp"
 
 namespace samebits {
 namespace {
@@ -10,7 +11,11 @@ namespace {
 using namespace detail;
 
 // An array with an element for each complex number gives it to both parts. One for each slice stays as it is.
-array_view for_both_parts(const array_view& array, int rank) {
+array_view for_both_parts(const array_view& array, std::string_view name, int rank) {
+  if (array.rank() > rank) {
+    throw value_error(std::string(name) + " has shape " + text_of(array.shape()) +
+                      ", which is more axes than the complex values have");
+  }
   if (array.rank() != rank || rank == 1) return array;
   extents shape = array.shape();
   extents strides = array.strides();
@@ -21,12 +26,13 @@ array_view for_both_parts(const array_view& array, int rank) {
 
 void reduce_parts(const context& where, reduction operation, const complex_view& x,
                   const mutable_complex_view& out, reduce_options options) {
-  const axis_set reduced = reduced_axes(options.axes, x.rank());
-  options.axes.emplace();
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    if (reduced[axis]) options.axes->push_back(axis);
+  options.axes = named_axes(options.axes, x.rank());
+  if (options.weights) {
+    extents shape;
+    for (int axis = 0; axis < x.rank(); ++axis) shape.push_back(x.parts().shape()[axis]);
+    const array_view spread = spread_weights(*options.weights, "weights", shape, *options.axes);
+    options.weights = for_both_parts(spread, "weights", x.rank());
   }
-  if (options.weights) options.weights = for_both_parts(*options.weights, x.rank());
   reduce(where, operation, x.parts(), out.parts(), options);
 }
 
@@ -35,8 +41,8 @@ void scatter_parts(const context& where, const complex_view& values, given_index
   if (options.reduce != reduction::sum && options.reduce != reduction::mean)
     throw type_error("complex values have a sum and a mean, but no other reduction");
   options.axis = checked_axis(options.axis, values.rank());
-  index.array = for_both_parts(index.array, values.rank());
-  if (options.weights) options.weights = for_both_parts(*options.weights, values.rank());
+  index.array = for_both_parts(index.array, "index", values.rank());
+  if (options.weights) options.weights = for_both_parts(*options.weights, "weights", values.rank());
   scatter_by_rules(where, values.parts(), index, out.parts(), options, {});
 }
 

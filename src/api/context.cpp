@@ -1,5 +1,6 @@
 #include "samebits/context.hpp"
 
+#include "api/describe.hpp"
 #include "api/engine.hpp"
 #include "cpu/backend.hpp"
 
@@ -32,5 +33,12 @@ void set_num_threads(int count) {
 }
 
 int get_num_threads() { return detail::cpu::thread_count(); }
+
+bool detail::is_capturing(const context& where) { return where._engine().is_capturing(); }
+
+void detail::read_words(const context& where, std::span<const std::uint64_t> words,
+                        std::span<std::uint64_t> on_host) {
+  where._engine().copy_to_host(on_host.data(), words.data(), static_cast<std::int64_t>(words.size_bytes()));
+}
 
 }  // namespace samebits

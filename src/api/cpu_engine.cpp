@@ -4,6 +4,7 @@
 #include "cpu/backend.hpp"
 #include "cpu/products/products.hpp"
 #include "cpu/runtime/memory.hpp"
+#include "cpu/runtime/threads.hpp"
 #include "plan/cpu/planner.hpp"
 #include "plan/cpu/products.hpp"
 
@@ -53,7 +54,16 @@ class cpu_engine final : public engine {
   }
 
   void for_each(int64_t count, const task& step) override { cpu::for_each(count, step); }
-  void zero(void* memory, int64_t bytes) override { std::memset(memory, 0, bytes); }
+
+  // Touching new pages is slow, so the threads share a large table.
+  void zero(void* memory, int64_t bytes) override {
+    constexpr int64_t step = 4 << 20;
+    cpu::for_each_span(cpu::thread_count(bytes / step + 1), bytes, step,
+                       [&](int, int64_t first, int64_t end) {
+                         std::memset(static_cast<std::byte*>(memory) + first, 0, end - first);
+                       });
+  }
+
   void copy(void* to, const void* from, int64_t bytes) override {
     if (bytes > 0) std::memcpy(to, from, bytes);
   }

@@ -82,6 +82,7 @@ class cuda_engine final : public engine {
     cuda::wait_for_device();
   }
 
+  bool is_capturing() const override { return enter().is_capturing(); }
   fault_channel faults() const override { return lease_.channel(); }
   int device() const override { return state_.number; }
   std::string description() const override { return state_.name; }

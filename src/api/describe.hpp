@@ -41,6 +41,12 @@ struct result_description {
   bool can_fail;
 };
 
+// Whether the context's stream is being captured in a CUDA graph. A call that can fail cannot then wait.
+bool is_capturing(const context& where);
+
+// Copies words from the context's memory to the host, which waits for its stream.
+void read_words(const context& where, std::span<const std::uint64_t> words, std::span<std::uint64_t> on_host);
+
 result_description describe_reduce(reduction operation, const array_view& x, const reduce_options& options,
                                    bool keeps_axes, const result_wish& wish);
 

@@ -52,6 +52,8 @@ class engine {
   // The same, but it may return once the job with this receipt has read its inputs and found no fault.
   virtual void wait_for_inputs(uint64_t /*receipt*/) { wait(); }
   virtual void wait_for_every_stream() {}
+  // Whether its stream is being captured in a CUDA graph, so that nothing may wait.
+  virtual bool is_capturing() const { return false; }
 
   // Where a GPU's calls publish faults. The CPU has none: its calls throw their own.
   virtual fault_channel faults() const { return {}; }

@@ -69,24 +69,32 @@ const reduction_row& row_for(reduction reduce, bool has_weights, int64_t ddof) {
 }
 
 array_view spread_weights(const array_view& weights, std::string_view name, const extents& shape,
-                          const axis_set& reduced) {
+                          const extents& reduced) {
   extents along;
-  for (int axis = 0; axis < shape.size(); ++axis) {
-    if (reduced[axis]) along.push_back(shape[axis]);
+  axis_set is_reduced;
+  for (const int64_t axis : reduced) {
+    along.push_back(shape[static_cast<int>(axis)]);
+    is_reduced.set(axis);
   }
-  const bool has_every_axis = weights.rank() == shape.size();
-  bool fits = has_every_axis || weights.shape() == along;
   extents strides;
-  for (int axis = 0, own = 0; fits && axis < shape.size(); ++axis) {
-    const bool is_given = has_every_axis || reduced[axis];
-    const int64_t length = is_given ? weights.shape()[own] : 1;
-    fits = length == shape[axis] || (length == 1 && !reduced[axis]);
-    strides.push_back(length == 1 ? 0 : weights.strides()[own]);
-    own += is_given ? 1 : 0;
+  bool has_every_axis = weights.rank() == shape.size();
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    const bool is_shared = has_every_axis && weights.shape()[axis] == 1;
+    has_every_axis =
+        has_every_axis && (weights.shape()[axis] == shape[axis] || (is_shared && !is_reduced[axis]));
+    strides.push_back(has_every_axis && !is_shared ? weights.strides()[axis] : 0);
   }
-  if (fits) return {weights.data(), weights.type(), shape, strides};
-  throw value_error(std::string(name) + " has shape " + text_of(weights.shape()) + ", but must have shape " +
-                    text_of(along) + (along == shape ? "" : " or " + text_of(shape)));
+  if (has_every_axis) return {weights.data(), weights.type(), shape, strides};
+  if (weights.shape() != along) {
+    throw value_error(std::string(name) + " has shape " + text_of(weights.shape()) +
+                      ", but must have shape " + text_of(along) +
+                      (along == shape ? "" : " or " + text_of(shape)));
+  }
+  // As in numpy.average, the weights' axes are the reduced ones in the order that the caller named them.
+  for (int axis = 0; axis < shape.size(); ++axis) strides[axis] = 0;
+  for (int own = 0; own < along.size(); ++own)
+    strides[static_cast<int>(reduced[own])] = along[own] == 1 ? 0 : weights.strides()[own];
+  return {weights.data(), weights.type(), shape, strides};
 }
 
 extents dot_axes(const array_view& a, const array_view& b, const dot_options& options) {
@@ -135,7 +143,7 @@ void scatter_into_output(call& running, job& work, const array_view& values, con
     const int axis = checked_axis(options.axis, values.rank());
     extents shape = values.shape();
     shape[axis] = work.shape.length;
-    set_weights(given, spread_weights(*options.weights, "weights", shape, axis_set().set(axis)),
+    set_weights(given, spread_weights(*options.weights, "weights", shape, {axis}),
                 groups_around(axis, values.rank()));
   }
   multiply_into_output(running, given, row, wanted);

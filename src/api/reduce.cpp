@@ -91,7 +91,8 @@ void reduce_named(const context& where, reduction operation, const array_view& x
     product_job given = product_job_for(work, row, options.skip_nan, options.ddof);
     if (options.weights) {
       running.admit(*options.weights, weights_name);
-      const array_view weights = spread_weights(*options.weights, weights_name, x.shape(), reduced);
+      const array_view weights =
+          spread_weights(*options.weights, weights_name, x.shape(), named_axes(options.axes, x.rank()));
       set_weights(given, in_memory_order(weights, x, reduced), groups);
     }
     multiply_into_output(running, given, row, wanted);

@@ -39,15 +39,22 @@ cells_view::cells_view(void* data, dtype terms, std::optional<int> exponent, con
 
 void round(const context& where, const cells_view& cells, const mutable_array_view& out,
            const round_options& options) {
-  require_shape(out, "out", cells.shape());
+  round_unless_marked(where, cells, out, options, {});
+}
+
+void detail::round_unless_marked(const context& where, const cells_view& cells, const mutable_array_view& out,
+                                 const round_options& options, std::span<const std::uint64_t> bad_marks) {
+  // One cell may go into a plain variable.
+  if (out.rank() != 0 || cells.shape() != extents{1}) require_shape(out, "out", cells.shape());
   if (!is_float(out.type())) throw type_error("cells round to floats, but out is " + text_of(out.type()));
   if (options.clear && cells.is_const()) throw value_error("the cells are const, so they cannot be cleared");
   auto* const words = static_cast<std::uint64_t*>(cells.data());
   call running(where, out);
   running.admit({words, cells.nbytes() / word_bytes}, "cells");
-  running.for_each(out.size(), round_cells_task{words, words_per_cell(cells.terms(), cells.exponent()),
-                                                format_of(cells.terms()), cells.exponent().value_or(0),
-                                                line_of(out), options.clear});
+  running.for_each(out.size(),
+                   round_cells_task{words, words_per_cell(cells.terms(), cells.exponent()),
+                                    format_of(cells.terms()), cells.exponent().value_or(0), line_of(out),
+                                    options.clear, bad_marks.data(), static_cast<int>(bad_marks.size())});
 }
 
 void detail::clear_cells(const context& where, const cells_view& cells) {

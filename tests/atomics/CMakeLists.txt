@@ -36,9 +36,11 @@ endfunction()
 samebits_atomics_test(atomics FILTER *
   CHECKS samebits_cells_checks samebits_operations_checks
   SOURCES cells_host.cpp operations_host.cpp interface_test.cpp foreign_types_test.cpp vectors_test.cpp
-          wide_integer_test.cpp
-  CUDA_SOURCES cells_gpu.cu operations_gpu.cu block_bins_gpu.cu block_bins_test.cpp foreign_types_gpu.cu vectors_gpu.cu)
-set_source_files_properties(foreign_types_gpu.cu vectors_gpu.cu PROPERTIES COMPILE_OPTIONS -Werror=all-warnings)
+          wide_integer_test.cpp wide_test.cpp cell_arithmetic_test.cpp
+  CUDA_SOURCES cells_gpu.cu operations_gpu.cu block_bins_gpu.cu block_bins_test.cpp foreign_types_gpu.cu vectors_gpu.cu
+               wide_gpu.cu)
+set_source_files_properties(foreign_types_gpu.cu vectors_gpu.cu wide_gpu.cu
+                            PROPERTIES COMPILE_OPTIONS -Werror=all-warnings)
 
 # Linking with -ffast-math also turns flush-to-zero on.
 samebits_atomics_test(cells_fast_math FILTER * FLAGS -ffast-math
@@ -72,11 +74,19 @@ endfunction()
 samebits_expect_refusal(BITWISE_ON_FLOAT "need an integer or a bool")
 samebits_expect_refusal(COUNTER_ON_FLOAT "atomic_dec need an integer")
 samebits_expect_refusal(CONST_TARGET "may not be const")
-samebits_expect_refusal(TOO_WIDE "1, 2, 4 or 8 bytes")
+samebits_expect_refusal(TOO_WIDE "1, 2, 4, 8 or 16 bytes")
 samebits_expect_refusal(MAX_OF_EXACT "can only be added to")
-samebits_expect_refusal(MAX_OF_VECTOR "can only be added to")
+samebits_expect_refusal(MAX_OF_COMPLEX "can only be added to")
 samebits_expect_refusal(FIXED_UNIT_TOO_SMALL "-178 to 127")
 samebits_expect_refusal(EXACT_INTEGER "needs float16, bfloat16, float or double")
+samebits_expect_refusal(CELLS_OF_TWO_KINDS "only cells of the same type")
+
+set(check_syntax -std=c++20 -fsyntax-only -I${PROJECT_SOURCE_DIR}/include
+                 ${CMAKE_CURRENT_SOURCE_DIR}/misuse_of_arrays.cpp)
+add_test(NAME atomics.APointerWithALengthIsAnArray COMMAND ${CMAKE_CXX_COMPILER} ${check_syntax})
+foreach(input VALUES WEIGHTS COMPLEX CELLS)
+  samebits_expect_refusal(POINTER_TO_${input} "needs a length")
+endforeach()
 
 # Writes manual.LANGUAGE: docs/atomics.md with all but that language's snippets turned into comments.
 function(samebits_extract_snippets language)
@@ -96,6 +106,8 @@ set_tests_properties(atomics.ManualPrintsWhatItSays PROPERTIES PASS_REGULAR_EXPR
 if(SAMEBITS_WITH_CUDA)
   find_package(CUDAToolkit REQUIRED)
   target_link_libraries(samebits_atomics_model PUBLIC CUDA::cudart_static)
+
+  samebits_atomics_test(cell_algorithms FILTER * CHECKS samebits_atomics_model CUDA_SOURCES cell_algorithms_gpu.cu)
 
   samebits_extract_snippets(cuda)
   add_library(samebits_atomics_architectures OBJECT architectures.cu)
@@ -134,12 +146,17 @@ if(SAMEBITS_WITH_CUDA)
   add_test(NAME atomics.CallsNoFunctionOfTheUsersNamespace
            COMMAND ${nvcc} -c -Werror=all-warnings -I${CMAKE_CURRENT_BINARY_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/lookup.cu)
 
-  function(samebits_expect_of_host_function name macro output)
-    add_test(NAME atomics.${name}.${macro}
-             COMMAND ${nvcc} -ptx -o - -D${macro} ${CMAKE_CURRENT_SOURCE_DIR}/host_function.cu)
+  # The arguments after `output` are nvcc's.
+  function(samebits_expect_of_nvcc name macro output)
+    add_test(NAME atomics.${name}.${macro} COMMAND ${nvcc} -D${macro} ${ARGN})
     set_tests_properties(atomics.${name}.${macro} PROPERTIES PASS_REGULAR_EXPRESSION "${output}")
   endfunction()
-  samebits_expect_of_host_function(Refuses CONSTEXPR_HOST_FUNCTION "error: calling a constexpr __host__ function")
-  samebits_expect_of_host_function(Refuses PLAIN_HOST_FUNCTION "error: calling a __host__ function")
-  samebits_expect_of_host_function(WarnsAndTraps THROUGH_EITHER_SIDE "warning[^\n]*__host__ function.*\ttrap;")
+  set(to_ptx -ptx -o - ${CMAKE_CURRENT_SOURCE_DIR}/host_function.cu)
+  samebits_expect_of_nvcc(Refuses CONSTEXPR_HOST_FUNCTION "error: calling a constexpr __host__ function" ${to_ptx})
+  samebits_expect_of_nvcc(Refuses PLAIN_HOST_FUNCTION "error: calling a __host__ function" ${to_ptx})
+  samebits_expect_of_nvcc(WarnsAndTraps THROUGH_EITHER_SIDE "warning[^\n]*__host__ function.*\ttrap;" ${to_ptx})
+  set(to_object -c -o /dev/null ${CMAKE_CURRENT_SOURCE_DIR}/misuse_in_kernels.cu)
+  samebits_expect_of_nvcc(Warns IGNORED_BAD_BIN "warning[^\n]*nodiscard" ${to_object})
+  samebits_expect_of_nvcc(Refuses SIXTEEN_BYTES_BEFORE_SM_90 "16_bytes_need_sm_90" ${to_object})
+  add_test(NAME atomics.TheHostSwapsSixteenBytesBesideAnyGpu COMMAND ${nvcc} ${to_object})
 endif()

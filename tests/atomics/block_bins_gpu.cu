@@ -15,7 +15,7 @@ __global__ void count_in_one_word(std::int64_t* total, int adds) {
   using counts = block_bins<reduction::count>;
   __shared__ counts::storage<1, 4> storage;
   counts bins(storage, total);
-  for (int i = 0; i < adds; ++i) bins.add(0);
+  for (int i = 0; i < adds; ++i) static_cast<void>(bins.add(0));
   bins.flush();
 }
 

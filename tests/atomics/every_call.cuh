@@ -1,6 +1,7 @@
 // Only compiled: each kind of call on each kind of type, in C++17 that needs no header but ours.
 #include "samebits/block_bins.hpp"
 #include "samebits/fixed.hpp"
+#include "samebits/round_and_clear.hpp"
 
 #if __has_include(<cuda_fp16.h>)
 #include <cuda_bf16.h>
@@ -62,6 +63,8 @@ template <class Cell>
 __host__ __device__ void use_cell(Cell* cell) {
   if (!cell->overflowed()) samebits::atomic_store_sub(cell, cell->value());
   samebits::atomic_add(cell, cell[1] -= 1.0F);
+  samebits::atomic_add(cell, narrow_pair{});
+  if (cell[0] + cell[1] != 2.0F - cell[1]) samebits::atomic_add(cell, cell->value_plus(narrow{}));
 }
 
 template <samebits::reduction Reduce, class T, class Total, class... Value>
@@ -69,7 +72,7 @@ __device__ void use_bins(Total* totals, Value... value) {
   using private_bins = samebits::block_bins<Reduce, T>;
   __shared__ typename private_bins::template storage<16> storage;
   private_bins bins(storage, totals);
-  bins.add(threadIdx.x, value...);
+  if (!bins.add(threadIdx.x, value...)) __trap();
   bins.flush();
 }
 
@@ -102,8 +105,8 @@ __host__ __device__ void use_all(targets& all) {
   use_word(&all.two);
   use_sum(&all.two);
   use_sum(&all.four);
-  use_sum(&all.halves);
-  use_sum(&all.brain_floats);
+  use_number(&all.halves);
+  use_number(&all.brain_floats);
   use_cell(all.exact_halves);
   use_cell(all.exact_reals);
   use_cell(all.fixed_halves);

@@ -102,17 +102,18 @@ TEST_P(Fixed, HoldsTheEndsOfItsRangeAndReportsWhatIsPastThem) {
   }
 }
 
-TEST_P(Fixed, ReportsATotalOfUpTo1023TimesItsRange) {
-  for (const int terms : {2, 511, 512, 513, 1023}) {
+// The word wraps at 512 times the range, and is back at zero at 1,024 times.
+TEST_P(Fixed, ReportsATotalThatIsAnyDistancePastItsRange) {
+  for (const int terms : {2, 511, 512, 513, 1023, 1024, 2048, 5120}) {
     expect_units(of_doubles, std::vector<long double>(terms, range - 1), NAN);
     expect_units(of_doubles, std::vector<long double>(terms, 1 - range), NAN);
   }
-  expect_units(of_doubles, std::vector<long double>(2046, 0x1p52), NAN);
+  expect_units(of_floats, std::vector<long double>(1 << 15, 0x1p48), NAN);
 }
 
-TEST_P(Fixed, AsksOnlyTheFinalTotalToBeInRange) {
-  std::vector<long double> terms(5000, range - 1);
-  terms.resize(10000, 1 - range);
+TEST_P(Fixed, LetsTheTotalLeaveItsRangeOnTheWay) {
+  std::vector<long double> terms(511, range - 1);
+  terms.resize(1022, 1 - range);
   terms.push_back(-7);
   expect_units(of_doubles, terms, -7);
 }

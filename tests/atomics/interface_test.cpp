@@ -78,6 +78,13 @@ TEST(FixedCell, SaysWhenItHasNoValueUntilItIsEmptied) {
   EXPECT_EQ(cell.value(), 0);
 }
 
+TEST(FixedCell, NeverWrapsBackIntoItsRange) {
+  fixed<float, -40> cell{};
+  for (int term = 0; term < 1 << 24; ++term) atomic_add(&cell, 1);
+  EXPECT_TRUE(cell.overflowed());
+  EXPECT_TRUE(std::isnan(cell.value()));
+}
+
 template <class T>
 void expect_literals_to_convert() {
   T variable{};

@@ -2,6 +2,7 @@
 // function in the headers. A rival stops the build if argument-dependent lookup so much as considers it.
 #include "samebits/block_bins.hpp"
 #include "samebits/fixed.hpp"
+#include "samebits/round_and_clear.hpp"
 
 template <class... Arguments>
 struct considered {

@@ -1,4 +1,6 @@
 // Each macro turns on one call that must be refused with a readable message. Without any, this compiles.
+#include <complex>
+
 #include "samebits/block_bins.hpp"
 #include "samebits/fixed.hpp"
 
@@ -23,15 +25,15 @@ void misuse(float* real, const int* constant, triple* wide, samebits::exact<floa
   samebits::atomic_add(constant, 1);
 #elif defined(TOO_WIDE)
   samebits::atomic_exch(wide, {});
-#elif defined(MAX_OF_EXACT) && defined(__clang__)
-  // Clang refuses a float operand before it reaches our message.
-  samebits::atomic_max(cell, {});
 #elif defined(MAX_OF_EXACT)
-  samebits::atomic_max(cell, 1.0F);
+  samebits::atomic_max(cell, {});
+#elif defined(CELLS_OF_TWO_KINDS)
+  *cell += *small_cell;
 #elif defined(EXACT_INTEGER)
   samebits::exact<int> total{};
-#elif defined(MAX_OF_VECTOR)
-  samebits::atomic_max(position, {});
+#elif defined(MAX_OF_COMPLEX)
+  std::complex<float> number;
+  samebits::atomic_max(&number, {});
 #elif defined(FIXED_UNIT_TOO_SMALL)
   samebits::fixed<float, -179> total{};
 #endif

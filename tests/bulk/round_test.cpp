@@ -52,7 +52,7 @@ TEST_P(Round, RoundsOnceToTheTypeOfOut) {
   std::vector<exact<double>> cells(1);
   ((cells[0] += 1) += 0x1p-24) += 0x1p-80;
   const buffer memory = place(cells);
-  EXPECT_EQ(rounded<float>(static_cast<const exact<double>*>(memory.data())), std::vector{1 + 0x1p-23F});
+  EXPECT_EQ(rounded<float>({static_cast<const exact<double>*>(memory.data()), 1}), std::vector{1 + 0x1p-23F});
 }
 
 TEST_P(Round, GivesNanForAFixedCellWithNoValueAndWritesOnlyAStridedOut) {

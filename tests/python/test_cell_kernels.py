@@ -85,7 +85,7 @@ def hard_job(name, unit):
             [math.inf, -math.inf],
             [-1.0, math.nan] * 40,
             *([step * half / 2] for half in range(-7, 8)),
-            *([sign * step * 2**52] * count for sign in (1, -1) for count in (1, 2, 1024)),
+            *([sign * step * 2**52] * count for sign in (1, -1) for count in (1, 2, 1024, 2048, 4096)),
             [step * (2**53 - 1)],
             [step * 2**53, -step * 2**52],
             *([term] for term in finite[:50]),
@@ -179,10 +179,111 @@ def test_numba_takes_an_index_for_each_axis_and_leaves_out_a_bad_one():
             added[i, 2] = atomic_add(cells, 3 * rows[i], True)
         return added
 
-    cells = samebits.Cells((2, 3), dtype="float32", unit=0.5)
+    cells = samebits.Cells((2, 3), dtype="float32", unit=0.5, on_bad_index="drop")
     added = add(cells.raw, np.tile(np.int32([1, 2, -1, 3]), 1000))
     assert added[:4].tolist() == [[1, 1, 1], [0, 1, 0], [0, 0, 0], [0, 0, 0]]
     assert cells.result().tolist() == [[0, 2000, 2000], [1000, 500, 0]]
+
+
+@pytest.mark.parametrize("unit", [None, 1])
+@pytest.mark.parametrize(
+    ("write", "device"), [writer for writer in WRITERS if writer.values[0] in (by_numba, by_triton)]
+)
+def test_a_bad_index_makes_result_raise_until_the_cells_are_cleared(write, device, unit):
+    cells = samebits.Cells(3, dtype="float32", unit=unit, device=device)
+    out = Backend("numpy", device).put(np.full(3, 7.0))
+    for bad in 3, -1:
+        write(cells, np.array([0, bad, 2]), np.ones(3, np.float32), 32)
+        for options in {"clear": True}, {"out": out}:
+            with pytest.raises(IndexError, match=rf"the index {bad}, outside 0\.\.2"):
+                cells.result(**options)
+        cells.clear()
+        assert not result_of(cells).any()
+    assert Backend("numpy", device).get(out).tolist() == [7, 7, 7]
+    none = samebits.Cells(0, dtype="float32", unit=unit, device=device)
+    write(none, np.array([0]), np.ones(1, np.float32), 32)
+    with pytest.raises(IndexError, match="there are no cells"):
+        none.result()
+
+
+@ON_GPU
+def test_a_bad_index_in_a_cuda_graph_gives_nan_and_raises_later():
+    torch = Backend("torch", "cuda").module
+    from triton_kernels import add_block
+
+    cells = samebits.Cells(2, dtype="float32", device="cuda")
+    index, ones, out = torch.tensor([0, 1], device="cuda"), *torch.ones(2, 2, device="cuda")
+    add_block[(1,)](cells.raw, index, ones, 2, 32)
+    cells.clear()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        add_block[(1,)](cells.raw, index, ones, 2, 32)
+        cells.result(out=out, clear=True)
+    graph.replay()
+    assert out.tolist() == [1, 1]
+    index[1] = 2
+    graph.replay()
+    assert out.isnan().all()
+    with pytest.raises(IndexError, match="the index 2"):
+        cells.result()
+
+
+def add_along_rows(cells, row):
+    cells += 3
+    samebits.numba.atomic_add(cells + 3 * row, 1, 1.0)
+    samebits.numba.atomic_add(cells, (0, row), 2.0)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=ON_GPU)])
+def test_numba_takes_an_offset_and_names_the_axis_of_a_bad_index(device):
+    numba = pytest.importorskip("numba")
+    pytest.importorskip("samebits.numba")
+    on_gpu = device == "cuda"
+    add = (
+        pytest.importorskip("numba.cuda").jit(add_along_rows)[1, 1] if on_gpu else numba.njit(add_along_rows)
+    )
+    cells = samebits.Cells((4, 3), dtype="float32", device=device)
+    add(cells.raw + 3, 1)
+    assert result_of(cells).tolist() == [[0, 0, 0], [0, 0, 0], [0, 2, 0], [0, 1, 0]]
+    add(cells.raw, -1)
+    with pytest.raises(IndexError, match=r"the index -1 of axis 1, outside 0\.\.2"):
+        cells.result()
+
+
+@pytest.mark.parametrize("unit", [None, 0.25])
+@pytest.mark.parametrize("device", [TRITON_DEVICE])
+def test_triton_takes_an_offset_an_order_and_a_scope(device, unit):
+    pytest.importorskip("triton")
+    from triton_kernels import add_along_rows
+
+    cells = samebits.Cells((4, 2), dtype="float32", unit=unit, device=device)
+    add_along_rows[(1,)](cells.raw + 2, 3)
+    assert result_of(cells).tolist() == [[0, 0], [1, 1], [1, 1], [1, 1]]
+    add_along_rows[(1,)](cells.raw + 4, 3)
+    with pytest.raises(IndexError, match=r"the index 9, outside 0\.\.7"):
+        cells.result()
+
+
+@pytest.mark.parametrize(("option", "total"), [("reset_to_zero", 4), ("restore_value", 8)])
+@pytest.mark.parametrize("device", [TRITON_DEVICE])
+def test_tritons_autotune_leaves_no_trace_of_its_trials(device, option, total):
+    triton = pytest.importorskip("triton")
+    from triton_kernels import add_block
+
+    def run_twice(kernel, quantiles):
+        kernel()
+        kernel()
+        return [1.0] * len(quantiles)
+
+    configs = [triton.Config({"block": block}) for block in (32, 64)]
+    timing = {"do_bench": run_twice} if INTERPRETED else {}
+    tuned = triton.autotune(configs, key=["count"], **{option: ["cells"]}, **timing)(add_block)
+    put = Backend("torch", device).put
+    cells = samebits.Cells(1, dtype="float32", device=device)
+    arguments = cells.raw, put(np.zeros(4, int)), put(np.ones(4, np.float32)), 4
+    add_block[(1,)](*arguments, 32)
+    tuned[(1,)](*arguments)
+    assert result_of(cells).tolist() == [total]
 
 
 @pytest.mark.parametrize(
@@ -231,7 +332,7 @@ def test_triton_broadcasts_index_value_and_mask(device, unit):
     from triton_kernels import add_in_every_shape
 
     inside = Backend("torch", device).put(np.ones(2, np.int8))
-    cells = samebits.Cells((4, 8), dtype="float32", unit=unit, device=device)
+    cells = samebits.Cells((4, 8), dtype="float32", unit=unit, device=device, on_bad_index="drop")
     add_in_every_shape[(2,)](cells.raw, inside)
     expected = np.tile(2 * np.arange(8, dtype=np.float32), (4, 1))
     expected[2] = [32, 0, 8, 0, 0, 0, 0, 0]

@@ -52,6 +52,15 @@ def test_a_result_goes_into_any_librarys_array(library):
         assert_same_bits(library.get(out), np.array([1 + 2**-30, 0, -3]))
 
 
+def test_raw_takes_an_offset_as_a_pointer_does():
+    cells = samebits.Cells((2, 3), dtype="float32", unit=1)
+    # A fixed cell's word is twice its total.
+    np.asarray(cells.raw + 1 + np.int64(3))[:] = 2
+    assert cells.result().tolist() == [[0, 0, 0], [0, 1, 1]]
+    with pytest.raises(IndexError, match="the offset is 7, but there are 6 cells"):
+        cells.raw + 7
+
+
 def test_raw_keeps_the_memory_alive():
     words = np.asarray(samebits.Cells(1 << 20, dtype="float32").raw)
     gc.collect()
@@ -71,6 +80,7 @@ def test_raw_keeps_the_memory_alive():
         ({"shape": -1}, ValueError, "shape"),
         ({"shape": (2**30, 2**30)}, ValueError, r"2\^40"),
         ({"device": "gpu"}, ValueError, "device is 'gpu'"),
+        ({"on_bad_index": "wrap"}, ValueError, "on_bad_index"),
     ],
 )
 def test_a_bad_argument_is_named(options, error, message):

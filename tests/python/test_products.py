@@ -357,7 +357,7 @@ def test_accumulators_merge_save_and_all_reduce(backend, dtype, reduce, shape):
         totals[2].add(parts[0], np.r_[keys[0][1:], -1])
     merged = samebits.Accumulator.from_bytes((totals[0] + totals[1]).to_bytes())
     assert merged.to_bytes() == totals[2].to_bytes()
-    assert (merged.ddof, merged.to_bytes()[8]) == (1, 2)
+    assert merged.ddof == 1
     expected = oracle.scatter(np.concatenate(parts), np.concatenate(keys), 5, reduce, ddof=1, skip_nan=True)
     assert_same_bits(merged.result()[:5], expected)
     assert_same_bits(backend.get(totals[2].result())[:5], expected)

@@ -1,7 +1,7 @@
 import triton
 import triton.language as tl
 
-from samebits.triton import atomic_add
+from samebits.triton import atomic_add, offset
 
 
 @triton.jit
@@ -24,3 +24,11 @@ def add_in_every_shape(cells, inside):
     )
     edge = 33 * tl.arange(0, 2) - 1
     tl.store(inside + tl.arange(0, 2), atomic_add(cells, edge, float("nan")))
+
+
+@triton.jit
+def add_along_rows(cells, rows):
+    """For cells with rows of 2."""
+    for _ in range(rows):
+        atomic_add(cells, tl.arange(0, 2), 1.0, sem="acq_rel", scope="sys")
+        cells = offset(cells, 2)

@@ -27,7 +27,9 @@ __device__ __forceinline__ T load(const T* target, atomic_options options) {
 template <class T>
 __device__ __forceinline__ void store(T* target, T value, atomic_options options) {
   fence(order_for_store(options.order), options.scope);
-  if (__isShared(target)) {
+  // nvcc 13.0 crashes if it is asked about a byte of a struct that may be in either memory.
+  const auto word = reinterpret_cast<std::uintptr_t>(target) & ~std::uintptr_t{3};
+  if (sizeof(T) == 1 ? __isShared(reinterpret_cast<const void*>(word)) : __isShared(target)) {
     relaxed_fetch<op::exch>(target, value, options.scope);
   } else {
     *reinterpret_cast<volatile bits_type<T>*>(target) = bits_of(value);

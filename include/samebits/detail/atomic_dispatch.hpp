@@ -6,6 +6,7 @@
 #else
 #include "samebits/detail/atomic_host.hpp"
 #endif
+#include "samebits/detail/atomic_double_word.hpp"
 #include "samebits/detail/user_function.hpp"
 #include "samebits/detail/warp_combine.hpp"
 
@@ -22,8 +23,8 @@ SAMEBITS_INLINE constexpr bool check_plain() {
 template <class T>
 SAMEBITS_INLINE constexpr bool check_word() {
   static_assert(!check_plain<T>() || fits_word<T>,
-                "samebits: this operation needs a trivially copyable type of 1, 2, 4 or 8 bytes, aligned to "
-                "its size");
+                "samebits: this operation needs a trivially copyable type of 1, 2, 4, 8 or 16 bytes, "
+                "aligned to its size");
   return check_plain<T>() && fits_word<T>;
 }
 
@@ -31,18 +32,18 @@ template <op Op, class T>
 SAMEBITS_INLINE constexpr bool check_operation() {
   if constexpr (!check_plain<T>()) {
     return false;
-  } else if constexpr (Op == op::add && has_float_parts<T>) {
+  } else if constexpr (Op == op::add ? has_float_parts<T> : (Op == op::mul || is_extreme<Op>)&&is_vector<T>) {
     return true;
   } else {
-    constexpr bool bitwise = !is_bitwise<Op> || std::is_integral_v<T>;
+    constexpr bool bitwise = !is_bitwise<Op> || is_integer<T> || std::is_same_v<T, bool>;
     constexpr bool counter = !is_counter<Op> || is_integer<T>;
-    constexpr bool arithmetic = is_bitwise<Op> || is_counter<Op> || Op == op::exch || is_number<T>;
+    constexpr bool arithmetic = is_bitwise<Op> || is_counter<Op> || is_number<T>;
     static_assert(bitwise, "samebits: atomic_and, atomic_or and atomic_xor need an integer or a bool");
     static_assert(counter, "samebits: atomic_inc and atomic_dec need an integer");
     static_assert(
         arithmetic,
         "samebits: atomic arithmetic, min and max need an integer of 8 to 64 bits, float16, "
-        "bfloat16, float or double; a cell, a vector of floats or a complex number can only be added "
+        "bfloat16, float, double or a vector of those floats; a cell or a complex number can only be added "
         "to and subtracted from");
     if constexpr (bitwise && counter && arithmetic) {
       return check_word<T>();
@@ -55,7 +56,7 @@ SAMEBITS_INLINE constexpr bool check_operation() {
 template <class T>
 SAMEBITS_INLINE T checked_load(const T* target, atomic_options options) {
   if constexpr (check_word<T>()) {
-    return bit_cast<T>(load(atomics::own_place(target), options));
+    return bit_cast<T>(load(atomics::whole_place(target), options));
   } else {
     return {};
   }
@@ -63,15 +64,15 @@ SAMEBITS_INLINE T checked_load(const T* target, atomic_options options) {
 
 template <class T>
 SAMEBITS_INLINE void checked_store(T* target, undeduced<T> value, atomic_options options) {
-  if constexpr (check_word<T>()) store(atomics::own_place(target), atomics::own_value(value), options);
+  if constexpr (check_word<T>()) store(atomics::whole_place(target), atomics::whole_value(value), options);
 }
 
 template <class T>
 SAMEBITS_INLINE T checked_swap(T* target, undeduced<T> expected, undeduced<T> desired,
                                atomic_options options) {
   if constexpr (check_word<T>()) {
-    return bit_cast<T>(compare_and_swap(atomics::own_place(target), atomics::own_value(expected),
-                                        atomics::own_value(desired), options));
+    return bit_cast<T>(compare_and_swap(atomics::whole_place(target), atomics::whole_value(expected),
+                                        atomics::whole_value(desired), options));
   } else {
     return expected;
   }
@@ -80,10 +81,19 @@ SAMEBITS_INLINE T checked_swap(T* target, undeduced<T> expected, undeduced<T> de
 template <class T, class Function>
 SAMEBITS_INLINE T checked_update(T* target, Function& function, atomic_options options) {
   if constexpr (check_word<T>()) {
-    const auto apply = [&](own_type<T> old) { return atomics::result_of<T>(function, old); };
-    return bit_cast<T>(update(atomics::own_place(target), apply, options));
+    const auto apply = [&](whole_type<T> old) { return atomics::result_of<T>(function, old); };
+    return bit_cast<T>(update(atomics::whole_place(target), apply, options));
   } else {
     return {};
+  }
+}
+
+template <class T>
+SAMEBITS_INLINE T checked_exchange(T* target, undeduced<T> value, atomic_options options) {
+  if constexpr (check_word<T>()) {
+    return bit_cast<T>(fetch<op::exch>(atomics::whole_place(target), atomics::whole_value(value), options));
+  } else {
+    return value;
   }
 }
 
@@ -107,7 +117,7 @@ SAMEBITS_INLINE void send_relaxed(T* target, T operand, thread_scope scope) {
     return;
   }
 #endif
-  if constexpr (settles<Op>) {
+  if constexpr (settles<Op> && fits_word<T> && sizeof(T) <= 8) {
     const T seen = load(target, {scope});
     if (bits_of(applied<Op>(seen, operand)) == bits_of(seen)) return;
   }

@@ -123,15 +123,15 @@ __device__ __forceinline__ T extreme_after_look(T* target, T operand, thread_sco
 template <op Op, class T>
 inline constexpr bool is_wide_float_extreme = (sizeof(T) >= 4) && is_extreme<Op>&& is_float<T>;
 
-template <class Vector>
-__device__ __forceinline__ Vector relaxed_add_parts(Vector* target, Vector operand, thread_scope scope);
+template <op Op, class Vector>
+__device__ __forceinline__ Vector relaxed_fetch_parts(Vector* target, Vector operand, thread_scope scope);
 
 template <op Op, class T>
 __device__ __forceinline__ T relaxed_fetch(T* target, T operand, thread_scope scope) {
   using bits = bits_type<T>;
   constexpr bool wide = sizeof(T) >= 4;
-  if constexpr (Op == op::add && is_float_vector<T>) {
-    return relaxed_add_parts(target, operand, scope);
+  if constexpr (Op != op::exch && is_float_vector<T>) {
+    return relaxed_fetch_parts<Op>(target, operand, scope);
   } else if constexpr (is_wide_float_extreme<Op, T>) {
     const T seen = relaxed_load(target);
     return is_nan(seen) ? seen : extreme_after_look<Op>(target, operand, scope);
@@ -154,22 +154,22 @@ __device__ __forceinline__ T relaxed_fetch(T* target, T operand, thread_scope sc
   }
 }
 
-template <class Vector>
-__device__ __forceinline__ Vector relaxed_add_parts(Vector* target, Vector operand, thread_scope scope) {
+template <op Op, class Vector>
+__device__ __forceinline__ Vector relaxed_fetch_parts(Vector* target, Vector operand, thread_scope scope) {
   using part = typename Vector::part;
   constexpr bool aligned = alignof(Vector) == sizeof(Vector);
-  if constexpr (aligned && sizeof(Vector) == 4 && has_half_add<part>) {
+  if constexpr (Op == op::add && aligned && sizeof(Vector) == 4 && has_half_add<part>) {
     return add_halves<part>(target, operand, scope);
   } else if constexpr (aligned && sizeof(Vector) == 4) {
-    const auto apply = [operand](Vector old) { return applied<op::add>(old, operand); };
+    const auto apply = [operand](Vector old) { return applied<Op>(old, operand); };
     return relaxed_update(target, apply, scope);
   } else {
-    if constexpr (aligned && std::is_same_v<part, float> && has_vector_add) {
+    if constexpr (Op == op::add && aligned && std::is_same_v<part, float> && has_vector_add) {
       if (__isGlobal(target)) return add_floats(target, operand, scope);
     }
     SAMEBITS_UNROLL
     for (int i = 0; i < Vector::count; ++i) {
-      operand.parts[i] = relaxed_fetch<op::add>(target->parts + i, operand.parts[i], scope);
+      operand.parts[i] = relaxed_fetch<Op>(target->parts + i, operand.parts[i], scope);
     }
     return operand;
   }

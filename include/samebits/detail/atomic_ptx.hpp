@@ -100,6 +100,45 @@ __device__ __forceinline__ Vector add_floats(Vector* target, Vector operand, thr
   return old;
 }
 
+#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1204
+
+__device__ __forceinline__ double_word swap_128_bits(double_word* target, double_word expected,
+                                                     double_word desired, thread_scope scope) {
+  double_word old;
+  SAMEBITS_SCOPED_PTX(scope, "{ .reg .b128 a, b; mov.b128 a, {%3, %4}; mov.b128 b, {%5, %6}; atom",
+                      ".cas.b128 a, [%2], a, b; mov.b128 {%0, %1}, a; }",
+                      : "=l"(old.low), "=l"(old.high)
+                      : "l"(target), "l"(expected.low), "l"(expected.high), "l"(desired.low),
+                        "l"(desired.high));
+  return old;
+}
+
+__device__ __forceinline__ double_word exchange_128_bits(double_word* target, double_word value,
+                                                         thread_scope scope) {
+  double_word old;
+  SAMEBITS_SCOPED_PTX(scope, "{ .reg .b128 a; mov.b128 a, {%3, %4}; atom",
+                      ".exch.b128 a, [%2], a; mov.b128 {%0, %1}, a; }",
+                      : "=l"(old.low), "=l"(old.high)
+                      : "l"(target), "l"(value.low), "l"(value.high));
+  return old;
+}
+
+#else
+
+// It is never defined, so its name is the error for a kernel that needs it. A static_assert would also stop
+// a file whose 16-byte operations are all on the host, since nvcc compiles those for the device as well.
+extern "C" __device__ double_word samebits_atomics_on_16_bytes_need_sm_90_and_cuda_12_4();
+
+__device__ __forceinline__ double_word swap_128_bits(double_word*, double_word, double_word, thread_scope) {
+  return samebits_atomics_on_16_bytes_need_sm_90_and_cuda_12_4();
+}
+
+__device__ __forceinline__ double_word exchange_128_bits(double_word*, double_word, thread_scope) {
+  return samebits_atomics_on_16_bytes_need_sm_90_and_cuda_12_4();
+}
+
+#endif
+
 }  // namespace samebits::detail::atomics
 
 #undef SAMEBITS_SCOPED_PTX

@@ -1,8 +1,9 @@
-// The two ways to reach a cell's signed 64-bit words: as their one owner, or among any number of threads.
-// Each has
-//   send(word, tag, value, merge, deposit)  to call deposit(value), perhaps after merging those of several
-//   threads, add(word, digit)                        which wraps around and returns the carry, and
-//   change_low_half(change)                 to replace the low 32 bits of word 0 by change(those bits).
+// The ways to reach a cell's signed 64-bit words: as their one owner, or among any number of threads. Each
+// has
+//
+//   send(word, tag, value, merge, deposit)  calls deposit(value), perhaps after merging a warp's values
+//   add(word, digit)                        adds with wrap-around, and returns the carry
+//   change_low_half(change)                 replaces the low 32 bits of word 0 by change(those bits)
 #pragma once
 
 #include "samebits/atomic.hpp"
@@ -11,7 +12,7 @@ namespace samebits::detail::atomics {
 
 template <class Result>
 SAMEBITS_INLINE constexpr float_format result_format() {
-  static_assert(is_float<Result>, "samebits: value<Result>() needs float16, bfloat16, float or double");
+  static_assert(is_float<Result>, "samebits: a cell rounds to float16, bfloat16, float or double");
   return format_of<Result>();
 }
 
@@ -54,8 +55,11 @@ struct contended_words {
   // Values merge only if they have the same word and the same tag, which is below 8.
   template <class Value, class Merge, class Deposit>
   SAMEBITS_INLINE void send(int word, uint32_t tag, Value value, Merge&& merge, Deposit&& deposit) const {
-    const char* const place = reinterpret_cast<const char*>(words + word) + tag;
-    send_combined(is_relaxed(options.order), words, place, value, merge, deposit);
+    send_combined(is_relaxed(options.order), words, place_of(word, tag), value, merge, deposit);
+  }
+
+  SAMEBITS_INLINE const void* place_of(int word, uint32_t tag) const {
+    return reinterpret_cast<const char*>(words + word) + tag;
   }
 
   SAMEBITS_INLINE int add(int word, uint64_t digit) const {
@@ -101,16 +105,106 @@ struct contended_words {
   }
 };
 
+#ifdef __CUDA_ARCH__
+// For lanes that have already asked whether they look contended.
+struct warp_words : contended_words {
+  unsigned lanes;
+  bool contended;
+
+  template <class Value, class Merge, class Deposit>
+  __device__ __forceinline__ void send(int word, uint32_t tag, Value value, Merge&& merge,
+                                       Deposit&& deposit) const {
+    send_from_lanes(lanes, contended, place_of(word, tag), value, merge, deposit);
+  }
+};
+#endif
+
+// The bits of `old` plus a total, rounded once. `spell(row)` deposits the total into limbs 0 to Limbs - 1,
+// where limb 0 counts units of 2^UnitExponent. The row is widened at both ends to hold any `old` too.
+template <int UnitExponent, int Limbs, class Result, class Spell>
+SAMEBITS_INLINE Result rounded_sum(Result old, uint32_t flags, Spell&& spell) {
+  constexpr float_format format = format_of<Result>();
+  float_parts parts = take_apart(bits_of(old), format);
+  if ((flags | parts.special) != 0) return from_bits<Result>(special_result(flags | parts.special, format));
+  constexpr int offset = format.unit_exponent() - UnitExponent;
+  constexpr int first = smaller(0, offset / limb_bits - 1);
+  constexpr int end = larger(Limbs, (offset + format.special_exponent()) / limb_bits + 3) + 1;
+  int32_t limbs[end - first] = {};
+  const limb_row row{limbs, 1, {first, end - first}};
+  spell(row);
+  parts.position += offset;
+  deposit(make_term<int64_t>(parts), row);
+  return from_bits<Result>(round_to(format, leading_bits_of(row, UnitExponent)));
+}
+
+template <class T>
+using if_term = std::enable_if_t<std::is_arithmetic_v<T> || is_half<T>>;
+
+// The own_value of `operand` converted to T. Each library's 16-bit floats convert only through float.
+template <class T, class Operand>
+SAMEBITS_INLINE own_type<T> own_term(Operand operand) {
+  if constexpr (std::is_same_v<own_type<T>, own_type<Operand>>) {
+    return atomics::own_value(operand);
+  } else if constexpr (is_half<Operand>) {
+    return atomics::own_value(static_cast<T>(static_cast<float>(atomics::own_value(operand))));
+  } else {
+    return atomics::own_value(static_cast<T>(operand));
+  }
+}
+
 // A friend of each kind of cell.
 struct cell_access {
+  template <class Cell>
+  static SAMEBITS_INLINE owned_words owned(Cell* cell) {
+    return owned_words{cell->words_};
+  }
+
   template <class Cell>
   static SAMEBITS_INLINE contended_words contended(Cell* cell, atomic_options options) {
     return {cell->words_, options};
   }
 
+  // Adds or subtracts a term or another cell. `words` are those of a Cell.
+  template <bool Subtracts, class Access, class Cell, class Operand>
+  static SAMEBITS_INLINE void add(const Access& words, const Cell* /*kind*/, const Operand& operand) {
+    static_assert(!is_cell<Operand> || std::is_same_v<Operand, Cell>,
+                  "samebits: only cells of the same type can be added to each other");
+    static_assert(!has_float_parts<Operand>,
+                  "samebits: a vector is added to several cells, so use atomic_add, or add each part");
+    if constexpr (std::is_same_v<Operand, Cell>) {
+      operand.add_to(words, Subtracts);
+    } else if constexpr (!is_cell<Operand> && !has_float_parts<Operand>) {
+      const auto term = atomics::own_term<typename Cell::value_type>(operand);
+      Cell::add_term(words, Subtracts ? negated(term) : term);
+    }
+  }
+
+  template <bool Subtracts, class Cell, class Operand>
+  static SAMEBITS_INLINE void add_atomically(Cell* cells, const Operand& operand, atomic_options options) {
+    if constexpr (has_float_parts<Operand>) {
+      const auto vector = atomics::own_value(operand);
+      SAMEBITS_UNROLL
+      for (int part = 0; part < parts_of<Operand>::count; ++part)
+        add<Subtracts>(contended(cells + part, options), cells, vector.parts[part]);
+    } else {
+      add<Subtracts>(contended(cells, options), cells, operand);
+    }
+  }
+
   template <class Cell>
-  static SAMEBITS_INLINE const auto& words(const Cell& cell) {
-    return cell.words_;
+  static SAMEBITS_INLINE bool are_equal(const Cell& a, const Cell& b) {
+    return a.has_total_of(b);
+  }
+
+  // These two serve OpenMP's reductions.
+  template <class Total>
+  static SAMEBITS_INLINE void merge(Total& total, const Total& other) {
+    other.add_to(owned(&total), false);
+  }
+
+  template <class Total>
+  static SAMEBITS_INLINE void clear(Total& total) {
+    total = Total();
   }
 };
 

@@ -1,6 +1,7 @@
-// The inside of an exact<T>: signed 64-bit words, each a pair of limbs, so that one atomic add usually takes
-// a whole float. The low half of word 0 is the header, and limb 0 is its high half. That offset also puts
-// float32 values from 2^-30 to 2^10 inside a single word.
+// The inside of an exact<T>, which is a Kulisch accumulator: one integer that spans the type's whole range.
+// It lies in signed 64-bit words, each a pair of limbs, so that one atomic add usually takes a whole float.
+// The low half of word 0 is the header, and limb 0 is its high half. That offset also puts float32 values
+// from 2^-30 to 2^10 inside a single word.
 #pragma once
 
 #include "samebits/detail/cell_words.hpp"
@@ -97,30 +98,67 @@ SAMEBITS_INLINE void add_term(const Access& cell, word_term<High> term, uint32_t
       });
 }
 
+// The term of a float that has been taken apart.
+template <class T>
+SAMEBITS_INLINE auto word_term_of(const float_parts& parts) {
+  const auto magnitude = static_cast<std::conditional_t<sizeof(T) <= 4, int32_t, int64_t>>(parts.mantissa);
+  return term_at(parts.negative ? -magnitude : magnitude, parts.position);
+}
+
 template <class T, class Access>
 SAMEBITS_INLINE void add_value(const Access& cell, T value) {
-  using mantissa = std::conditional_t<sizeof(T) <= 4, int32_t, int64_t>;
   const float_parts parts = take_apart(bits_of(value), format_of<T>());
-  const auto magnitude = static_cast<mantissa>(parts.mantissa);
-  add_term<words_for(format_of<T>())>(cell, term_at(parts.negative ? -magnitude : magnitude, parts.position),
-                                      parts.special);
+  add_term<words_for(format_of<T>())>(cell, word_term_of<T>(parts), parts.special);
 }
+
+#ifdef __CUDA_ARCH__
+// A kernel's usual add. It is called and not inlined, so that a kernel with many adds holds its code once.
+// Most terms are normal numbers that meet no other lane and fit one word. Those return before any loop.
+template <bool InGlobalMemory, class T>
+__device__ __noinline__ void add_value_out_of_line(uint64_t* words, T value) {
+  // A function cannot see its caller's kind of memory, and each kind has faster instructions of its own.
+  __builtin_assume(InGlobalMemory ? __isGlobal(words) : __isShared(words));
+  constexpr float_format format = format_of<T>();
+  const unsigned lanes = __activemask();
+  const warp_words cell{{words, {}}, lanes, looks_contended(lanes, words)};
+  const auto bits = bits_of(value);
+  const int exponent = static_cast<int>(bits >> format.fraction_bits) & format.special_exponent();
+  if (cell.contended || exponent == 0 || exponent == format.special_exponent()) return add_value(cell, value);
+
+  const uint64_t mantissa = (bits & (format.hidden_bit() - 1)) | format.hidden_bit();
+  const auto term = word_term_of<T>({mantissa, exponent - 1, (bits & format.sign_bit()) != 0, 0});
+  const auto rest = term.amount.high + cell.add(term.word, term.amount.low);
+  const int next_position = word_bits * (term.word + 1) - limb_bits;
+  if (rest != 0) deposit_words<words_for(format)>(cell, term_at(rest, next_position));
+}
+
+template <class T>
+__device__ __forceinline__ void add_value(const contended_words& cell, T value) {
+  if (!is_relaxed(cell.options.order) || cell.options.scope == thread_scope::system) {
+    add_value<T, contended_words>(cell, value);
+  } else if (__isGlobal(cell.words)) {
+    add_value_out_of_line<true>(cell.words, value);
+  } else {
+    add_value_out_of_line<false>(cell.words, value);
+  }
+}
+#endif
 
 SAMEBITS_INLINE int64_t digit_at(const uint64_t* words, int word) {
   return static_cast<int64_t>(word == 0 ? words[0] >> limb_bits << limb_bits : words[word]);
 }
 
-// From the top down, so that a cell may be added to itself: carries reach only what has been read.
-template <class Access, int Words>
-SAMEBITS_INLINE void add_total(const Access& cell, const uint64_t (&from)[Words]) {
-  const cell_header header = header_in(from[0]);
-  if (header.bits != 0) raise_header(cell, header.flags(), header.carries());
+SAMEBITS_INLINE uint32_t with_infinities_swapped(uint32_t flags) {
+  constexpr uint32_t both = saw_plus_infinity | saw_minus_infinity;
+  return (flags & both) == 0 || (flags & both) == both ? flags : flags ^ both;
+}
+
+// Writes a total that has no flags into limbs 0 to 2 * Words of an empty row.
+template <int Words>
+SAMEBITS_INLINE void spell_total(const uint64_t* words, const limb_row& row) {
+  row[2 * Words] = header_in(words[0]).carries();
   SAMEBITS_NO_UNROLL
-  for (int word = Words - 1; word >= 0; --word) {
-    const int64_t digit = digit_at(from, word);
-    if (digit != 0)
-      add_term<Words>(cell, word_term<int32_t>{word, {static_cast<uint64_t>(digit), digit < 0 ? -1 : 0}});
-  }
+  for (int word = 0; word < Words; ++word) deposit(2 * word, digit_at(words, word), row);
 }
 
 // The bits of the total, rounded once to `result`.
@@ -130,10 +168,93 @@ SAMEBITS_HOST_DEVICE uint64_t rounded_total(const uint64_t* words, float_format 
   if (header.flags() != 0) return special_result(header.flags(), result);
   int32_t limbs[2 * Words + 1] = {};
   const limb_row row{limbs, 1, {0, 2 * Words + 1}};
-  row[2 * Words] = header.carries();
-  SAMEBITS_NO_UNROLL
-  for (int word = 0; word < Words; ++word) deposit(2 * word, digit_at(words, word), row);
+  spell_total<Words>(words, row);
   return round_to(result, leading_bits_of(row, terms.unit_exponent() - limb_bits));
 }
 
 }  // namespace samebits::detail::atomics
+
+// A cell's base classes have a namespace of their own, so that argument-dependent lookup from a user's call
+// finds none of our functions.
+namespace samebits::detail::cells {
+
+// What does not depend on the type of the terms.
+template <int Words>
+class exact_total {
+ protected:
+  friend atomics::cell_access;
+
+  template <class Access>
+  SAMEBITS_INLINE void add_to(const Access& cell, bool subtracts) const {
+    using namespace atomics;
+    const cell_header header = header_in(words_[0]);
+    if (header.bits != 0) {
+      raise_header(cell, subtracts ? with_infinities_swapped(header.flags()) : header.flags(),
+                   subtracts ? -header.carries() : header.carries());
+    }
+    // From the top down, so that a cell may be added to itself: carries reach only what has been read.
+    SAMEBITS_NO_UNROLL
+    for (int word = Words - 1; word >= 0; --word) {
+      const int64_t digit = digit_at(words_, word);
+      if (digit == 0) continue;
+      const auto bits = static_cast<uint64_t>(digit);
+      const word_amount<int32_t> amount{subtracts ? 0 - bits : bits, (digit < 0) != subtracts ? -1 : 0};
+      atomics::add_term<Words>(cell, word_term<int32_t>{word, amount});
+    }
+  }
+
+  SAMEBITS_INLINE uint32_t flags() const { return atomics::header_in(words_[0]).flags(); }
+  SAMEBITS_INLINE bool has_overflowed() const { return (flags() & atomics::saw_overflow) != 0; }
+
+  // A finite total has only one spelling.
+  SAMEBITS_INLINE bool has_total_of(const exact_total& other) const {
+    if (flags() != 0 && other.flags() != 0)
+      return special_result(flags(), float32_format()) == special_result(other.flags(), float32_format());
+    uint64_t differences = 0;
+    for (int word = 0; word < Words; ++word) differences |= words_[word] ^ other.words_[word];
+    return differences == 0;
+  }
+
+  uint64_t words_[Words];
+};
+
+// OpenMP cannot declare a reduction for a template, but it does look for one among a class's bases.
+#ifdef _OPENMP
+// clang-format off
+#pragma omp declare reduction(+ : exact_total<2>, exact_total<5>, exact_total<34> \
+    : atomics::cell_access::merge(omp_out, omp_in)) initializer(atomics::cell_access::clear(omp_priv))
+// clang-format on
+#endif
+
+template <class T>
+inline constexpr int exact_words =
+    atomics::words_for(atomics::format_of<std::conditional_t<atomics::is_float<T>, T, float>>());
+
+template <class T>
+class exact_kind : public exact_total<exact_words<T>> {
+  static_assert(atomics::is_float<T>, "samebits: exact<T> needs float16, bfloat16, float or double");
+  static constexpr int words = exact_words<T>;
+
+ public:
+  using value_type = T;
+
+ protected:
+  friend atomics::cell_access;
+
+  template <class Access>
+  static SAMEBITS_INLINE void add_term(const Access& cell, atomics::own_type<T> term) {
+    atomics::add_value(cell, term);
+  }
+
+  SAMEBITS_INLINE uint64_t rounded(float_format result) const {
+    return atomics::rounded_total<words>(this->words_, atomics::format_of<T>(), result);
+  }
+
+  template <class Result>
+  SAMEBITS_INLINE Result rounded_with(Result old) const {
+    return atomics::rounded_sum<atomics::format_of<T>().unit_exponent() - limb_bits, 2 * words + 1>(
+        old, this->flags(), [this](const limb_row& row) { atomics::spell_total<words>(this->words_, row); });
+  }
+};
+
+}  // namespace samebits::detail::cells

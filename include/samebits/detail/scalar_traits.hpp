@@ -18,10 +18,21 @@ inline constexpr bool is_number = is_integer<T> || is_float<T>;
 template <class T, class Part = typename parts_of<T>::part>
 inline constexpr bool has_float_parts = is_float<Part> && sizeof(T) == parts_of<T>::count * sizeof(Part);
 
-// One hardware word can hold it, so it can be loaded, stored and swapped whole.
+// The two parts of a complex number can be added apart, but not multiplied or compared.
 template <class T>
-inline constexpr bool fits_word = sizeof(T) <= 8 && alignof(T) == sizeof(T) &&
+inline constexpr bool is_vector = has_float_parts<T>&& coordinates_of<T>::count != 0;
+
+// One instruction can swap it whole.
+template <class T>
+inline constexpr bool fits_word = sizeof(T) <= 16 && alignof(T) == sizeof(T) &&
                                   (is_half<T> || has_float_parts<T> || std::is_trivially_copyable_v<T>);
+
+struct alignas(16) double_word {
+  unsigned long long low;
+  unsigned long long high;
+
+  SAMEBITS_INLINE bool operator==(double_word other) const { return low == other.low && high == other.high; }
+};
 
 // The 64-bit type is spelled as CUDA's built-in functions spell it.
 template <class T>
@@ -64,6 +75,20 @@ SAMEBITS_INLINE own_type<T>* own_place(const T* target) {
   return reinterpret_cast<own_type<T>*>(const_cast<T*>(target));
 }
 
+// The same for loads, stores and swaps, which never look inside a value.
+template <class T>
+using whole_type = std::conditional_t<sizeof(T) == 16, double_word, own_type<T>>;
+
+template <class T>
+SAMEBITS_INLINE whole_type<T> whole_value(const T& value) {
+  return detail::bit_cast<whole_type<T>>(value);
+}
+
+template <class T>
+SAMEBITS_INLINE whole_type<T>* whole_place(const T* target) {
+  return reinterpret_cast<whole_type<T>*>(const_cast<T*>(target));
+}
+
 template <class T>
 SAMEBITS_INLINE bits_type<T> bits_of(T value) {
   return bit_cast<bits_type<T>>(value);
@@ -94,7 +119,7 @@ SAMEBITS_INLINE bool is_nan(T value) {
   }
 }
 
-// exact.hpp and fixed.hpp name their own.
+// cell.hpp says which types are.
 template <class T>
 inline constexpr bool is_cell = false;
 
@@ -126,5 +151,9 @@ namespace samebits::detail {
 template <class T>
 using operand_of = std::conditional_t<std::is_same_v<T, float16> || std::is_same_v<T, bfloat16>,
                                       atomics::half_operand<T>, T>;
+
+// Leaves a call on a cell to the overloads in cell.hpp.
+template <class T>
+using unless_cell = std::enable_if_t<!atomics::is_cell<T>>;
 
 }  // namespace samebits::detail

@@ -28,9 +28,9 @@ SAMEBITS_INLINE bool opaque_true() {
 #pragma nv_exec_check_disable
 #endif
 template <class T, class Function>
-SAMEBITS_INLINE own_type<T> result_of(Function& function, own_type<T> old) {
+SAMEBITS_INLINE whole_type<T> result_of(Function& function, whole_type<T> old) {
   T seen = bit_cast<T>(old);
-  if (opaque_true()) return atomics::own_value(static_cast<T>(function(seen)));
+  if (opaque_true()) return atomics::whole_value(static_cast<T>(function(seen)));
 #ifdef __CUDA_ARCH__
   // A caller that is itself __host__ __device__ gets only a warning. This is what then remains of the call.
   __trap();

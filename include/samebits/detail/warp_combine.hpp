@@ -53,6 +53,16 @@ __device__ __forceinline__ bool merge_in_warp(unsigned lanes, const void* place,
   return group >> lane == 1;
 }
 
+// Calls `send(value)`: if `contended`, in fewer lanes where some share a place. All `lanes` must then call
+// it.
+template <class T, class Merge, class Send>
+__device__ __forceinline__ void send_from_lanes(unsigned lanes, bool contended, const void* place, T value,
+                                                Merge&& merge, Send&& send) {
+  if (!contended || merge_in_warp(lanes, place, value, merge)) send(value);
+  // A lane's next fence must cover the update that another lane sent for it.
+  if (contended) __syncwarp(lanes);
+}
+
 #endif
 
 // Calls `send(value)`: if `may_merge`, in fewer lanes where some share a place. `target` is the object that
@@ -64,11 +74,7 @@ SAMEBITS_INLINE void send_combined([[maybe_unused]] bool may_merge, [[maybe_unus
 #ifdef __CUDA_ARCH__
   if (may_merge) {
     const unsigned lanes = __activemask();
-    const bool contended = looks_contended(lanes, target);
-    if (!contended || merge_in_warp(lanes, place, value, merge)) send(value);
-    // A lane's next fence must cover the update that another lane sent for it.
-    if (contended) __syncwarp(lanes);
-    return;
+    return send_from_lanes(lanes, looks_contended(lanes, target), place, value, merge, send);
   }
 #endif
   send(value);

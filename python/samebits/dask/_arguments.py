@@ -9,15 +9,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from samebits._dtypes import UnsupportedTypeError, is_supported
+from samebits._edges import MOST_BINS
 from samebits._host_arrays import as_numpy, is_lazy
+from samebits._lossless import libraries_of, refuse_lost_meaning
 from samebits._typing import Array
+
+
+def _checked_partition(frame: Any, name: str) -> Any:
+    as_numpy(frame, name)
+    return frame
 
 
 def array(x: Array, name: str) -> Array:
     """A Dask array, also from what wraps one, and from an array in memory."""
     if not is_lazy(x):
         return da.from_array(as_numpy(x, name), name=False)
+    refuse_lost_meaning(x, name)
+    if "pandas" in libraries_of(meta := getattr(x, "_meta", None)) and meta.ndim == 2:
+        # Dask gives a frame's columns one type, which may round its integers.
+        x = x.map_partitions(_checked_partition, name, meta=meta)
     x = da.asanyarray(x)
+    refuse_lost_meaning(x._meta, name)
     if not isinstance(x._meta, np.ndarray):
         kind = type(x._meta)
         raise TypeError(
@@ -34,6 +46,8 @@ def size(value: Any, name: str) -> int:
         raise TypeError(f"{name} is a {type(value).__name__}, but must be an integer")
     if value < 0:
         raise ValueError(f"{name} is {value}, but must not be negative")
+    if value > MOST_BINS:
+        raise ValueError(f"{name} is {value}, past the limit of 2^40 bins")
     return operator.index(value)
 
 

@@ -1,5 +1,6 @@
 """Histograms with the plain function's edges."""
 
+import bisect
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ import dask.array as da
 import numpy as np
 
 import samebits
-from samebits._accumulator import Histogram
+from samebits._accumulator import Accumulator, Histogram
 from samebits._host_arrays import is_lazy
 from samebits._typing import Array, DType
 from samebits.dask import _arguments, _reduce, _tree
@@ -20,8 +21,21 @@ def _edges_between(least: Any, greatest: Any, bins: int) -> Array:
     return samebits.histogram(extremes, bins)[1]
 
 
+def _by_sorting(chunk: Array, weights: Array, edges: Array) -> Accumulator:
+    """For integer edges that a Histogram refuses. Sorted, the elements of each bin lie side by side."""
+    order = np.argsort(chunk, axis=None)
+    ordered = chunk.ravel()[order]
+    counts = samebits.histogram(ordered, edges)[0]
+    # Python compares an integer with a float exactly. NaN sorts last, and is below nothing.
+    first = bisect.bisect_left(ordered, int(edges[0]), key=lambda number: number.item())
+    inside = order[first : first + counts.sum()]
+    totals = Accumulator(len(counts), dtype=weights.dtype)
+    totals.add(weights.ravel()[inside], np.repeat(np.arange(len(counts)), counts))
+    return totals
+
+
 def _add_chunk(chunk: Array, weights: Array | None = None, *, edges: Array) -> Any:
-    """Totals that `+` merges exactly: int64 counts, Python's integers, or a Histogram."""
+    """Totals that `+` merges exactly: int64 counts, Python's integers, a Histogram or an Accumulator."""
     if weights is None:
         return samebits.histogram(chunk, edges)[0]
     if weights.dtype.kind in "biu":
@@ -30,6 +44,8 @@ def _add_chunk(chunk: Array, weights: Array | None = None, *, edges: Array) -> A
         halves = wide >> 32, wide & 0xFFFF_FFFF
         high, low = (samebits.histogram(chunk, edges, weights=half)[0].astype(object) for half in halves)
         return (high << 32) + low
+    if edges.dtype.kind in "iu" and max(-int(edges[0]), int(edges[-1])) >= 2**53:
+        return _by_sorting(chunk, weights, edges)
     totals = Histogram(edges)
     totals.fill(chunk, weights=weights)
     return totals
@@ -37,7 +53,7 @@ def _add_chunk(chunk: Array, weights: Array | None = None, *, edges: Array) -> A
 
 def _round(totals: Any, edges: Array, result: DType, density: bool) -> Array:
     try:
-        values = totals.result(dtype=result) if isinstance(totals, Histogram) else totals.astype(result)
+        values = totals.astype(result) if isinstance(totals, np.ndarray) else totals.result(dtype=result)
     except OverflowError:
         raise OverflowError(f"a bin's total does not fit {result}; convert the weights to floats") from None
     # With one point in each bin, the plain call divides as it would have for all of them.

@@ -9,6 +9,7 @@ from jax.interpreters import ad
 
 from samebits._typing import Array, DType
 from samebits.jax import _primitives as exact
+from samebits.jax._arguments import with_64_bits_for
 
 
 def _divided(x: Array, count: Array) -> Array:
@@ -65,10 +66,11 @@ def _transpose_repeat(cotangent: Array, x: Any, *, axes: tuple[int, ...], shape:
 def _define_transpose(primitive: Any, transpose: Any) -> None:
     def rule(cotangent: Array, linear: Any, *index: Array, **options: Any) -> list[Array]:
         is_zero = type(cotangent) is ad.Zero
-        return [
-            None if is_zero else transpose(cotangent, linear.aval, *index, **options),
-            *[None] * len(index),
-        ]
+        with with_64_bits_for(linear.aval):
+            return [
+                None if is_zero else transpose(cotangent, linear.aval, *index, **options),
+                *[None] * len(index),
+            ]
 
     ad.primitive_transposes[primitive] = rule
 

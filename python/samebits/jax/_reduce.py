@@ -1,10 +1,12 @@
 """Reductions of a whole array, or along some of its axes."""
 
+import functools
 import math
 from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from samebits._typing import Array, DType, Reduction
@@ -55,6 +57,44 @@ def _usual_sum_type(values: DType, promote_integers: bool) -> DType:
     return jnp.uint64 if jnp.issubdtype(values, jnp.unsignedinteger) else jnp.int64
 
 
+def _type_of_terms(*types: DType) -> DType:
+    """One in which `_as_terms` can hold each of these types."""
+    floats = [each for each in types if jnp.issubdtype(each, jnp.floating)]
+    if len(set(types)) == 1 or len(floats) == len(types):
+        return functools.reduce(jnp.promote_types, types)
+    if floats:
+        return functools.reduce(jnp.promote_types, floats, jnp.dtype("float32"))
+    return jnp.dtype("int64" if any(each.itemsize == 8 for each in types) else "int32")
+
+
+def _as_terms(x: Array, dtype: DType) -> list[Array]:
+    """Arrays of that type whose exact sum is `x`, since a plain conversion could round or wrap integers."""
+    bits = 8 * x.dtype.itemsize
+    pieces = [x]
+    if jnp.issubdtype(x.dtype, jnp.integer) and jnp.issubdtype(dtype, jnp.floating):
+        pieces = [((x >> low) & 0xFFFF) << low for low in range(0, bits - 16, 16)]
+        pieces.append(x >> max(bits - 16, 0) << max(bits - 16, 0))
+    elif x.dtype.kind == "u" and dtype.kind == "i" and x.dtype.itemsize == dtype.itemsize:
+        pieces = [x >> 1, x >> 1, x & 1]
+    return [piece.astype(dtype) for piece in pieces]
+
+
+def _initial(initial: Array, result_type: DType) -> Array:
+    if jnp.ndim(initial) != 0:
+        raise ValueError(f"initial has shape {jnp.shape(initial)}, but must be a scalar")
+    first = _arguments.numbers(np.asarray(initial) if type(initial) in (int, float) else initial, "initial")
+    # As in JAX, an integer sum takes the whole part of a float.
+    is_cut = jnp.issubdtype(first.dtype, jnp.floating) and not jnp.issubdtype(result_type, jnp.floating)
+    return first.astype(result_type) if is_cut else first
+
+
+def _sum_with(first: Array, rows: Array, result_type: DType) -> Array:
+    dtype = _type_of_terms(rows.dtype, first.dtype)
+    columns = [jnp.broadcast_to(term, (len(rows), 1)) for term in _as_terms(first, dtype)]
+    terms = jnp.concatenate([*_as_terms(rows, dtype), *columns], axis=1)
+    return _primitives.reduce(terms, (1,), "sum", result_type)
+
+
 def sum(
     a: Array,
     axis: _Axis = None,
@@ -76,15 +116,13 @@ def sum(
     a = _arguments.numbers(a, "a")
     axes = _axes(a, axis)
     dtype = _result_type("sum", a, dtype, _usual_sum_type(a.dtype, promote_integers))
-    if where is not None:
-        a = jnp.where(_mask(where, a), a, jnp.zeros((), a.dtype))
-    if initial is None:
+    first = [] if initial is None else [_initial(initial, dtype)]
+    with _arguments.with_64_bits_for(a, *first):
+        if where is not None:
+            a = jnp.where(_mask(where, a), a, jnp.zeros((), a.dtype))
+        if first:
+            return _shaped(_sum_with(first[0], _as_rows(a, axes), dtype), a, axes, keepdims)
         return _shaped(_primitives.reduce(a, axes, "sum", dtype), a, axes, keepdims)
-    if jnp.ndim(initial) != 0:
-        raise ValueError(f"initial has shape {jnp.shape(initial)}, but must be a scalar")
-    rows = _as_rows(a, axes).astype(jnp.promote_types(a.dtype, dtype))
-    terms = jnp.concatenate([rows, jnp.full((len(rows), 1), initial, rows.dtype)], axis=1)
-    return _shaped(_primitives.reduce(terms, (1,), "sum", dtype), a, axes, keepdims)
 
 
 def mean(
@@ -108,9 +146,10 @@ def mean(
     dtype = _result_type(
         "mean", a, dtype, a.dtype if jnp.issubdtype(a.dtype, jnp.floating) else from_integers
     )
-    if where is None:
-        return _shaped(_primitives.reduce(a, axes, "mean", dtype), a, axes, keepdims)
-    mask = _as_rows(_mask(where, a), axes)
-    index = jnp.where(mask, jnp.arange(len(mask))[:, None], -1)
-    means = _primitives.scatter(_as_rows(a, axes).ravel(), index.ravel(), 0, len(mask), "mean", dtype)
-    return _shaped(means, a, axes, keepdims)
+    with _arguments.with_64_bits_for(a):
+        if where is None:
+            return _shaped(_primitives.reduce(a, axes, "mean", dtype), a, axes, keepdims)
+        mask = _as_rows(_mask(where, a), axes)
+        index = jnp.where(mask, jnp.arange(len(mask))[:, None], -1)
+        means = _primitives.scatter(_as_rows(a, axes).ravel(), index.ravel(), 0, len(mask), "mean", dtype)
+        return _shaped(means, a, axes, keepdims)

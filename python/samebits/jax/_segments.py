@@ -34,13 +34,15 @@ def _by_segment(reduce: str, data: Array, segment_ids: Array, num_segments: int 
         raise ValueError(
             f"segment_ids has shape {index.shape}, but must have shape {data.shape[:1]} to match data"
         )
-    if index.ndim != 1 or data.shape[:1] != index.shape:
-        index = jnp.atleast_1d(index)
-        data = jnp.broadcast_to(data, (*index.shape, *row)).reshape(index.size, *row)
-        index = index.ravel()
-    if _clips(mode):
-        index = jnp.clip(index, 0, max(size - 1, 0))
-    return _primitives.scatter(data, index, 0, size, reduce, data.dtype)
+    result_type = _arguments.usual_type(data)
+    with _arguments.with_64_bits_for(data, index):
+        if index.ndim != 1 or data.shape[:1] != index.shape:
+            index = jnp.atleast_1d(index)
+            data = jnp.broadcast_to(data, (*index.shape, *row)).reshape(index.size, *row)
+            index = index.ravel()
+        if _clips(mode):
+            index = jnp.clip(index, 0, max(size - 1, 0))
+        return _primitives.scatter(data, index, 0, size, reduce, result_type)
 
 
 def segment_sum(
@@ -115,19 +117,21 @@ def bincount(
     >>> samebits.jax.bincount(np.array([-5, 2, 2, 9]), length=3)
     Array([1, 0, 2], dtype=int32)
     """
-    keys = _arguments.array(x, "x")
-    keys = _arguments.index(keys.astype(jnp.int32) if keys.dtype == bool else keys, "x")
+    keys = _arguments.index(x.astype(jnp.int32) if getattr(x, "dtype", None) == bool else x, "x")
     if keys.ndim != 1:
         raise ValueError(f"x has shape {keys.shape}, but must be 1-D")
     least = _arguments.size(minlength, "minlength")
     if length is None:
         length = max(least, _arguments.size_to_hold(x, "x", "length"), min(keys.size, 1))
     size = _arguments.size(length, "length")
-    keys = jnp.maximum(keys, 0)
     if weights is None:
-        return placed(_primitives.scatter(keys, keys, 0, size, "count", jnp.result_type(int)), out_sharding)
-    weights = _arguments.numbers(weights, "weights")
-    if weights.shape != keys.shape:
-        raise ValueError(f"weights has shape {weights.shape}, but must have shape {keys.shape} to match x")
-    _arguments.require_storable("sum", weights.dtype, weights.dtype)
-    return placed(_primitives.scatter(weights, keys, 0, size, "sum", weights.dtype), out_sharding)
+        values, reduce, result_type = keys, "count", jnp.result_type(int)
+    else:
+        values, reduce = _arguments.numbers(weights, "weights"), "sum"
+        if values.shape != keys.shape:
+            raise ValueError(f"weights has shape {values.shape}, but must have shape {keys.shape} to match x")
+        result_type = _arguments.usual_type(values)
+        _arguments.require_storable("sum", values.dtype, result_type)
+    with _arguments.with_64_bits_for(values, keys):
+        totals = _primitives.scatter(values, jnp.maximum(keys, 0), 0, size, reduce, result_type)
+    return placed(totals, out_sharding)

@@ -19,6 +19,13 @@ def _positions(indices: Array, length: int, mode: str) -> Array:
     return jnp.where(indices < 0, indices + length, indices)
 
 
+def _narrowed(indices: Array, length: int, mode: str | None) -> Array:
+    """32-bit indices that take the same elements. JAX's gather would keep only the low half of each."""
+    with _arguments.with_64_bits_for(indices):
+        least = 0 if indices.dtype.kind == "u" else -length - 1
+        return (indices % length if mode == "wrap" else jnp.clip(indices, least, length)).astype(jnp.int32)
+
+
 def _take(a: Array, indices: Array, axis: int, mode: str, fill_value: Any) -> Array:
     return jnp.take(a, indices, axis, mode=mode, fill_value=fill_value)
 
@@ -68,4 +75,6 @@ def take(
         a, axis = a.ravel(), 0
     axis = normalize_axis_index(operator.index(axis), a.ndim)
     call = _differentiable_take if jnp.issubdtype(a.dtype, jnp.inexact) else _take
+    if indices.dtype != _arguments.usual_type(indices):
+        indices = _narrowed(indices, a.shape[axis], mode)
     return call(a, indices, axis, mode or "fill", fill_value)

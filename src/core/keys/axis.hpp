@@ -49,8 +49,9 @@ SAMEBITS_INLINE bool outgrows_float64(dtype type) { return type == dtype::int64 
 SAMEBITS_INLINE split_number split_at_float64(uint64_t bits, dtype type) {
   const double nearest = to_double(bits, type);
   if (!outgrows_float64(type) || fabs(nearest) < 0x1p53) return {nearest, 0};
-  // Quartered, since the nearest float64 may lie just past the type's range.
-  return {nearest, static_cast<int64_t>(bits - 4 * static_cast<uint64_t>(static_cast<int64_t>(nearest / 4)))};
+  // Halved, since the nearest float64 may lie just past the type's range. It is even, so that loses nothing.
+  const uint64_t size = 2 * static_cast<uint64_t>(fabs(nearest) / 2);
+  return {nearest, static_cast<int64_t>(nearest < 0 ? bits + size : bits - size)};
 }
 
 struct even_axis {
@@ -141,6 +142,8 @@ SAMEBITS_INLINE uint64_t sort_key(uint64_t bits, dtype type, comparison how) {
          (how == comparison::as_int64 ? top_bit<uint64_t> : 0);
 }
 
+struct edge_strips;
+
 struct listed_axis {
   int64_t bins = 0;
   // The sort keys of the bins + 1 edges, and if they are compared as split numbers, their rests.
@@ -153,6 +156,8 @@ struct listed_axis {
   const void* tree = nullptr;
   // The same in their order, if they are float32 and few enough for an edge_grid.
   const float* in_order = nullptr;
+  // On the CPU, for enough coordinates to pay for making it.
+  const edge_strips* strips = nullptr;
 
   SAMEBITS_INLINE int tree_depth() const { return bit_width(bins + 1); }
 

@@ -15,10 +15,16 @@ struct round_cells_task {
   int exponent;
   column out;
   bool clear;
+  // Words in which a user's kernel notes a bad index. If it did, every result is NaN.
+  const uint64_t* bad_marks;
+  int mark_count;
 
   SAMEBITS_INLINE void operator()(int64_t number) const {
     uint64_t* const cell = words + number * words_per_cell;
-    store_at(out, number, rounded(cell, format_of(out.type)));
+    uint64_t marks = 0;
+    for (int mark = 0; mark < mark_count; ++mark) marks |= bad_marks[mark];
+    const float_format result = format_of(out.type);
+    store_at(out, number, marks != 0 ? result.canonical_nan() : rounded(cell, result));
     for (int word = 0; clear && word < words_per_cell; ++word) cell[word] = 0;
   }
 
