@@ -1,6 +1,8 @@
 """Find which programs of the zoo repeat in separate processes, and what a step takes, in each mode.
 
-The modes are PyTorch's default, its deterministic flag, the switch with strict=True, and `samebits run`.
+The modes are PyTorch's default, its deterministic flag, the switch with strict=True, `samebits run`, and the
+tracer that `samebits diff --plain` puts into each of its runs.
+
 Programs start side by side. While one is timed, its modes take turns and every other process is paused.
 """
 

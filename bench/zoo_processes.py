@@ -12,7 +12,9 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-MODES = ("default", "flag", "switch", "run")
+from samebits.launch import children
+
+MODES = ("default", "flag", "switch", "run", "diff")
 CACHES = ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "CUPY_CACHE_DIR", "CUDA_CACHE_PATH")
 
 _living: set["Worker"] = set()
@@ -34,6 +36,11 @@ class Worker:
         settings |= {name: str(cache / name.lower()) for name in CACHES}
         if mode == "flag":
             settings["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
+        if mode == "diff":
+            cache.mkdir(parents=True, exist_ok=True)
+            settings |= children.after_torch(
+                os.environ, children.TRACE, folder=str(cache), fills_with_nan=True
+            )
         self.warnings: list[str] = []
         self._patience = patience
         with _turn, open(f"{log}.log", "w") as errors:

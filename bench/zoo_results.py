@@ -12,6 +12,8 @@ from zoo import OWN_KERNELS
 
 # The most that a step under the switch may take, as a geometric mean over the default's.
 BAR = 1.05
+# The most that any one step may take under the tracer of `samebits diff`.
+DIFF_BAR = 5
 
 
 @dataclass
@@ -99,3 +101,11 @@ def records(results: Results) -> Iterator[Record]:
             yield Record("zoo", name, mode, 0, 0, outcome.time or math.nan, peers, is_correct)
         mean = statistics.geometric_mean(times.values())
         yield Record("zoo", "geometric mean", mode, 0, 0, mean, {"default": 1}, True, BAR, f"{BAR} x default")
+    for name, ratio in ratios(results, "diff").items() if "diff" in results else ():
+        usual, traced = results["default"][name], results["diff"][name]
+        assert usual.time is not None
+        is_close = math.isclose(traced.first_loss, usual.first_loss, rel_tol=0.05)
+        peers, bar = {"default": usual.time}, f"{DIFF_BAR} x default"
+        yield Record(
+            "zoo", name, "diff", 0, 0, ratio * usual.time, peers, is_close, DIFF_BAR * usual.time, bar
+        )

@@ -13,6 +13,7 @@ nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE STABLE_ABI
   demo.cpp
   device_array.cpp
   groups.cpp
+  hash.cpp
   histogram.cpp
   import_array.cpp
   library.cpp
@@ -37,7 +38,8 @@ target_link_options(_core PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--version-script
 samebits_enable_warnings(_core)
 samebits_speed_small_copies(_core)
 if(SAMEBITS_WITH_CUDA)
-  target_sources(_core PRIVATE demo_cuda.cu)
+  target_sources(_core PRIVATE demo_cuda.cu hash_cuda.cu)
+  set_source_files_properties(hash.cpp PROPERTIES COMPILE_DEFINITIONS SAMEBITS_HASH_ON_GPU)
   set_source_files_properties(demo.cpp PROPERTIES COMPILE_DEFINITIONS SAMEBITS_DEMO_ON_GPU)
 endif()
 

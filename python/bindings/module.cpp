@@ -84,6 +84,7 @@ NB_MODULE(_core, module) {
   bind_demo(module);
   bind_device_array(module);
   bind_groups(module);
+  bind_hash(module);
   bind_histogram(module);
   bind_reduce(module);
   bind_scatter(module);

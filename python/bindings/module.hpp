@@ -11,6 +11,7 @@ void bind_cells(nb::module_& module);
 void bind_demo(nb::module_& module);
 void bind_device_array(nb::module_& module);
 void bind_groups(nb::module_& module);
+void bind_hash(nb::module_& module);
 void bind_histogram(nb::module_& module);
 void bind_reduce(nb::module_& module);
 void bind_scatter(nb::module_& module);

@@ -67,6 +67,24 @@ PATHS = {
     "padding_detour": "torch._decomp.decompositions:_replication_pad",
     "pooling_detour": "torch._decomp.decompositions:max_pool3d_with_indices",
     "roi_align_detour": "torchvision.ops.roi_align:_roi_align",
+    # The tracer of `samebits diff`.
+    "DispatchMode": "torch.utils._python_dispatch:TorchDispatchMode",
+    "push_mode": "torch._C:_push_on_torch_dispatch_stack",
+    "pop_mode": "torch._C:_pop_torch_dispatch_stack",
+    "count_modes": "torch._C:_len_torch_dispatch_stack",
+    "DispatchKeySet": "torch._C:DispatchKeySet",
+    "compile_context": "torch._guards:CompileContext.try_get",
+    "tracing_context": "torch._guards:TracingContext.try_get",
+    "current_node": "torch._C:_current_autograd_node",
+    "next_node_number": "torch.autograd:_get_sequence_nr",
+    "sparse_indices": "torch:Tensor._indices",
+    "sparse_values": "torch:Tensor._values",
+    "eval_frame": "torch._C:_dynamo.eval_frame",
+    "triton_launcher": "triton.runtime.jit:KernelInterface.__getitem__",
+    "run_inductor_kernel": "torch._inductor.runtime.triton_heuristics:CachingAutotuner.run",
+    "call_compiled_graph": "torch._inductor.output_code:CompiledFxGraph.__call__",
+    "inductor_empty_on_cpu": "torch._C:_dynamo.guards._empty_strided_cpu",
+    "inductor_empty_on_gpu": "torch._C:_dynamo.guards._empty_strided_cuda",
 }
 
 
