@@ -29,7 +29,7 @@ def _this_thread_traced(make_tracer: Callable[[], Tracer]) -> Iterator[None]:
     try:
         yield
     finally:
-        while private.count_modes():
+        while private.dispatch_mode_count():
             private.pop_mode(None)
         TRACERS.pop(threading.get_ident(), None)
         tracer.close()

@@ -73,8 +73,7 @@ def watch(changes: contextlib.ExitStack) -> None:
     """Nothing is imported for this: each wrapper goes in when the program has imported its module."""
 
     def wrap(name: str, wrapper: Callable[[Any], Any]) -> None:
-        module = private.PATHS[name].partition(":")[0]
-        after_import(module, lambda: changes.enter_context(private.replaced(name, wrapper)))
+        after_import(private.module_of(name), lambda: changes.enter_context(private.replaced(name, wrapper)))
 
     private.never_compile(_launch)
     wrap("triton_launcher", _triton_launches)

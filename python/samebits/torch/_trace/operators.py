@@ -88,9 +88,10 @@ class Operator:
 
 
 def describe(function: Any) -> Operator:
-    if (schema := private.schema_of(function)) is None:
-        # An operator that takes functions, such as `cond`.
+    if isinstance(function, private.HigherOrderOperator):
+        # It takes functions, as `cond` does, and has no schema.
         return Operator(function.name())
+    schema = private.schema_of(function)
     namespace, _, name = schema.name.partition("::")
     written = tuple(
         (position, argument.name)

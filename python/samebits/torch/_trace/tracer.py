@@ -82,7 +82,7 @@ class Tracer(private.DispatchMode):  # type: ignore[misc]
         # modes into other threads, whose timing is free.
         if (
             self.is_paused
-            or private.count_modes()
+            or private.dispatch_mode_count()
             or _is_compiling()
             or threading.get_ident() != self._thread
         ):
