@@ -55,6 +55,7 @@ PROGRAMS = (
     Program("models.py", "gpu", numbered("M", 1, 2, 3)),
     Program("zoo_compare.py", "gpu", ("zoo",)),
     Program("torch_operators.py", "gpu", ("M6", "functions")),
+    Program("switch_calls.py", "gpu", numbered("S", 1, 2, 3)),
     Program("other_jobs.py", "gpu", ("others",)),
     Program("small_calls.py", "gpu", ("calls",)),
     Program("batches.py", "gpu", ("batches-cuda",)),
@@ -64,6 +65,7 @@ PROGRAMS = (
     Program("cpu_everyday.py", "cpu", numbered("D", *range(1, 8))),
     Program("cpu_sweep.py", "cpu", ("cliffs",)),
     Program("models.py", "cpu", ("D8",)),
+    Program("switch_calls.py", "cpu", ("S4",)),
     Program("cli.py", "cpu", ("C8",)),
     Program("batches.py", "cpu", ("batches-cpu",)),
 )

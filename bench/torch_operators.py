@@ -75,12 +75,13 @@ def agree(ours: Any, theirs: Any) -> bool:
 
 
 @torch.no_grad()  # type: ignore[untyped-decorator]
-def time_backward(case: str, size: int, call: Callable[[], Any]) -> Record:
+def time_backward(case: str, size: int, call: Callable[[], Any], has_tight_bar: bool) -> Record:
     expected, (usual, _) = call(), loop_milliseconds(call)
     with samebits.torch.exact(strict=True) as report:
         found, (whole, host) = call(), loop_milliseconds(call)
     correct = bool(report.replaced) and agree(found, expected)
-    bar = 2 * usual + 0.03, "2 x default + 30 us"
+    factor, spare = (1.5, 15) if has_tight_bar else (2, 30)
+    bar = factor * usual + spare / 1000, f"{factor} x default + {spare} us"
     return Record("M6", case, "", 0, size, whole, {"default": usual}, correct, *bar, host_ms=host)
 
 
@@ -92,7 +93,8 @@ def backward_passes() -> Iterator[Record]:
             result = forward(x)
             with BackwardOperator() as seen:
                 result.backward(torch.randn_like(result))
-            yield time_backward(f"{name}, {channels} channels", x.numel(), seen.call)
+            has_tight_bar = channels == 3 and ("grid_sample" in name or "max_pool" in name)
+            yield time_backward(f"{name}, {channels} channels", x.numel(), seen.call, has_tight_bar)
 
 
 def functions() -> Iterator[Record]:
