@@ -1,6 +1,7 @@
 // The two 16-bit float types, for compilers that have neither.
 #pragma once
 
+#include "samebits/detail/intrinsics.hpp"
 #include "samebits/detail/rounding.hpp"
 
 #ifndef __CUDACC_RTC__
@@ -23,9 +24,7 @@ SAMEBITS_INLINE float widen_bfloat16(std::uint16_t bits) { return bit_cast<float
 
 SAMEBITS_INLINE float widen_float16(std::uint16_t bits) {
 #ifdef __CUDA_ARCH__
-  float wide;
-  asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(bits));
-  return wide;
+  return convert_float16(bits);
 #else
   const uint32_t sign = (uint32_t{bits} & 0x8000U) << 16;
   const uint32_t magnitude = bits & 0x7fffU;

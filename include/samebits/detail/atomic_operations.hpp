@@ -1,6 +1,7 @@
 // What each atomic operation does to a value, apart from how it is made atomic.
 #pragma once
 
+#include "samebits/detail/intrinsics.hpp"
 #include "samebits/detail/ordering.hpp"
 #include "samebits/detail/scalar_traits.hpp"
 
@@ -57,16 +58,14 @@ SAMEBITS_INLINE T half_arithmetic(T a, T b) {
     const std::uint16_t factor = Op == op::add ? one : b.bits;
     const std::uint16_t addend = Op == op::add ? b.bits : top_bit<std::uint16_t>;
     if constexpr (is_float16<T>) {
-      asm("fma.rn.f16 %0, %0, %1, %2;" : "+h"(a.bits) : "h"(factor), "h"(addend));
+      a.bits = fma_float16(a.bits, factor, addend);
     } else {
-      asm("fma.rn.bf16 %0, %0, %1, %2;" : "+h"(a.bits) : "h"(factor), "h"(addend));
+      a.bits = fma_bfloat16(a.bits, factor, addend);
     }
     return a;
   } else {
     // A float has over twice the digits, so rounding through it is the same as rounding once.
-    float wide = a;
-    if constexpr (Op == op::add) asm("add.rn.f32 %0, %0, %1;" : "+f"(wide) : "f"(static_cast<float>(b)));
-    if constexpr (Op == op::mul) asm("mul.rn.f32 %0, %0, %1;" : "+f"(wide) : "f"(static_cast<float>(b)));
+    const float wide = Op == op::add ? ieee_add(a, b) : ieee_multiply(a, b);
     const uint32_t bits = bits_of(wide);
     return from_bits<T>(is_nan(wide) ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
   }

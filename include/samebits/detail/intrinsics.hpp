@@ -1,5 +1,5 @@
-// All the inline PTX, and the intrinsics that only some GPUs have. Other device code is CUDA C++ that means
-// the same on every GPU.
+// Inline PTX, and the intrinsics that only some GPUs have. atomic_ptx.hpp has the atomic instructions. All
+// other device code is CUDA C++ that means the same on every GPU.
 #pragma once
 
 #include "samebits/detail/config.hpp"
@@ -22,6 +22,42 @@ __device__ __forceinline__ void add_carry_of(uint32_t a, uint32_t b, uint32_t& l
   asm("{ .reg .u32 sum; add.cc.u32 sum, %2, %3; addc.cc.u32 %0, %0, 0; addc.u32 %1, %1, 0; }"
       : "+r"(low), "+r"(high)
       : "r"(a), "r"(b));
+}
+
+// Unlike the operators, these keep subnormals whatever the compiler's flags.
+__device__ __forceinline__ float ieee_add(float a, float b) {
+  asm("add.rn.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+
+__device__ __forceinline__ float ieee_multiply(float a, float b) {
+  asm("mul.rn.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+
+// 16-bit floats are passed as their bits.
+__device__ __forceinline__ float convert_float16(std::uint16_t bits) {
+  float wide;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(bits));
+  return wide;
+}
+
+__device__ __forceinline__ std::uint16_t fma_float16(std::uint16_t a, std::uint16_t b, std::uint16_t c) {
+  asm("fma.rn.f16 %0, %0, %1, %2;" : "+h"(a) : "h"(b), "h"(c));
+  return a;
+}
+
+// From sm_80 on.
+__device__ __forceinline__ std::uint16_t fma_bfloat16(std::uint16_t a, std::uint16_t b, std::uint16_t c) {
+  asm("fma.rn.bf16 %0, %0, %1, %2;" : "+h"(a) : "h"(b), "h"(c));
+  return a;
+}
+
+// 1, which only the assembler knows.
+__device__ __forceinline__ int opaque_one() {
+  int one;
+  asm("mov.u32 %0, 1;" : "=r"(one));
+  return one;
 }
 
 // These two change nothing, but the compiler forgets where the value came from.
@@ -58,6 +94,21 @@ __device__ __forceinline__ int32_t fetch_add_shared(uint32_t address, uint32_t a
   int32_t old;
   asm volatile("atom.shared.add.u32 %0, [%1], %2;" : "=r"(old) : "r"(address), "r"(amount) : "memory");
   return old;
+}
+
+// Lanes
+
+__device__ __forceinline__ unsigned lane_in_warp() {
+  unsigned lane;
+  asm("mov.u32 %0, %%laneid;" : "=r"(lane));
+  return lane;
+}
+
+// The highest lane of a mask, or -1 for none.
+__device__ __forceinline__ int last_of(unsigned lanes) {
+  int lane;
+  asm("bfind.u32 %0, %1;" : "=r"(lane) : "r"(lanes));
+  return lane;
 }
 
 // Reductions over all 32 lanes of a warp, from sm_80 on

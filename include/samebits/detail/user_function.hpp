@@ -5,6 +5,7 @@
 // around it. Its check is therefore off here, and is made in the caller instead.
 #pragma once
 
+#include "samebits/detail/intrinsics.hpp"
 #include "samebits/detail/scalar_traits.hpp"
 
 namespace samebits::detail::atomics {
@@ -17,11 +18,11 @@ namespace samebits::detail::atomics {
 
 // True, which only the assembler knows.
 SAMEBITS_INLINE bool opaque_true() {
-  int one = 1;
 #ifdef __CUDA_ARCH__
-  asm("mov.u32 %0, 1;" : "=r"(one));
+  return opaque_one() != 0;
+#else
+  return true;
 #endif
-  return one != 0;
 }
 
 #ifdef __NVCC__

@@ -3,23 +3,11 @@
 #pragma once
 
 #include "samebits/detail/bits.hpp"
+#include "samebits/detail/intrinsics.hpp"
 
 namespace samebits::detail::atomics {
 
 #ifdef __CUDA_ARCH__
-
-__device__ __forceinline__ unsigned lane_in_warp() {
-  unsigned lane;
-  asm("mov.u32 %0, %%laneid;" : "=r"(lane));
-  return lane;
-}
-
-// -1 for none.
-__device__ __forceinline__ int last_of(unsigned lanes) {
-  int lane;
-  asm("bfind.u32 %0, %1;" : "=r"(lane) : "r"(lanes));
-  return lane;
-}
 
 template <class T>
 __device__ __forceinline__ T from_lane(unsigned lanes, T value, int lane) {
