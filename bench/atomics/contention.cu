@@ -19,19 +19,23 @@ constexpr int few_bins = 256;
 constexpr key_shape all_shapes[] = {key_shape::uniform, key_shape::skewed, key_shape::equal,
                                     key_shape::sorted};
 
-template <class Target, class Update>
+// A key names a row of `Width` targets. With nine, this is the shape of Gaussian splatting's backward pass.
+template <int Width, class Target, class Update>
 __global__ void update_targets(Target* targets, const int* keys, const float* values, Update update) {
-  update(targets + keys[element_index()], values[element_index()]);
+  Target* const row = targets + Width * keys[element_index()];
+  const float value = values[element_index()];
+#pragma unroll
+  for (int column = 0; column < Width; ++column) update(row + column, value * (column + 1));
 }
 
 // One thread for each element, after setting every byte of the targets.
-template <class Target, class Update>
+template <int Width = 1, class Target, class Update>
 std::function<void()> per_element(const device_array<Target>& targets, int byte, const input& data,
                                   Update update) {
   return [&targets, &data, byte, update] {
     targets.set_bytes(byte);
-    update_targets<<<data.blocks(), block_size>>>(targets.data(), data.keys.data(), data.values.data(),
-                                                  update);
+    update_targets<Width>
+        <<<data.blocks(), block_size>>>(targets.data(), data.keys.data(), data.values.data(), update);
   };
 }
 
@@ -70,9 +74,10 @@ struct wide_total_add {
   }
 };
 
+template <int Width = 1>
 bool sums_are_right(const device_array<exact<float>>& cells, const input& data) {
-  const device_array<wide_total> reference(data.bins);
-  per_element(reference, 0, data, wide_total_add{})();
+  const device_array<wide_total> reference(Width * data.bins);
+  per_element<Width>(reference, 0, data, wide_total_add{})();
   const auto matches = [](const exact<float>& cell, const wide_total& expected) {
     __int128 total = 0;
     for (const unsigned long long digit : expected.digits)
@@ -89,22 +94,23 @@ struct whole_units_add {
   }
 };
 
+template <int Width>
 bool sums_are_right(const device_array<fixed_cell>& cells, const input& data) {
-  const device_array<long long> reference(data.bins);
-  per_element(reference, 0, data, whole_units_add{})();
+  const device_array<long long> reference(Width * data.bins);
+  per_element<Width>(reference, 0, data, whole_units_add{})();
   const auto matches = [](const fixed_cell& cell, long long units) {
     return cell.value<double>() == std::ldexp(static_cast<double>(units), -32);
   };
   return std::ranges::equal(cells.to_host(), reference.to_host(), matches);
 }
 
-template <class Cell>
+template <class Cell, int Width = 1>
 void time_cells(const char* row, const char* name, const input& data, double allowed) {
-  const device_array<Cell> ours(data.bins);
-  const device_array<float> peer(data.bins);
+  const device_array<Cell> ours(Width * data.bins);
+  const device_array<float> peer(Width * data.bins);
   const timings times =
-      time_both(per_element(ours, 0, data, cell_add{}), per_element(peer, 0, data, cuda_add{}));
-  report(data, {row, name, "atomicAdd", times, allowed, sums_are_right(ours, data)});
+      time_both(per_element<Width>(ours, 0, data, cell_add{}), per_element<Width>(peer, 0, data, cuda_add{}));
+  report(data, {row, name, "atomicAdd", times, allowed, sums_are_right<Width>(ours, data)});
 }
 
 void time_maxima(const char* name, const input& data, double allowed) {
@@ -174,6 +180,16 @@ void exact_cells() {
 void fixed_cells() {
   time_cells<fixed_cell>("K1", "one cell", {elements, 1, key_shape::equal}, 1.0 / 25);
   time_cells<fixed_cell>("K1", "2^20 cells", {elements, many_targets, key_shape::uniform}, 1.25);
+}
+
+void nine_adds() {
+  for (const int rows : {1 << 13, 1 << 16}) {
+    for (const key_shape shape : {key_shape::uniform, key_shape::sorted}) {
+      const input data(elements / 16, rows, shape);
+      time_cells<exact<float>, 9>("K3", "nine exact adds", data, 2.5);
+      time_cells<fixed_cell, 9>("K3", "nine fixed adds", data, 1.25);
+    }
+  }
 }
 
 void float_maxima() {

@@ -80,6 +80,7 @@ bool all_were_correct();
 
 void exact_cells();
 void fixed_cells();
+void nine_adds();
 void float_maxima();
 void private_bins();
 void built_ins();

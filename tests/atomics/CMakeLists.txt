@@ -57,6 +57,15 @@ if(NOT "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_RELEASE}" MATCHES "-fsanitize" AND 
     SOURCES cells_host.cpp operations_host.cpp)
 endif()
 
+find_package(OpenMP COMPONENTS CXX QUIET)
+if(OpenMP_CXX_FOUND)
+  add_executable(samebits_openmp_tests openmp_test.cpp)
+  target_link_libraries(samebits_openmp_tests PRIVATE samebits::headers OpenMP::OpenMP_CXX GTest::gtest_main)
+  target_compile_options(samebits_openmp_tests PRIVATE -O1)
+  samebits_enable_warnings(samebits_openmp_tests)
+  gtest_discover_tests(samebits_openmp_tests TEST_PREFIX atomics. DISCOVERY_MODE PRE_TEST)
+endif()
+
 set(check_syntax -std=c++17 -fsyntax-only -I${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR}/misuse.cpp)
 set(every_warning -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror)
 add_test(NAME atomics.HeadersGiveNoWarning COMMAND ${CMAKE_CXX_COMPILER} ${check_syntax} ${every_warning})

@@ -1,4 +1,5 @@
-// Cells in Thrust and CUB, and the kernel that rounds them.
+// Cells beside Thrust, CUB, CUDA's vectors and clusters, and the kernel that rounds them.
+#include <cooperative_groups.h>
 #include <thrust/device_vector.h>
 #include <thrust/reduce.h>
 #include <thrust/transform_reduce.h>
@@ -59,6 +60,57 @@ float block_sum() {
 TEST_F(OnGpu, CubReducesCells) {
   EXPECT_EQ(block_sum<exact<float>>(), threads - 2);
   EXPECT_EQ((block_sum<fixed<float, 0>>()), threads - 2);
+}
+
+struct cuda_vectors {
+  __half2 greatest;
+  __nv_bfloat162 least;
+  exact<float> cells[4];
+};
+
+__global__ void update_cuda_vectors(cuda_vectors* all) {
+  const auto t = static_cast<float>(threadIdx.x);
+  atomic_max(&all->greatest, __floats2half2_rn(t, 3 - t));
+  atomic_min(&all->least, __floats2bfloat162_rn(t - 3, -t));
+  atomic_add(all->cells, make_float4(1, t, -2, 0.5F));
+  atomic_add(all->cells + 2, __floats2half2_rn(1, 1));
+}
+
+TEST_F(OnGpu, CudasOwnVectorsAreTakenPartByPart) {
+  const on_gpu variables{std::vector<cuda_vectors>(1)};
+  update_cuda_vectors<<<1, threads>>>(variables.data());
+  const cuda_vectors all = variables.read()[0];
+  EXPECT_EQ((std::vector{__low2float(all.greatest), __high2float(all.greatest), __low2float(all.least),
+                         __high2float(all.least)}),
+            (std::vector<float>{127, 3, -3, -127}));
+  EXPECT_EQ(
+      (std::vector{all.cells[0].value(), all.cells[1].value(), all.cells[2].value(), all.cells[3].value()}),
+      (std::vector<float>{128, 127 * 64, -128, 192}));
+}
+
+// Both blocks of a cluster add to a cell in the first one's shared memory.
+__global__ void add_in_cluster([[maybe_unused]] float* total) {
+#if __CUDA_ARCH__ >= 900
+  __shared__ exact<float> cell;
+  if (threadIdx.x == 0) cell = {};
+  const auto cluster = cooperative_groups::this_cluster();
+  cluster.sync();
+  atomic_add(cluster.map_shared_rank(&cell, 0), blockIdx.x + 1);
+  cluster.sync();
+  if (cluster.thread_rank() == 0) *total = cell.value();
+#endif
+}
+
+TEST_F(OnGpu, ACellMayLieInAnotherBlocksSharedMemory) {
+  cudaFuncAttributes kernel{};
+  ASSERT_EQ(cudaFuncGetAttributes(&kernel, add_in_cluster), cudaSuccess);
+  if (kernel.ptxVersion < 90) GTEST_SKIP() << "needs a build for sm_90";
+  cudaLaunchAttribute cluster{cudaLaunchAttributeClusterDimension};
+  cluster.val.clusterDim = {2, 1, 1};
+  const cudaLaunchConfig_t launch{2, threads, 0, nullptr, &cluster, 1};
+  const on_gpu total{std::vector<float>(1)};
+  ASSERT_EQ(cudaLaunchKernelEx(&launch, add_in_cluster, total.data()), cudaSuccess);
+  EXPECT_EQ(total.read()[0], 3 * threads);
 }
 
 template <class Cell>

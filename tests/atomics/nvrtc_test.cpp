@@ -66,7 +66,8 @@ std::size_t instructions_in(const std::string& cubin) {
 
 // As in the backward pass of Gaussian splatting, each thread adds to nine targets.
 compiled scatter_into(const std::string& target) {
-  return compile("#include <samebits/exact.hpp>\n__global__ void scatter(" + target +
+  return compile("#include <samebits/exact.hpp>\n#include <samebits/fixed.hpp>\n__global__ void scatter(" +
+                     target +
                      R"(* totals, int* keys, float* x, int n) {
     const int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i >= n) return;
@@ -84,12 +85,14 @@ TEST(Nvrtc, CompilesWithCudasHalfTypesAndFastMath) {
   expect_clean_build({"-std=c++17", "-arch=sm_90", "--use_fast_math", "-I" SAMEBITS_CUDA_INCLUDE_DIR});
 }
 
-TEST(Nvrtc, AnExactAddIsShortAndNeedsNoStack) {
+TEST(Nvrtc, ACellsAddIsShortAndNeedsNoStack) {
   const compiled plain = scatter_into("float");
-  const compiled exact = scatter_into("samebits::exact<float>");
-  ASSERT_TRUE(plain.succeeded && exact.succeeded) << plain.log << exact.log;
-  EXPECT_LE(instructions_in(exact.cubin) - instructions_in(plain.cubin), 9 * 60);
-  EXPECT_FALSE(std::regex_search(exact.log, std::regex("[1-9][0-9]* bytes stack frame"))) << exact.log;
+  for (const char* const cell : {"samebits::exact<float>", "samebits::fixed<float, -32>"}) {
+    const compiled ours = scatter_into(cell);
+    ASSERT_TRUE(plain.succeeded && ours.succeeded) << plain.log << ours.log;
+    EXPECT_LE(instructions_in(ours.cubin) - instructions_in(plain.cubin), 9 * 60) << cell;
+    EXPECT_FALSE(std::regex_search(ours.log, std::regex("[1-9][0-9]* bytes stack frame"))) << ours.log;
+  }
 }
 
 }  // namespace

@@ -175,7 +175,7 @@ struct cell_access {
       operand.add_to(words, Subtracts);
     } else if constexpr (!is_cell<Operand> && !has_float_parts<Operand>) {
       const auto term = atomics::own_term<typename Cell::value_type>(operand);
-      Cell::add_term(words, Subtracts ? negated(term) : term);
+      add_term<Cell>(words, Subtracts ? negated(term) : term);
     }
   }
 
@@ -206,6 +206,40 @@ struct cell_access {
   static SAMEBITS_INLINE void clear(Total& total) {
     total = Total();
   }
+
+ private:
+  template <class Cell, class Access, class Term>
+  static SAMEBITS_INLINE void add_term(const Access& words, Term term) {
+    Cell::add_term(words, term);
+  }
+
+#ifdef __CUDA_ARCH__
+  // `other` is the shared memory of another block in the cluster.
+  enum class memory_space { global, shared, other };
+
+  template <class Cell, class Term>
+  static __device__ __forceinline__ void add_term(const contended_words& cell, Term term) {
+    if (!is_relaxed(cell.options.order) || cell.options.scope == thread_scope::system) {
+      Cell::add_term(cell, term);
+    } else if (__isGlobal(cell.words)) {
+      add_out_of_line<Cell, memory_space::global>(cell.words, term);
+    } else if (__isShared(cell.words)) {
+      add_out_of_line<Cell, memory_space::shared>(cell.words, term);
+    } else {
+      add_out_of_line<Cell, memory_space::other>(cell.words, term);
+    }
+  }
+
+  // A kernel's usual add. It is called and not inlined, so that a kernel with many adds holds its code once.
+  template <class Cell, memory_space Space, class Term>
+  static __device__ __noinline__ void add_out_of_line(uint64_t* words, Term term) {
+    // A function cannot see its caller's kind of memory, and each kind has faster instructions of its own.
+    if constexpr (Space == memory_space::global) __builtin_assume(__isGlobal(words));
+    if constexpr (Space == memory_space::shared) __builtin_assume(__isShared(words));
+    const unsigned lanes = __activemask();
+    Cell::add_term(warp_words{{words, {}}, lanes, looks_contended(lanes, words)}, term);
+  }
+#endif
 };
 
 }  // namespace samebits::detail::atomics

@@ -112,35 +112,21 @@ SAMEBITS_INLINE void add_value(const Access& cell, T value) {
 }
 
 #ifdef __CUDA_ARCH__
-// A kernel's usual add. It is called and not inlined, so that a kernel with many adds holds its code once.
-// Most terms are normal numbers that meet no other lane and fit one word. Those return before any loop.
-template <bool InGlobalMemory, class T>
-__device__ __noinline__ void add_value_out_of_line(uint64_t* words, T value) {
-  // A function cannot see its caller's kind of memory, and each kind has faster instructions of its own.
-  __builtin_assume(InGlobalMemory ? __isGlobal(words) : __isShared(words));
+// In a kernel, most terms are normal numbers that meet no other lane and fit one word. Those return before
+// any loop.
+template <class T>
+__device__ __forceinline__ void add_value(const warp_words& cell, T value) {
   constexpr float_format format = format_of<T>();
-  const unsigned lanes = __activemask();
-  const warp_words cell{{words, {}}, lanes, looks_contended(lanes, words)};
   const auto bits = bits_of(value);
   const int exponent = static_cast<int>(bits >> format.fraction_bits) & format.special_exponent();
-  if (cell.contended || exponent == 0 || exponent == format.special_exponent()) return add_value(cell, value);
+  if (cell.contended || exponent == 0 || exponent == format.special_exponent())
+    return add_value<T, warp_words>(cell, value);
 
   const uint64_t mantissa = (bits & (format.hidden_bit() - 1)) | format.hidden_bit();
   const auto term = word_term_of<T>({mantissa, exponent - 1, (bits & format.sign_bit()) != 0, 0});
   const auto rest = term.amount.high + cell.add(term.word, term.amount.low);
   const int next_position = word_bits * (term.word + 1) - limb_bits;
   if (rest != 0) deposit_words<words_for(format)>(cell, term_at(rest, next_position));
-}
-
-template <class T>
-__device__ __forceinline__ void add_value(const contended_words& cell, T value) {
-  if (!is_relaxed(cell.options.order) || cell.options.scope == thread_scope::system) {
-    add_value<T, contended_words>(cell, value);
-  } else if (__isGlobal(cell.words)) {
-    add_value_out_of_line<true>(cell.words, value);
-  } else {
-    add_value_out_of_line<false>(cell.words, value);
-  }
 }
 #endif
 
