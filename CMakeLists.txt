@@ -13,6 +13,10 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
+# For this project's own code. A user of the headers alone needs only C++17.
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+
 include(cmake/cuda.cmake)
 include(cmake/sources.cmake)
 include(cmake/warnings.cmake)
@@ -20,7 +24,7 @@ include(cmake/warnings.cmake)
 add_library(samebits_headers INTERFACE)
 add_library(samebits::headers ALIAS samebits_headers)
 target_include_directories(samebits_headers INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_compile_features(samebits_headers INTERFACE cxx_std_20)
+target_compile_features(samebits_headers INTERFACE cxx_std_17)
 
 if(SAMEBITS_LIBRARY)
   add_subdirectory(src)
