@@ -52,6 +52,6 @@ if(SAMEBITS_WITH_CUDA)
   target_link_libraries(samebits_example_scatter_add PRIVATE samebits::headers)
   samebits_enable_warnings(samebits_example_scatter_add)
   add_test(NAME example.ScatterAdd/Gpu COMMAND samebits_example_scatter_add)
-  set_tests_properties(example.ScatterAdd/Gpu PROPERTIES PASS_REGULAR_EXPRESSION "^524286 524288\n$"
+  set_tests_properties(example.ScatterAdd/Gpu PROPERTIES PASS_REGULAR_EXPRESSION "^7 1\n$"
                        SKIP_REGULAR_EXPRESSION "no CUDA-capable device|driver version is insufficient")
 endif()

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <samebits/exact.hpp>
 #include <samebits/round_and_clear.hpp>
+#include <vector>
 
 using cell = samebits::exact<float>;
 
@@ -17,19 +18,20 @@ void check(cudaError_t status) {
   std::exit(1);
 }
 
+template <class T>
+T* on_gpu(const std::vector<T>& values) {
+  T* copy = nullptr;
+  check(cudaMalloc(&copy, values.size() * sizeof(T)));
+  check(cudaMemcpy(copy, values.data(), values.size() * sizeof(T), cudaMemcpyHostToDevice));
+  return copy;
+}
+
 int main() {
-  constexpr int n = 1 << 20;
   constexpr int bins = 2;
-  int* keys = nullptr;
-  float* values = nullptr;
-  float* sums = nullptr;
-  check(cudaMallocManaged(&keys, n * sizeof(int)));
-  check(cudaMallocManaged(&values, n * sizeof(float)));
-  check(cudaMallocManaged(&sums, bins * sizeof(float)));
-  for (int i = 0; i < n; ++i) {
-    keys[i] = i % bins;
-    values[i] = i == 0 ? 3e9F : i == n - 2 ? -3e9F : 1;
-  }
+  constexpr int n = 4;
+  const int* keys = on_gpu<int>({0, 0, 0, 1});
+  const float* values = on_gpu<float>({3e9F, 7, -3e9F, 1});
+  float* sums = on_gpu(std::vector<float>(bins));
 
   // 1. Allocate. A cell takes 40 bytes, so sizeof(float) would be far too little.
   cell* cells = nullptr;
@@ -37,11 +39,12 @@ int main() {
   // 2. Zero, once. Step 4 leaves the cells empty for the next time.
   check(cudaMemset(cells, 0, bins * sizeof(cell)));
   // 3. Add.
-  scatter_add<<<n / 256, 256>>>(cells, keys, values, n);
+  scatter_add<<<n / 256 + 1, 256>>>(cells, keys, values, n);
   check(cudaGetLastError());
   // 4. Round.
   check(samebits::round_and_clear(cells, sums, bins));
 
-  check(cudaDeviceSynchronize());
-  std::printf("%.0f %.0f\n", sums[0], sums[1]);  // 524286 524288
+  float results[bins];
+  check(cudaMemcpy(results, sums, sizeof results, cudaMemcpyDeviceToHost));
+  std::printf("%g %g\n", results[0], results[1]);  // 7 1
 }
