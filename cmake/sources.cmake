@@ -7,11 +7,15 @@ function(samebits_speed_small_copies target)
   endif()
 endfunction()
 
-# Adds sources to the library as one translation unit. Most of a small file's time goes to its headers.
+# Adds sources to a target as one translation unit. Most of a small file's time goes to its headers.
 # Their own names, in anonymous namespaces, must differ.
-function(samebits_add_together unit)
+function(samebits_add_unit target unit)
   list(TRANSFORM ARGN REPLACE ".+" "#include \"\\0\"\n" OUTPUT_VARIABLE lines)
   string(JOIN "" text ${lines})
   file(CONFIGURE OUTPUT units/${unit} CONTENT "${text}")
-  target_sources(samebits PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/units/${unit})
+  target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/units/${unit})
+endfunction()
+
+function(samebits_add_together unit)
+  samebits_add_unit(samebits ${unit} ${ARGN})
 endfunction()

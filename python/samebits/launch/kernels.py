@@ -1,5 +1,6 @@
 """Puts the stand-in for the CUDA driver in front of a command, and reads what it counted."""
 
+import contextlib
 import ctypes
 import json
 import os
@@ -44,12 +45,22 @@ def environment(folder: Path, mode: Mode) -> dict[str, str]:
     return {
         "SAMEBITS_KERNELS": mode,
         "SAMEBITS_COUNTS": str(folder),
+        "SAMEBITS_CACHE_DIR": _cache_folder(),
         "LD_LIBRARY_PATH": first_in(os.environ.get("LD_LIBRARY_PATH"), str(links)),
         # The real driver calls this library as it starts, so a program that avoids the stand-in shows.
         "CUDA_INJECTION64_PATH": _unless_a_tool_has_it("CUDA_INJECTION64_PATH", links / "libcuda.so.1"),
         **with_site(os.environ),
         **_keeping_ptx(os.environ),
     }
+
+
+def _cache_folder() -> str:
+    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    folder = Path(os.environ.get("SAMEBITS_CACHE_DIR") or f"{caches}/samebits").absolute()
+    # Without a cache, each process rewrites its kernels for itself.
+    with contextlib.suppress(OSError):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return str(folder)
 
 
 def _unless_a_tool_has_it(variable: str, ours: Path) -> str:
@@ -72,6 +83,10 @@ def why_unseen() -> str | None:
     if real_driver() is None:
         return "this machine has no CUDA driver"
     return None if STAND_IN.exists() else "samebits was built without CUDA; install it again with nvcc"
+
+
+def has_refused(folder: Path) -> bool:
+    return (folder / "refused").exists()
 
 
 def counted(folder: Path) -> tuple[list[Finding], int]:

@@ -37,6 +37,7 @@ def run(command: Sequence[str], strict: bool) -> Summary:
     with scratch_folder() as folder:
         status = process.run(command, environment(folder, strict))
         launched, quiet_launches = kernels.counted(folder)
+        has_refused = kernels.has_refused(folder)
         findings = merged([*launched, *recorded(folder / "operators"), *_unseen()])
     notes = (
         [f"{quiet_launches:,} other launches had no atomic that depends on order."] if quiet_launches else []
@@ -44,7 +45,7 @@ def run(command: Sequence[str], strict: bool) -> Summary:
     if not findings and not quiet_launches:
         notes.append("No GPU kernel ran, and no PyTorch operator needed to be made exact.")
     # A kernel that is refused in a child, or while it runs, need not fail the command.
-    if strict and status == 0 and any(finding.result == "may vary" for finding in launched):
+    if strict and status == 0 and (has_refused or any(finding.result == "may vary" for finding in launched)):
         status = 1
     return Summary(findings, [*notes, _LIMITS], status)
 
