@@ -59,6 +59,7 @@ PROGRAMS = (
     Program("other_jobs.py", "gpu", ("others",)),
     Program("small_calls.py", "gpu", ("calls",)),
     Program("batches.py", "gpu", ("batches-cuda",)),
+    Program("ranks.py", "gpu", ("R2",)),
     Program("samebits_bench_gpu", "sweeps", ("bins", "lengths", "spreads")),
     Program("cpu.py", "cpu", (*numbered("C", *range(1, 8)), "linear", "scaling")),
     Program("products_cpu.py", "cpu", ("P3-cpu", "P4")),
@@ -66,6 +67,7 @@ PROGRAMS = (
     Program("cpu_sweep.py", "cpu", ("cliffs",)),
     Program("models.py", "cpu", ("D8",)),
     Program("switch_calls.py", "cpu", ("S4",)),
+    Program("ranks.py", "cpu", ("R1",)),
     Program("cli.py", "cpu", ("C8",)),
     Program("batches.py", "cpu", ("batches-cpu",)),
 )

@@ -67,6 +67,12 @@ PATHS = {
     "padding_detour": "torch._decomp.decompositions:_replication_pad",
     "pooling_detour": "torch._decomp.decompositions:max_pool3d_with_indices",
     "roi_align_detour": "torchvision.ops.roi_align:_roi_align",
+    # DistributedDataParallel.
+    "ddp_pre_forward": "torch.nn.parallel:DistributedDataParallel._pre_forward",
+    "ddp_join_hook": "torch.nn.parallel:DistributedDataParallel.join_hook",
+    "ddp_register_comm_hook": "torch.nn.parallel:DistributedDataParallel.register_comm_hook",
+    "register_comm_hook": "torch.distributed:_register_comm_hook",
+    "backward_pass_number": "torch._C:_current_graph_task_id",
     # The tracer of `samebits diff`.
     "DispatchMode": "torch.utils._python_dispatch:TorchDispatchMode",
     "push_mode": "torch._C:_push_on_torch_dispatch_stack",
@@ -162,6 +168,17 @@ def needs_flag_off(node: Any) -> bool:
     """Whether it is a backward pass that was compiled without the deterministic flag, and so refuses that."""
     metadata = getattr(getattr(node, "_forward_cls", None), "metadata", None)
     return getattr(metadata, "deterministic", None) is False
+
+
+def can_take_comm_hook(model: Any) -> bool:
+    """Whether a DistributedDataParallel averages its buckets in C++, and has no hook for that yet."""
+    has_buckets = not model._use_python_reducer and not model._delay_all_reduce_all_params
+    return has_buckets and not model._get_ddp_logging_data().get("comm_hook")
+
+
+def counts_joined_ranks(model: Any) -> bool:
+    """Whether a DistributedDataParallel's mean counts the ranks that have run out of data."""
+    return bool(getattr(model, "_divide_by_initial_world_size", True))
 
 
 def leave_to_dispatcher(node: Any) -> None:

@@ -1,6 +1,6 @@
 """Exact sums for PyTorch: a switch for a whole program, and functions to call one by one.
 
-`exact` replaces PyTorch's own _scatters. Each function has the signature of its namesake in `torch` and is a
+`exact` replaces PyTorch's own scatters. Each function has the signature of its namesake in `torch` and is a
 custom operator in `torch.ops.samebits`, so it works with autograd, `torch.compile` and deterministic mode.
 """
 
@@ -11,13 +11,14 @@ from torch import Tensor
 
 from samebits._libraries import refuse_tangent
 from samebits.torch import _calls
-from samebits.torch._distributed import all_reduce
 from samebits.torch._kernels import scatters as _scatters
 from samebits.torch._operators import CALLS as _CALLS
 from samebits.torch._operators import raising as _raising
+from samebits.torch._ranks import Gradients, all_reduce, mean_hook
 from samebits.torch._switch import Report, disable, enable, exact
 
 __all__ = [
+    "Gradients",
     "Report",
     "all_reduce",
     "bincount",
@@ -28,6 +29,7 @@ __all__ = [
     "index_add",
     "index_select",
     "mean",
+    "mean_hook",
     "scatter_reduce",
     "sum",
 ]

@@ -15,6 +15,7 @@ from samebits import _torch_private as private
 from samebits.launch.report import RECORDS
 from samebits.launch.site.samebits_imports import after_import
 from samebits.torch._kernels.vision import detection
+from samebits.torch._ranks import adoption
 from samebits.torch._switch import backward, children, compiler, detours, dispatcher, foreign, options, tally
 from samebits.torch._switch.report import Report
 
@@ -81,6 +82,8 @@ def _install_the_rest() -> None:
     _while_on("interpolate", functools.partial(detours.closed, detours.IN_TORCH))
     _while_on("other operators", foreign.operators_watched)
     _while_on("cuda_graph", foreign.graphs_watched)
+    if torch.distributed.is_available():
+        _while_on("DistributedDataParallel", adoption.models_adopted)
     _after_import("torchvision.ops", "torchvision", _follow_torchvision)
     _after_import("torch._dynamo", "torch.compile", compiler.guard_compiled_code)
     _after_import(private.module_of("compile_fx"), "torch.compile", compiler.rewrite_scatters)
