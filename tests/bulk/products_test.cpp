@@ -1,4 +1,4 @@
-// The C++ calls with exact products. tests/python/test_products.py checks random jobs against an oracle.
+// The C++ calls with exact products. random_jobs_test.cpp checks random ones against an oracle.
 #include <cmath>
 
 #include "api/engine.hpp"

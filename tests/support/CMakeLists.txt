@@ -19,6 +19,7 @@ add_library(samebits_test_support STATIC
   histogram_jobs.cpp
   host_array.cpp
   outcome.cpp
+  product_oracle.cpp
   random_data.cpp
   random_job.cpp
   reduce_jobs.cpp

@@ -4,6 +4,8 @@
 #include <numeric>
 #include <span>
 
+#include "support/product_oracle.hpp"
+
 namespace samebits::test {
 namespace {
 
@@ -26,6 +28,7 @@ class bin_reducer {
     if (elements.empty()) return empty_;
     const bool takes_old = rule_.accumulate && !(rule_.skip_nan && std::isnan(value_of(old, out_)));
     const result joined = takes_old ? result{old} : std::nullopt;
+    if (rule_.weights || rule_.reduce >= reduction::var) return multiply(elements, joined);
     if (rule_.reduce <= reduction::count) return add(elements, joined);
     if (rule_.reduce <= reduction::argmax) return choose(elements, joined);
     return combine_bits(elements, joined);
@@ -35,6 +38,8 @@ class bin_reducer {
   long double empty_value() const {
     switch (rule_.reduce) {
       case reduction::mean:
+      case reduction::var:
+      case reduction::std:
         return NAN;
       case reduction::min:
         return highest_of(out_);
@@ -59,6 +64,19 @@ class bin_reducer {
       for (const binned_element& element : elements) total_.add(element.bits, values_);
     }
     return total_.rounded(out_, rule_.reduce == reduction::mean ? elements.size() + (old ? 1 : 0) : 1);
+  }
+
+  result multiply(bin_elements elements, result old) {
+    products_.clear();
+    if (old) products_.add(value_of(*old, out_), 1);
+    for (const binned_element& element : elements) {
+      const long double value = value_of(element.bits, values_);
+      products_.add(value, rule_.weights ? value_of(element.weight, *rule_.weights) : value);
+    }
+    if (rule_.reduce == reduction::sum) return products_.sum(out_);
+    if (rule_.reduce == reduction::mean) return products_.mean(out_);
+    if (rule_.reduce == reduction::norm) return products_.norm(out_);
+    return products_.spread(out_, rule_.ddof, rule_.reduce == reduction::std);
   }
 
   result choose(bin_elements elements, result old) const {
@@ -93,6 +111,7 @@ class bin_reducer {
   bin_rule rule_;
   result empty_ = bits_of(rule_.fill ? *rule_.fill : empty_value(), out_);
   exact_total total_;
+  exact_products products_;
 };
 
 }  // namespace

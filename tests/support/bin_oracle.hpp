@@ -14,6 +14,9 @@ struct bin_rule {
   bool accumulate = false;
   bool skip_nan = false;
   std::optional<double> fill;
+  // The type of the weights, if there are any.
+  std::optional<dtype> weights;
+  int64_t ddof = 0;
 };
 
 struct binned_element {
@@ -22,6 +25,7 @@ struct binned_element {
   // What argmin and argmax give. It rises among the elements of one bin.
   int64_t position;
   element_bits bits;
+  element_bits weight = 0;
 };
 
 // What becomes of `out`.

@@ -129,10 +129,10 @@ void exact_total::add_scaled(std::int64_t mantissa, int exponent) {
   mpfr_add(total_, total_, term, MPFR_RNDN);
 }
 
-std::optional<element_bits> exact_total::rounded(dtype type, std::uint64_t count) const {
-  if (facts_of(type).is_float()) return nearest_float(total_, count, facts_of(type));
+std::optional<element_bits> rounded_quotient(mpfr_srcptr total, std::uint64_t count, dtype type) {
+  if (facts_of(type).is_float()) return nearest_float(total, count, facts_of(type));
   MPFR_DECL_INIT(quotient, 64);
-  if (mpfr_div_ui(quotient, total_, count, MPFR_RNDN) != 0) return std::nullopt;
+  if (mpfr_div_ui(quotient, total, count, MPFR_RNDN) != 0) return std::nullopt;
   return bits_of(mpfr_get_ld(quotient, MPFR_RNDN), type);
 }
 

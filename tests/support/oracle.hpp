@@ -39,6 +39,9 @@ long double highest_of(dtype type);
 // The nearest float, with the canonical NaN; or the same integer, if the type has it.
 std::optional<element_bits> bits_of(long double value, dtype type);
 
+// `total` over `count`, rounded once. Nothing if an integer type cannot hold it.
+std::optional<element_bits> rounded_quotient(mpfr_srcptr total, std::uint64_t count, dtype type);
+
 class exact_total {
  public:
   exact_total();
@@ -51,8 +54,9 @@ class exact_total {
   // Adds mantissa * 2^exponent.
   void add_scaled(std::int64_t mantissa, int exponent);
 
-  // The total over `count`, rounded once. Nothing if an integer type cannot hold it.
-  std::optional<element_bits> rounded(dtype type, std::uint64_t count = 1) const;
+  std::optional<element_bits> rounded(dtype type, std::uint64_t count = 1) const {
+    return rounded_quotient(total_, count, type);
+  }
 
  private:
   mpfr_t total_;

@@ -74,14 +74,30 @@ host_array random_job::random_input(std::string_view name, dtype type, const dim
 void random_job::choose_rule(dtype values, bool may_accumulate, bool may_fill) {
   const reduction last = facts_of(values).is_float() ? reduction::argmax : reduction::bit_xor;
   if (roll.chance(0.7)) rule.reduce = static_cast<reduction>(roll.between(0, static_cast<int>(last)));
+  if (roll.chance(0.25)) choose_product(values);
   const bool is_arg = rule.reduce == reduction::argmin || rule.reduce == reduction::argmax;
+  const bool can_go_on =
+      rule.weights ? rule.reduce == reduction::sum : !is_arg && rule.reduce < reduction::var;
   rule.skip_nan = roll.chance(0.25);
-  rule.accumulate = may_accumulate && !is_arg && roll.chance(0.2);
+  rule.accumulate = may_accumulate && can_go_on && roll.chance(0.2);
   if (may_fill && !rule.accumulate && roll.chance(0.15)) rule.fill = 1;
 }
 
+void random_job::choose_product(dtype values) {
+  rule.reduce = roll.one_of(
+      {reduction::sum, reduction::sum, reduction::mean, reduction::var, reduction::std, reduction::norm});
+  if (rule.reduce <= reduction::mean) rule.weights = roll.chance(0.6) ? values : random_type(roll);
+  if (rule.reduce == reduction::var || rule.reduce == reduction::std) rule.ddof = roll.one_of({0, 0, 1, 3});
+}
+
+std::optional<host_array> random_job::random_weights(const dims& shape) {
+  if (!rule.weights) return std::nullopt;
+  return random_input("weights", *rule.weights, shape);
+}
+
 dtype random_job::random_result_type(dtype values) {
-  const dtype usual = result_type(rule.reduce, values);
+  const dtype usual =
+      rule.weights ? result_type(rule.reduce, values, *rule.weights) : result_type(rule.reduce, values);
   if (roll.chance(0.7)) return usual;
   const bool may_be_float = rule.reduce <= reduction::max;
   if (facts_of(usual).is_float() || (may_be_float && roll.chance(0.6))) return random_float_type(roll);
@@ -93,7 +109,8 @@ host_array random_job::random_output(dtype values, const dims& shape) {
   const dtype type = random_result_type(values);
   if (rule.fill && facts_of(type).is_float()) rule.fill = roll.one_of<double>({0.1, -0.0, NAN, -1e300});
   note("reduce", std::string(name_of(rule.reduce)) + (rule.accumulate ? ", accumulate" : "") +
-                     (rule.skip_nan ? ", skip_nan" : "") + (rule.fill ? ", fill" : ""));
+                     (rule.skip_nan ? ", skip_nan" : "") + (rule.fill ? ", fill" : "") +
+                     (rule.ddof != 0 ? ", ddof " + std::to_string(rule.ddof) : ""));
   if (rule.accumulate) return random_input("out", type, shape, false);
   constexpr int64_t margin = 64;
   host_array out = plain_ ? host_array::blank(type, shape, row_major_steps(shape, size_of(type)), margin)

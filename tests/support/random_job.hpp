@@ -61,6 +61,8 @@ class random_job {
   host_array random_input(std::string_view name, dtype type, const dims& shape, bool may_broadcast = true);
   // Sets `rule` to an operation and options that suit the type.
   void choose_rule(dtype values, bool may_accumulate, bool may_fill);
+  // Nothing unless the rule has weights.
+  std::optional<host_array> random_weights(const dims& shape);
   dtype random_result_type(dtype values);
   // Of a type that suits `rule`, with old contents if it accumulates.
   host_array random_output(dtype values, const dims& shape);
@@ -71,6 +73,8 @@ class random_job {
   bin_rule rule;
 
  private:
+  void choose_product(dtype values);
+
   bool large_;
   // Every array is dense and aligned, as the tuned paths need.
   bool plain_;

@@ -1,4 +1,4 @@
-// Random calls of reduce and add_sum.
+// Random calls of reduce, dot and add_sum.
 #include <numeric>
 
 #include "samebits/reduce.hpp"
@@ -26,14 +26,25 @@ class reduce_job final : public random_job {
       if (!reduced_[axis] || keeps_axes) shape.push_back(reduced_[axis] ? 1 : x_.shape[axis]);
     }
     choose_rule(type, true, false);
+    weights_ = random_weights(x_.shape);
     out_ = random_output(type, shape);
+    is_dot_ = weights_ && rule.reduce == reduction::sum && !rule.skip_nan && (axes_ || rank == 1) &&
+              roll.chance(0.5);
+    if (is_dot_) note("call", "dot");
   }
 
   outcome run(const context& where) const override {
     const placed_array x(where, x_);
     const placed_array out(where, out_);
-    const reduce_options options{.axes = axes_, .skip_nan = rule.skip_nan, .accumulate = rule.accumulate};
-    return {error_of(where, [&] { reduce(where, rule.reduce, x, out, options); }), {out.read()}};
+    reduce_options options{
+        .axes = axes_, .skip_nan = rule.skip_nan, .accumulate = rule.accumulate, .ddof = rule.ddof};
+    std::optional<placed_array> weights;
+    if (weights_) options.weights = weights.emplace(where, *weights_).view();
+    const auto call = [&] {
+      is_dot_ ? dot(where, x, *weights, out, {axes_, rule.accumulate})
+              : reduce(where, rule.reduce, x, out, options);
+    };
+    return {error_of(where, call), {out.read()}};
   }
 
   outcome expected() const override {
@@ -42,6 +53,10 @@ class reduce_job final : public random_job {
     std::vector<binned_element> elements;
     for (const element_bits bits : x_.elements())
       elements.push_back({bins[elements.size()], positions[elements.size()], bits});
+    if (weights_) {
+      for (auto element = elements.begin(); const element_bits weight : weights_->elements())
+        element++->weight = weight;
+    }
     return reduce_by_oracle(elements, x_.type, rule, out_);
   }
 
@@ -70,6 +85,8 @@ class reduce_job final : public random_job {
   }
 
   host_array x_;
+  std::optional<host_array> weights_;
+  bool is_dot_ = false;
   host_array out_;
   std::vector<bool> reduced_;
   std::optional<extents> axes_;

@@ -61,6 +61,8 @@ class scatter_job final : public random_job {
     const placed_array index(where, index_);
     const placed_array gather(where, gather_.value_or(host_array::blank(dtype::int64, {0})));
     const placed_array out(where, out_);
+    std::optional<placed_array> weights;
+    if (weights_) weights.emplace(where, *weights_);
     const bad_index on_bad_index = drops_ ? bad_index::drop : bad_index::raise;
     const auto call_with = [&](const auto& keys) {
       if (kind_ == job_kind::bincount) {
@@ -71,6 +73,8 @@ class scatter_job final : public random_job {
       scatter_options options{rule.reduce, given_axis_, {}, rule.accumulate, {}, rule.skip_nan, on_bad_index};
       if (gather_) options.gather = gather.view();
       if (rule.fill) options.fill = *rule.fill;
+      if (weights) options.weights = weights->view();
+      options.ddof = rule.ddof;
       scatter(where, values, keys, out, options);
     };
     const auto call = [&] {
@@ -87,6 +91,7 @@ class scatter_job final : public random_job {
     if (!drops_ && !error.empty()) return {error, {out_}};
 
     const std::vector<element_bits> values = values_.elements();
+    const std::vector<element_bits> weights = weights_ ? weights_->elements() : std::vector<element_bits>{};
     const int64_t inner = row_major_steps(shape_)[axis_];
     std::vector<binned_element> elements;
     for (int64_t at = 0, count = product(shape_); at < count; ++at) {
@@ -97,6 +102,7 @@ class scatter_job final : public random_job {
       if (key < 0 || slice < 0) continue;
       elements.push_back({(outer * out_.shape[axis_] + key) * inner + at % inner, along,
                           values[(outer * values_.shape[axis_] + slice) * inner + at % inner]});
+      if (weights_) elements.back().weight = weights[weights_->shape == shape_ ? at : along];
     }
     return reduce_by_oracle(elements, values_.type, rule, out_);
   }
@@ -127,6 +133,7 @@ class scatter_job final : public random_job {
     const dtype type = kind_ == job_kind::float_rows ? random_float_type(roll) : random_type(roll);
     values_ = random_input("values", type, stored);
     choose_rule(values_.type, true, true);
+    weights_ = random_weights(roll.chance(0.6) ? dims{shape_[axis_]} : shape_);
   }
 
   void choose_weights() {
@@ -144,6 +151,7 @@ class scatter_job final : public random_job {
   host_array values_;
   host_array index_;
   std::optional<host_array> gather_;
+  std::optional<host_array> weights_;
   host_array out_;
 };
 
@@ -165,6 +173,7 @@ class group_by_job final : public random_job {
       rule.reduce = reduction::count;
     } else {
       choose_rule(values_.type, false, false);
+      weights_ = random_weights({shape[0]});
       type_ = random_output(values_.type, {0}).type;
     }
   }
@@ -172,10 +181,13 @@ class group_by_job final : public random_job {
   outcome run(const context& where) const override {
     const placed_array keys(where, keys_);
     const placed_array values(where, values_);
+    group_by_options options{
+        .reduce = rule.reduce, .type = type_, .skip_nan = rule.skip_nan, .ddof = rule.ddof};
+    std::optional<placed_array> weights;
+    if (weights_) options.weights = weights.emplace(where, *weights_).view();
     outcome found;
     found.error = error_of(where, [&] {
-      const groups made = counts_only_ ? group_by(where, keys)
-                                       : group_by(where, keys, values, {rule.reduce, type_, rule.skip_nan});
+      const groups made = counts_only_ ? group_by(where, keys) : group_by(where, keys, values, options);
       found.arrays = {read(made.results), read(made.keys)};
     });
     return found;
@@ -189,12 +201,14 @@ class group_by_job final : public random_job {
     distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
 
     const std::vector<element_bits> values = values_.elements();
+    const std::vector<element_bits> weights =
+        weights_ ? weights_->elements() : std::vector<element_bits>(keys.size());
     const int64_t inner = row_major_steps(values_.shape)[0];
     std::vector<binned_element> elements;
     for (int64_t row = 0; row < std::ssize(keys); ++row) {
       const int64_t group = std::ranges::lower_bound(distinct, keys[row]) - distinct.begin();
       for (int64_t at = 0; at < inner; ++at)
-        elements.push_back({group * inner + at, row, values[row * inner + at]});
+        elements.push_back({group * inner + at, row, values[row * inner + at], weights[row]});
     }
     dims shape = values_.shape;
     shape[0] = std::ssize(distinct);
@@ -209,6 +223,7 @@ class group_by_job final : public random_job {
   dtype type_ = dtype::int64;
   host_array keys_;
   host_array values_;
+  std::optional<host_array> weights_;
 };
 
 }  // namespace
