@@ -12,23 +12,31 @@ set(sources
   products_test.cpp
   real_data_test.cpp
   round_test.cpp)
-if(SAMEBITS_WITH_CUDA)
-  list(APPEND sources beside_capture_test.cpp cuda_runtime_test.cpp cuda_streams_test.cpp short_segments_test.cpp
-                      small_gpu_test.cpp soak_test.cpp)
-endif()
+set(cuda_sources
+  beside_capture_test.cpp
+  cuda_runtime_test.cpp
+  cuda_streams_test.cpp
+  short_segments_test.cpp
+  small_gpu_test.cpp
+  soak_test.cpp)
 add_executable(samebits_bulk_tests ${sources} arithmetic_test.cpp backend.cpp random_jobs_test.cpp)
 target_link_libraries(samebits_bulk_tests PRIVATE samebits_test_support GTest::gtest_main Threads::Threads)
 samebits_enable_warnings(samebits_bulk_tests)
 
 # These only make calls, so optimising them would cost more time than it saves.
-set_property(SOURCE ${sources} backend.cpp random_jobs_test.cpp PROPERTY COMPILE_OPTIONS -O0)
+set_property(SOURCE ${sources} ${cuda_sources} backend.cpp random_jobs_test.cpp PROPERTY COMPILE_OPTIONS -O0)
 set_property(SOURCE arithmetic_test.cpp PROPERTY COMPILE_OPTIONS -O1)
 set_property(SOURCE real_data_test.cpp PROPERTY
   COMPILE_DEFINITIONS SAMEBITS_DATA_DIR="${PROJECT_SOURCE_DIR}/../shared/data")
 
+# These call CUDA themselves. Without nvcc, only the emulator's program takes them.
+find_package(CUDAToolkit QUIET)
+add_library(samebits_bulk_cuda_checks OBJECT EXCLUDE_FROM_ALL ${cuda_sources})
+target_include_directories(samebits_bulk_cuda_checks SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+target_link_libraries(samebits_bulk_cuda_checks PRIVATE samebits_test_support GTest::gtest)
+samebits_enable_warnings(samebits_bulk_cuda_checks)
 if(SAMEBITS_WITH_CUDA)
-  find_package(CUDAToolkit REQUIRED)
-  target_link_libraries(samebits_bulk_tests PRIVATE CUDA::cudart_static)
+  target_link_libraries(samebits_bulk_tests PRIVATE samebits_bulk_cuda_checks CUDA::cudart_static)
 endif()
 
 gtest_discover_tests(samebits_bulk_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
