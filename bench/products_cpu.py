@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 from typing import Any
 
 # NumPy's BLAS reads this as it loads.
@@ -87,7 +88,36 @@ def variance_by_key() -> Iterator[Record]:
             )
 
 
-ROWS = {"P3-cpu": variance_by_key, "P4": whole_arrays}
+def variance_accumulator() -> Iterator[Record]:
+    """The whole of it is timed: making the accumulator, adding one batch, and rounding."""
+    random = np.random.default_rng(3)
+    sizes = (20_000_000, 2_000_000), (14_000_000, 1_400_000), (32_000_000, 3_200_000), (20_000_000, 20_000)
+    for dtype, (length, bins) in product((np.float32, np.float64), sizes):
+        values, keys = random.standard_normal(length, dtype), random.integers(bins, size=length)
+        ours = partial(accumulated_variance, values, keys, bins)
+        scatter = partial(samebits.scatter, values, keys, bins, reduce="var")
+        own, one_call, plain = race(ours, scatter, partial(scatter, reduce="sum"))
+        yield Record(
+            "var-accumulator",
+            f"{values.dtype}, {length} into {bins}",
+            "uniform",
+            bins,
+            length,
+            own,
+            {"scatter": one_call, "scatter's sum": plain},
+            ours().tobytes() == scatter().tobytes(),
+            5 * one_call,
+            "5 x our scatter",
+        )
+
+
+def accumulated_variance(values: Any, keys: Any, bins: int) -> Any:
+    totals = samebits.Accumulator(bins, dtype=values.dtype, reduce="var")
+    totals.add(values, keys)
+    return totals.result()
+
+
+ROWS = {"P3-cpu": variance_by_key, "P4": whole_arrays, "var-accumulator": variance_accumulator}
 
 if __name__ == "__main__":
     samebits.set_num_threads(1)

@@ -1,5 +1,7 @@
 #include "api/products.hpp"
 
+#include "cpu/products/products.hpp"
+
 namespace samebits::detail {
 namespace {
 
@@ -44,7 +46,9 @@ void run_products(call& running, product_job& given) {
   if (!running.has_elements(work)) return running.run(work);
   if (can_meet_bad_index(work)) running.shared_fault();
   work.finish.fault = running.fault();
-  if (work.finish.keeps() && can_meet_bad_index(work)) {
+  // Kept totals must not change if an index is bad. The CPU checks a key for each slice as it reads them.
+  const bool is_checked_later = running.device().device() < 0 && work.keys.index_per_slice;
+  if (work.finish.keeps() && can_meet_bad_index(work) && !is_checked_later) {
     const check_indices_task check = checking_indices(work);
     running.for_each(check.indexed.elements(), check);
   }
@@ -152,7 +156,19 @@ void scatter_into_output(call& running, job& work, const array_view& values, con
 void multiply_into_tables(call& running, product_job& given, const product_tables& tables) {
   given.work.finish = job_finish(tables.factors);
   given.kept = tables;
+  given.sums_factors = true;
   run_products(running, given);
+}
+
+void round_tables(call& running, const product_tables& tables, dtype values, dtype factors,
+                  const job_finish& finish, int64_t ddof) {
+  product_job given{.weights = {.type = factors, .present = true}, .ddof = ddof, .kept = tables};
+  given.work.terms.values.type = values;
+  given.work.finish = finish;
+  // A GPU has a thread for each long division. The CPU avoids most of them.
+  if (running.device().device() < 0) return cpu::round_kept_bins(given);
+  running.for_each(tables.factors.bins,
+                   finish_products_task{tables, finish, given.factor_unit(), given.product_unit(), ddof});
 }
 
 }  // namespace samebits::detail

@@ -32,7 +32,11 @@ void multiply_into_output(call& running, product_job& given, const reduction_row
 // For a job of scatter_job, and the options that made it.
 void scatter_into_output(call& running, job& work, const array_view& values, const scatter_options& options);
 
-// Adds to tables whose windows hold the totals, unless the job has a bad index.
+// Adds the products and the factors to tables whose windows hold them, unless the job has a bad index.
 void multiply_into_tables(call& running, product_job& given, const product_tables& tables);
+
+// Rounds such tables, of values and factors of these types, into the finish's result.
+void round_tables(call& running, const product_tables& tables, dtype values, dtype factors,
+                  const job_finish& finish, int64_t ddof);
 
 }  // namespace samebits::detail

@@ -45,6 +45,7 @@ void merge_into(const bin_table& to, const bin_table& from) {
 void run_exact_bins(const product_job& given, const cpu_product_plan& plan) {
   const job& work = given.work;
   const bool keeps = work.finish.keeps();
+  if (keeps) check_keys(given, plan.threads);
   const int64_t words = divide_up<int64_t>(given.table_bytes(plan.bins_per_pass), sizeof(uint64_t));
   const scratch<uint64_t> memory = make_scratch<uint64_t>(words * (plan.threads - (keeps ? 1 : 0)));
   for (int64_t first = 0; first < work.bins() && may_finish(work.finish.fault); first += plan.bins_per_pass) {

@@ -2,6 +2,7 @@
 #include "cpu/products/kernels.hpp"
 
 #include <cstring>
+#include <functional>
 #include <numeric>
 
 #include "cpu/runtime/memory.hpp"
@@ -140,6 +141,38 @@ void try_finish_spreads(const product_job& given, int64_t first_bin, const row_s
   }
 }
 
+// Only the planes that these bins use are added. False if one lies near either end of float64's range.
+bool enclose_planes(const bin_table& table, int unit_exponent, int64_t first_bin, int columns,
+                    running_sums<product_tile_columns>& HWY_RESTRICT sums) {
+  sums.clear(columns);
+  for (int limb = table.window.first; limb < table.window.end(); ++limb) {
+    const int32_t* HWY_RESTRICT const digits = &table.row(first_bin)[limb];
+    if (std::reduce(digits, digits + columns, 0, std::bit_or{}) == 0) continue;
+    const int exponent = unit_exponent + limb_bits * limb;
+    if (exponent < -1000 || exponent + limb_bits > 1000) return false;
+    const double unit = std::ldexp(1.0, exponent);
+    for (int column = 0; column < columns; ++column) sums.add(column, digits[column] * unit);
+  }
+  return true;
+}
+
+void round_kept(const product_job& given, int64_t first_bin, int columns) {
+  const auto& [factors, products] = given.kept;
+  row_sums sums;
+  const bool is_enclosed = enclose_planes(factors, given.factor_unit(), first_bin, columns, sums.factors) &&
+                           enclose_planes(products, given.product_unit(), first_bin, columns, sums.products);
+  for (int column = 0; column < columns; ++column) {
+    const int64_t bin = first_bin + column;
+    if (is_enclosed && (factors.flags[bin] | products.flags[bin]) == 0 &&
+        try_finish_enclosed(given, bin,
+                            {sums.products.enclosure(column), sums.factors.enclosure(column),
+                             static_cast<int64_t>(factors.counts[bin])}))
+      continue;
+    finish_limb_totals(given, bin,
+                       limb_totals::in(given.kept, bin, given.factor_unit(), given.product_unit()));
+  }
+}
+
 template <bool SumsValues>
 HWY_INLINE void add_line_roughly_as(const float* values, int count, enclosed_bin& totals) {
   constexpr int lanes = SumsValues ? 16 : 32;
@@ -212,8 +245,8 @@ const rough_kernels* rough_kernel_set() {
 }
 
 template <class Real>
-constexpr product_kernels<Real> kernel_table{add_line<Real>, add_row<Real>, add_keyed<Real>, try_finish,
-                                             try_finish_spreads};
+constexpr product_kernels<Real> kernel_table{add_line<Real>, add_row<Real>,      add_keyed<Real>,
+                                             try_finish,     try_finish_spreads, round_kept};
 
 const product_kernels<float>* narrow_kernels() { return &kernel_table<float>; }
 const product_kernels<double>* wide_kernels() { return &kernel_table<double>; }

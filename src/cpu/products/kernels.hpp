@@ -61,6 +61,8 @@ struct product_kernels {
   // most_spread_rows.
   void (*try_finish_spreads)(const product_job& given, int64_t first_bin, const row_sums& sums, int columns,
                              int64_t rows, double underflow, bool* are_finished);
+  // Rounds up to product_tile_columns of the job's kept bins.
+  void (*round_kept)(const product_job& given, int64_t first_bin, int columns);
 };
 
 // Float64 holds the square of a float32. Plain sums of those take a fifth of the additions, and settle nearly

@@ -2,6 +2,7 @@ target_sources(samebits PRIVATE cpu/products/kernels.cpp)
 samebits_add_together(cpu_products.cpp
   cpu/products/enclosed_bins.cpp
   cpu/products/exact_bins.cpp
+  cpu/products/kept_bins.cpp
   cpu/products/products.cpp
   cpu/products/segments.cpp)
 

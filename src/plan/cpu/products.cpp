@@ -1,6 +1,8 @@
 #include "plan/cpu/products.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <optional>
 
 #include "core/scratch_limit.hpp"
 
@@ -8,6 +10,8 @@ namespace samebits::detail {
 namespace {
 
 constexpr cpu_product_tuning tuned;
+// A thread's own table of kept products could overflow after twice as many.
+constexpr int64_t most_carry_save_terms = int64_t{1} << 30;
 
 // How many threads may each have a table of `bytes`. The first needs no merging.
 int threads_with_tables(const job& work, int threads, int64_t bytes, int64_t room) {
@@ -28,6 +32,27 @@ cpu_product_plan plan_exact_bins(const product_job& given, int64_t limit, int th
           bins};
 }
 
+// Nothing if the batch is too thin to pay for the threads' own tables, or if those do not fit.
+std::optional<cpu_product_plan> plan_kept_bins(const product_job& given, int64_t limit, int threads) {
+  const int64_t elements = given.work.shape.elements();
+  const int64_t bins = given.work.bins();
+  const int64_t entry_bytes = 16 * (1 + given.kept.factors.window.count + given.kept.products.window.count);
+  const auto table_bins = [&](int64_t bytes) { return std::min<int64_t>(bytes / entry_bytes, 1 << 16); };
+  const int64_t range = bins <= table_bins(tuned.only_range_bytes)
+                            ? bins
+                            : static_cast<int64_t>(std::bit_floor<uint64_t>(table_bins(tuned.range_bytes)));
+  const int64_t room =
+      std::min(limit, tuned.pass_bytes) - threads * (range * entry_bytes + 24 * (bins / range + 1));
+  const int64_t record_bytes =
+      2 + (given.weights.present ? 2 : 1) *
+              std::max({4, size_of(given.values().type), size_of(given.factors().type)});
+  const int64_t piece =
+      std::min(elements, range == bins && room >= 0 ? most_carry_save_terms : room / record_bytes);
+  if (piece < std::max(tuned.least_kept_elements, bins / tuned.most_kept_bins_per_element))
+    return std::nullopt;
+  return cpu_product_plan{product_method::partition, threads, range, divide_up(elements, piece)};
+}
+
 }  // namespace
 
 cpu_product_plan plan_products_for_cpu(const product_job& given, const plan_request& asked, int threads) {
@@ -37,6 +62,9 @@ cpu_product_plan plan_products_for_cpu(const product_job& given, const plan_requ
   threads = static_cast<int>(std::clamp<int64_t>(effort / tuned.elements_per_thread, 1, threads));
   const bool must_group = work.keys.kind == key_kind::index && work.keys.groups == nullptr;
   const int64_t room = asked.scratch_limit - (must_group ? 8 * (2 * shape.length + work.keys.size + 1) : 0);
+  if (work.finish.keeps() && given.sums_factors) {
+    if (const auto plan = plan_kept_bins(given, asked.scratch_limit, threads)) return *plan;
+  }
   if (work.finish.keeps() || asked.forced == strategy::partition || room < 0)
     return plan_exact_bins(given, asked.scratch_limit, threads);
 
