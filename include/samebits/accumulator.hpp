@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "samebits/buffer.hpp"
+#include "samebits/exact_totals.hpp"
 #include "samebits/histogram.hpp"
 #include "samebits/scatter.hpp"
 
@@ -74,6 +75,8 @@ class basic_accumulator {
 struct add_options {
   bool skip_nan = false;
   bad_index on_bad_index = bad_index::raise;
+  // For an accumulator that was made with a type of weights: one for each slice, or one for each value.
+  std::optional<array_view> weights = std::nullopt;
 };
 
 // The sum, mean, count, min, max, var or std of the values that each bin has taken.
@@ -85,8 +88,15 @@ class accumulator : public detail::basic_accumulator<accumulator> {
   accumulator(const context& where, std::int64_t size, dtype values, reduction reduce = reduction::sum,
               std::int64_t ddof = 0)
       : accumulator(where, extents{size}, values, reduce, ddof) {}
+  // A weighted sum or mean, whose products are exact. Every batch must then have weights of this type.
+  accumulator(const context& where, const extents& shape, dtype values, dtype weights,
+              reduction reduce = reduction::sum);
+  accumulator(const context& where, std::int64_t size, dtype values, dtype weights,
+              reduction reduce = reduction::sum)
+      : accumulator(where, extents{size}, values, weights, reduce) {}
 
   dtype type() const;
+  std::optional<dtype> weight_type() const;
   reduction reduce() const;
   std::int64_t ddof() const;
 
@@ -99,18 +109,17 @@ class accumulator : public detail::basic_accumulator<accumulator> {
 
   // The type of `out` sets the one rounding. Min and max keep the values' type.
   void result(const mutable_array_view& out) const;
-  // Of type result_type(reduce(), type()).
+  // Of the type that scatter would give.
   buffer result() const;
+  dtype result_type() const;
+
+  // The totals before any rounding, copied to the host. It waits for the context. Min and max have none.
+  exact_totals exact() const;
 
   // After `add`: waits until the batch has been read, though not yet merged, and throws its error.
   void _wait_for_inputs() const;
-  // For a var of one axis whose totals are only read unrounded: adds the weights to its sums, and their
-  // products with the values to its squares. Both are lines of its type.
-  void _add_products(const array_view& values, const array_view& weights,
-                     const std::optional<array_view>& index);
+  // Grows or cuts the first axis.
   void _resize(std::int64_t size);
-  // Bin i of `other` joins bin bins[i]. The numbers are distinct, and in host memory.
-  void _merge_into_bins(const accumulator& other, std::span<const std::int64_t> bins);
 
  private:
   friend basic_accumulator;
@@ -150,6 +159,10 @@ class histogram_accumulator : public detail::basic_accumulator<histogram_accumul
   void squared_weights(const mutable_array_view& out, const histogram_result_options& options = {}) const;
   // float64.
   buffer squared_weights(const histogram_result_options& options = {}) const;
+
+  // The counts, or if weighted the sums of the weights and of their squares, copied to the host before any
+  // rounding. It waits for the context.
+  exact_totals exact(const histogram_result_options& options = {}) const;
 
  private:
   friend basic_accumulator;

@@ -12,6 +12,7 @@ import importlib as _importlib
 import typing as _types
 
 from samebits._accumulator import Accumulator, Histogram
+from samebits._accumulator_exact import ExactArray, ExactTotals
 from samebits._cells import Cells, get_include
 from samebits._core import version as __version__
 from samebits._devices import get_num_threads, set_num_threads, set_scratch_limit
@@ -23,6 +24,8 @@ from samebits._scatter import bincount, group_by, scatter
 __all__ = [
     "Accumulator",
     "Cells",
+    "ExactArray",
+    "ExactTotals",
     "Groups",
     "Histogram",
     "__version__",

@@ -1,13 +1,13 @@
 """Totals that outlive a call."""
 
-import os
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from samebits import _core, _plottable
 from samebits._accumulator_base import Totals
+from samebits._accumulator_exact import ExactTotals, exact_totals
 from samebits._devices import device_number
 from samebits._edges import in_default_float_mode
 from samebits._typing import Array, DType, OnBadIndex
@@ -18,7 +18,8 @@ class Accumulator(Totals):
 
     `size` is the number of bins, or a shape whose further axes make each bin a row. `dtype` is the type of
     the values. However the data is split, ordered, merged or saved, the result has the bits of one `scatter`.
-    Var and std divide by the count less `ddof`.
+    Var and std divide by the count less `ddof`. With a `weight_dtype`, a sum or a mean is weighted, and every
+    batch has weights of that type.
 
     >>> total = samebits.Accumulator(2, dtype=np.float64)
     >>> total.add([1e100, 0.5], [0, 1])
@@ -38,14 +39,20 @@ class Accumulator(Totals):
         reduce: Literal["sum", "mean", "count", "min", "max", "var", "std"] = "sum",
         device: str = "cpu",
         ddof: int = 0,
+        weight_dtype: DType = None,
     ) -> None:
         shape = size if isinstance(size, tuple | list) else (size,)
-        self._totals = _core.make_accumulator(shape, dtype, reduce, device_number(device), ddof)
+        self._totals = _core.make_accumulator(shape, dtype, reduce, device_number(device), ddof, weight_dtype)
 
     @property
     def dtype(self) -> DType:
         """The type of the values."""
         return self._totals.dtype()
+
+    @property
+    def weight_dtype(self) -> DType:
+        """The type of the weights, or None if it takes none."""
+        return self._totals.weight_dtype()
 
     @property
     def reduce(self) -> str:
@@ -62,19 +69,21 @@ class Accumulator(Totals):
         values: Array | None,
         index: Array | None = None,
         *,
+        weights: Array | None = None,
         skip_nan: bool = False,
         on_bad_index: OnBadIndex = "raise",
     ) -> None:
         """Add a batch, as `scatter` would along the first axis. A batch that raises adds nothing.
 
         The values must have the accumulator's type; a count takes any type, or None. With one bin, no index
-        is needed. Host arrays may feed an accumulator on a GPU.
+        is needed. There is a weight for each slice, or for each value. Host arrays may feed an accumulator
+        on a GPU.
         """
         if values is None:
             if index is None or self.reduce != "count":
                 raise ValueError("values is None, which only a count with an index allows")
             values = index
-        self._totals.add(values, index, bool(skip_nan), on_bad_index)
+        self._totals.add(values, index, weights, bool(skip_nan), on_bad_index)
 
     def result(self, *, dtype: DType = None) -> Array:
         """Return the bins so far, rounded once to `dtype`. Min and max keep the values' type.
@@ -83,21 +92,28 @@ class Accumulator(Totals):
         """
         return self._totals.result(dtype)
 
-    def _add_products(self, values: Array, weights: Array, index: Array | None) -> None:
-        """For a var that is only read unrounded: its sums take the weights, and its squares the products."""
-        self._totals.add_products(values, weights, index)
+    def exact(self) -> ExactTotals:
+        """Return the totals before any rounding, on the host. Min and max have none.
+
+        >>> total = samebits.Accumulator(1, dtype=np.float64)
+        >>> total.add([2.0**60, 0.25])
+        >>> total.exact().sums.fractions()
+        array([Fraction(4611686018427387905, 4)], dtype=object)
+        """
+        return exact_totals(self._totals.exact(), self.shape)
+
+    def _result_into(self, out: Array) -> None:
+        """Round to the type of `out`, which may be one that NumPy lacks."""
+        self._totals.result_into(out)
 
     def _resize(self, size: int) -> None:
         """Grow or cut the first axis."""
         self._totals.resize(size)
 
-    def _merge_into_bins(self, other: Self, bins: Array) -> None:
-        """Bin i of `other` joins bin bins[i]. The numbers must be distinct."""
-        self._totals.merge_into_bins(other._totals, np.ascontiguousarray(bins, dtype=np.int64))
-
     def __repr__(self) -> str:
         size = self.shape[0] if len(self.shape) == 1 else self.shape
         operation = f"reduce={self.reduce!r}" + (f", ddof={self.ddof}" if self.ddof else "")
+        operation += "" if self.weight_dtype is None else f", weight_dtype='{self.weight_dtype}'"
         return f"Accumulator({size}, dtype='{self.dtype}', {operation}, device={self.device!r})"
 
 
@@ -173,6 +189,11 @@ class Histogram(Totals):
         """
         return self._totals.result(dtype, bool(outside), True)
 
+    def exact(self, *, outside: bool = False) -> ExactTotals:
+        """Return the counts, or the sums of the weights and of their squares, before any rounding."""
+        shape = tuple(bins + 3 * bool(outside) for bins in self.shape)
+        return exact_totals(self._totals.exact(bool(outside)), shape)
+
     @property
     def kind(self) -> str:
         """UHI's name for a histogram whose bins hold totals."""
@@ -214,8 +235,3 @@ class Histogram(Totals):
 
     def __repr__(self) -> str:
         return f"<Histogram of shape {self.shape}, {'' if self.weighted else 'un'}weighted, on {self.device}>"
-
-
-def _replace_file(path: str | os.PathLike[str], data: bytes) -> None:
-    """Write beside `path` and rename, as `save` does."""
-    _core.replace_file(os.fspath(path), data)

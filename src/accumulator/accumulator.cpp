@@ -1,6 +1,7 @@
 #include "samebits/accumulator.hpp"
 
 #include "accumulator/contents.hpp"
+#include "accumulator/exact_totals.hpp"
 #include "accumulator/upload.hpp"
 #include "api/checks.hpp"
 #include "api/columns.hpp"
@@ -12,37 +13,56 @@ namespace {
 
 using namespace detail;
 
-void require_own_type(const accumulator_description& description, const array_view& values) {
-  if (!description.row().reads_values() || values.type() == description.type) return;
-  throw type_error("values is " + text_of(values.type()) + ", but the accumulator takes " +
-                   text_of(description.type) + "; convert the values, or make it with their type");
+void require_type(const array_view& numbers, const std::string& name, dtype own) {
+  if (numbers.type() == own) return;
+  throw type_error(name + " is " + text_of(numbers.type()) + ", but the accumulator takes " + text_of(own) +
+                   "; convert the " + name + ", or make it with their type");
 }
 
-void add_products(accumulator_contents& contents, call& running, product_job& given, const array_view& values,
-                  const array_view& factors) {
-  growing_table& sums = contents.tables[0];
+void require_own_types(const accumulator_description& description, const array_view& values,
+                       const add_options& options) {
+  if (description.row().reads_values()) require_type(values, "values", description.type);
+  if (description.weights && !options.weights)
+    throw value_error("this accumulator is weighted, so each batch needs weights");
+  if (options.weights && !description.weights) {
+    throw value_error(
+        "this accumulator takes no weights; make a sum or a mean with the weights' type, which is " +
+        text_of(options.weights->type()));
+  }
+  if (options.weights) require_type(*options.weights, "weights", *description.weights);
+}
+
+// `groups` says how the job reads the values' axes. Its middle group holds the axes that are reduced.
+void add_products(accumulator_contents& contents, call& running, job& work, const array_view& values,
+                  const axis_groups& groups, const add_options& options) {
+  growing_table& factors = contents.tables[0];
   growing_table& products = contents.tables[1];
   const auto bounds_of = [&](const array_view& numbers) {
-    return bounds_of_values(running, products.kind(), given.work.bins(), numbers, given.work.shape.length);
+    return bounds_of_values(running, products.kind(), work.bins(), numbers, work.shape.length);
   };
-  const total_bounds bounds = bounds_of(factors);
-  sums.make_room(bounds);
-  products.make_room(bounds.times(given.weights.present ? bounds_of(values) : bounds));
+  product_job given = product_job_for(work, contents.description.row(), options.skip_nan);
+  const total_bounds value_bounds = bounds_of(values);
+  total_bounds factor_bounds = value_bounds;
+  if (options.weights) {
+    const array_view weights = on_device(running, *options.weights, "weights");
+    running.admit(weights, "weights");
+    set_weights(given, spread_weights(weights, "weights", values.shape(), groups[1]), groups);
+    factor_bounds = bounds_of(weights);
+  }
+  factors.make_room(factor_bounds);
+  products.make_room(factor_bounds.times(value_bounds));
   // No receipt comes for this batch.
   contents.scratch.receipt = 0;
-  multiply_into_tables(running, given, {sums.table(), products.table()});
+  multiply_into_tables(running, given, {factors.table(), products.table()});
   running.end();
 }
 
 void add_batch(accumulator_contents& contents, call& running, job& work, const array_view& values,
-               bool skip_nan) {
+               const axis_groups& groups, const add_options& options) {
   const accumulator_description& description = contents.description;
-  require_own_type(description, values);
-  if (description.row().multiplies()) {
-    product_job given = product_job_for(work, description.row(), skip_nan);
-    return add_products(contents, running, given, values, values);
-  }
-  set_totals(work, description.row(), skip_nan);
+  require_own_types(description, values, options);
+  if (description.row().multiplies()) return add_products(contents, running, work, values, groups, options);
+  set_totals(work, description.row(), options.skip_nan);
   growing_table& table = contents.tables.front();
   table.make_room(bounds_of_values(running, table.kind(), work.bins(), values, work.shape.length));
   running.borrow(contents.scratch);
@@ -63,18 +83,7 @@ void add_indexed(accumulator_contents& contents, const array_view& values, const
   const array_view batch =
       is_same_array(values, index.array) ? keys.array : on_device(running, values, "values");
   job work = scatter_job(running, batch, keys, shape[0], {.on_bad_index = options.on_bad_index});
-  add_batch(contents, running, work, batch, options.skip_nan);
-}
-
-void require_distinct_bins(std::span<const int64_t> bins, int64_t size) {
-  std::vector<bool> taken(size);
-  for (std::size_t at = 0; at < bins.size(); ++at) {
-    const auto named = [&] { return "bins[" + std::to_string(at) + "] is " + std::to_string(bins[at]); };
-    if (bins[at] < 0 || bins[at] >= size)
-      throw index_error(named() + ", outside an accumulator of size " + std::to_string(size));
-    if (taken[bins[at]]) throw value_error(named() + ", which was named before");
-    taken[bins[at]] = true;
-  }
+  add_batch(contents, running, work, batch, groups_around(0, batch.rank()), options);
 }
 
 }  // namespace
@@ -85,7 +94,12 @@ accumulator::accumulator(const context& where, const extents& shape, dtype value
                          std::int64_t ddof)
     : accumulator(accumulator_contents(where, describe_accumulator(shape, values, reduce, ddof))) {}
 
+accumulator::accumulator(const context& where, const extents& shape, dtype values, dtype weights,
+                         reduction reduce)
+    : accumulator(accumulator_contents(where, describe_accumulator(shape, values, reduce, 0, weights))) {}
+
 dtype accumulator::type() const { return contents_->description.type; }
+std::optional<dtype> accumulator::weight_type() const { return contents_->description.weights; }
 reduction accumulator::reduce() const { return contents_->description.reduce; }
 std::int64_t accumulator::ddof() const { return contents_->description.ddof; }
 
@@ -105,8 +119,10 @@ void accumulator::add(const array_view& values, const add_options& options) {
   running.admit(batch, "values");
   job work;
   work.shape.length = batch.size();
-  work.terms.values = line_of(batch);
-  add_batch(*contents_, running, work, batch, options.skip_nan);
+  axis_groups groups;
+  for (int axis = 0; axis < batch.rank(); ++axis) groups[1].push_back(axis);
+  work.terms.values = make_column(batch, groups);
+  add_batch(*contents_, running, work, batch, groups, options);
 }
 
 void accumulator::result(const mutable_array_view& out) const {
@@ -115,55 +131,28 @@ void accumulator::result(const mutable_array_view& out) const {
 }
 
 buffer accumulator::result() const {
-  buffer out(where(), result_type(reduce(), type()), shape());
+  buffer out(where(), result_type(), shape());
   result(out);
   return out;
 }
 
-void accumulator::_wait_for_inputs() const { where()._engine().wait_for_inputs(contents_->scratch.receipt); }
-
-void accumulator::_add_products(const array_view& values, const array_view& weights,
-                                const std::optional<array_view>& index) {
-  if (!contents_->description.row().multiplies() || shape().size() != 1 || (!index && shape()[0] != 1))
-    throw value_error("this accumulator cannot take products");
-  call running(where());
-  const auto admitted = [&](const array_view& numbers, std::string_view name) {
-    require_own_type(contents_->description, numbers);
-    require_shape(numbers, name, {values.size()});
-    const array_view placed = on_device(running, numbers, name);
-    running.admit(placed, name);
-    return placed;
-  };
-  const array_view batch = admitted(values, "values");
-  const array_view factors = admitted(weights, "weights");
-  job work;
-  work.shape.length = batch.size();
-  work.terms.values = line_of(batch);
-  if (index) work = scatter_job(running, batch, on_device(running, *index, "index"), shape()[0], {});
-  product_job given = product_job_for(work, contents_->description.row(), false);
-  given.weights = line_of(factors);
-  add_products(*contents_, running, given, batch, factors);
+dtype accumulator::result_type() const {
+  return contents_->description.row().result_type(contents_->description.term_type());
 }
+
+exact_totals accumulator::exact() const { return exact_totals_of(*contents_); }
+
+void accumulator::_wait_for_inputs() const { where()._engine().wait_for_inputs(contents_->scratch.receipt); }
 
 void accumulator::_resize(std::int64_t size) {
   extents resized = shape();
   resized[0] = size;
-  accumulator_description description = describe_accumulator(resized, type(), reduce(), ddof());
+  accumulator_description description =
+      describe_accumulator(resized, type(), reduce(), ddof(), weight_type());
   std::vector<growing_table> tables;
   for (const growing_table& table : contents_->tables) tables.push_back(table.resized(description.slots()));
   contents_->tables = std::move(tables);
   contents_->description = std::move(description);
-}
-
-void accumulator::_merge_into_bins(const accumulator& other, std::span<const std::int64_t> bins) {
-  contents_->require_mergeable(*other.contents_, true);
-  require_shape(bins, "bins", {other.shape()[0]});
-  require_distinct_bins(bins, shape()[0]);
-  const int64_t slots = other.contents_->description.slots();
-  if (slots == 0) return;
-  call running(where());
-  const auto* const targets = static_cast<const int64_t*>(on_device(running, bins, "bins").data());
-  contents_->merge(*other.contents_, {slots, targets, slots / std::ssize(bins)});
 }
 
 }  // namespace samebits

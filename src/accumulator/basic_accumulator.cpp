@@ -67,7 +67,7 @@ std::int64_t basic_accumulator<Derived>::nbytes() const {
 template <class Derived>
 Derived& basic_accumulator<Derived>::operator+=(const Derived& other) {
   contents_->require_mergeable(*other.contents_);
-  contents_->merge(*other.contents_, {contents_->description.slots()});
+  contents_->merge(*other.contents_);
   return static_cast<Derived&>(*this);
 }
 

@@ -8,14 +8,13 @@ namespace samebits::detail {
 namespace {
 
 // All the room is made before anything is added, so that a failure leaves every total as it was.
-void merge_tables(std::span<growing_table> into, std::span<const growing_table> from,
-                  const bin_mapping& mapping) {
+void merge_tables(std::span<growing_table> into, std::span<const growing_table> from) {
   // A histogram's counts stand for both its weights and their squares.
   const auto partner = [&](const growing_table& table) -> const growing_table& {
     return from[std::min<std::size_t>(&table - into.data(), from.size() - 1)];
   };
   for (growing_table& table : into) table.make_room(table.bounds_of(partner(table)));
-  for (growing_table& table : into) table.merge(partner(table), mapping);
+  for (growing_table& table : into) table.merge(partner(table));
 }
 
 std::vector<growing_table> empty_tables(const context& where, const accumulator_description& description,
@@ -59,12 +58,12 @@ accumulator_contents accumulator_contents::copy_to(const context& other) const {
 
 std::vector<growing_table> accumulator_contents::counts_as_weights() const {
   std::vector<growing_table> weights = empty_tables(where, description, true);
-  merge_tables(weights, tables, {description.slots()});
+  merge_tables(weights, tables);
   return weights;
 }
 
-void accumulator_contents::merge(const accumulator_contents& other, const bin_mapping& mapping) {
-  if (this == &other) return merge(copy(), mapping);
+void accumulator_contents::merge(const accumulator_contents& other) {
+  if (this == &other) return merge(copy());
   // Another stream must have written its table before we read it, and may free it as soon as we return.
   const bool other_stream = &where._engine() != &other.where._engine();
   if (other_stream) {
@@ -74,7 +73,7 @@ void accumulator_contents::merge(const accumulator_contents& other, const bin_ma
   if (other.weighted()) {
     merge_weights(other.tables);
   } else {
-    merge_tables(tables, other.tables, mapping);
+    merge_tables(tables, other.tables);
   }
   if (other_stream) where.wait();
 }
@@ -82,14 +81,14 @@ void accumulator_contents::merge(const accumulator_contents& other, const bin_ma
 void accumulator_contents::merge_weights(std::span<const growing_table> from) {
   std::vector<growing_table> weights = weighted() ? tables : counts_as_weights();
   // The copies share memory with `tables` until one grows, and replace them only if all goes well.
-  merge_tables(weights, from, {description.slots()});
+  merge_tables(weights, from);
   tables = std::move(weights);
 }
 
 void accumulator_contents::finish(std::span<const growing_table> from, const mutable_array_view& out,
                                   bool cropped) const {
   const reduction_row& row = weighted() ? row_of(reduction::sum) : description.row();
-  const dtype type = weighted() ? dtype::float64 : description.type;
+  const dtype type = weighted() ? dtype::float64 : description.term_type();
   // Without counts, an empty bin cannot be told from one that holds the identity of the values' type.
   if (row.empty == empty_value::identity && out.type() != type) {
     throw type_error("an accumulator's " + std::string(row.name) + " keeps the type " + text_of(type) +
@@ -106,11 +105,8 @@ void accumulator_contents::finish(std::span<const growing_table> from, const mut
   running.deliver(!is_float(out.type()) && row.reaches != result_size::value, false, [&](std::byte* results) {
     step.finish.out.data = results;
     if (!row.multiplies()) return running.for_each(out.size(), step);
-    running.for_each(out.size(), finish_products_task{{from[0].table(), from[1].table()},
-                                                      step.finish,
-                                                      scale_of(from[0].kind()).unit_exponent,
-                                                      scale_of(from[1].kind()).unit_exponent,
-                                                      description.ddof});
+    round_tables(running, {from[0].table(), from[1].table()}, description.type,
+                 description.weights.value_or(description.type), step.finish, description.ddof);
   });
   running.end();
 }

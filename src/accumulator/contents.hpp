@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "accumulator/growing_table.hpp"
-#include "api/run_job.hpp"
+#include "api/products.hpp"
 #include "samebits/accumulator.hpp"
 
 namespace samebits::detail {
@@ -17,18 +17,23 @@ struct accumulator_description {
   extents shape;
   std::vector<std::vector<double>> edges;
   int64_t ddof = 0;
+  // Their type, for a weighted sum or mean.
+  std::optional<dtype> weights;
 
   bool is_histogram() const { return !edges.empty(); }
-  const reduction_row& row() const { return row_of(reduce); }
+  const reduction_row& row() const { return row_for(reduce, weights.has_value()); }
+  // The type that decides the type of the result.
+  dtype term_type() const { return weights ? type_of_products(type, *weights) : type; }
   // The bins of each table, a histogram's outside slots included.
   int64_t slots() const;
-  // A table for each total, or for a weighted histogram two: the weights and their squares.
+  // A table for each total. With weights there are two: the weights, and then their products with the values,
+  // or in a `weighted` histogram their squares.
   std::vector<table_kind> table_kinds(bool weighted) const;
 };
 
 // These check their arguments.
-accumulator_description describe_accumulator(const extents& shape, dtype type, reduction reduce,
-                                             int64_t ddof);
+accumulator_description describe_accumulator(const extents& shape, dtype type, reduction reduce, int64_t ddof,
+                                             std::optional<dtype> weights = std::nullopt);
 accumulator_description describe_edges(std::vector<std::vector<double>> edges);
 
 class accumulator_contents {
@@ -45,9 +50,9 @@ class accumulator_contents {
   // An unweighted histogram's counts, as weights of 1 and their squares.
   std::vector<growing_table> counts_as_weights() const;
 
-  // Throws value_error unless the two are on one device and, their first axes aside, alike.
-  void require_mergeable(const accumulator_contents& other, bool any_length = false) const;
-  void merge(const accumulator_contents& other, const bin_mapping& mapping);
+  // Throws value_error unless the two are on one device and alike.
+  void require_mergeable(const accumulator_contents& other) const;
+  void merge(const accumulator_contents& other);
   // Adds the first and last of `from` to a histogram's weights and squares, which it makes if it has none.
   void merge_weights(std::span<const growing_table> from);
 

@@ -47,24 +47,25 @@ int64_t accumulator_description::slots() const {
 
 std::vector<table_kind> accumulator_description::table_kinds(bool weighted) const {
   if (weighted) return {{total_kind::float64_sum}, {total_kind::float64_sum}};
-  std::vector<table_kind> kinds;
-  for (const job_total& total : totals_for(row(), type))
-    kinds.push_back({total.kind, total.counted, total.term == term_kind::product});
-  return kinds;
+  const job_total own = totals_for(row(), type).each[0];
+  if (!row().multiplies()) return {{own.kind, own.counted}};
+  const total_kind factors = total_for(total_of::sum, weights.value_or(type)).kind;
+  return {{factors, true}, {own.kind, false, factors}};
 }
 
-accumulator_description describe_accumulator(const extents& shape, dtype type, reduction reduce,
-                                             int64_t ddof) {
+accumulator_description describe_accumulator(const extents& shape, dtype type, reduction reduce, int64_t ddof,
+                                             std::optional<dtype> weights) {
   const bool is_known = static_cast<std::size_t>(reduce) < std::size(reduction_rows);
   if (!is_known || !row_of(reduce).merges) {
     throw value_error("an accumulator keeps a " + names_that_merge() +
                       (is_known ? ", not \"" + std::string(name_of(reduce)) + "\"" : ""));
   }
-  row_for(reduce, false, ddof);
+  row_for(reduce, weights.has_value(), ddof);
   if (type > dtype::float64) throw type_error("the values' type is not one of the element types");
+  if (weights > dtype::float64) throw type_error("the weights' type is not one of the element types");
   if (shape.size() == 0) throw value_error("an accumulator needs an axis of bins; for one total, use size 1");
   require_within_limit(shape, 0);
-  return {reduce, type, shape, {}, ddof};
+  return {reduce, type, shape, {}, ddof, weights};
 }
 
 accumulator_description describe_edges(std::vector<std::vector<double>> edges) {
@@ -93,14 +94,14 @@ accumulator_description describe_edges(std::vector<std::vector<double>> edges) {
   return {.shape = shape, .edges = std::move(edges)};
 }
 
-void accumulator_contents::require_mergeable(const accumulator_contents& other, bool any_length) const {
+void accumulator_contents::require_mergeable(const accumulator_contents& other) const {
   const accumulator_description& theirs = other.description;
-  extents shape = theirs.shape;
-  if (any_length) shape[0] = description.shape[0];
-  require_same("shapes", text_of(description.shape), text_of(shape));
+  require_same("shapes", text_of(description.shape), text_of(theirs.shape));
   require_same("operations", std::string(name_of(description.reduce)), std::string(name_of(theirs.reduce)));
   require_same("ddof", std::to_string(description.ddof), std::to_string(theirs.ddof));
   require_same("types", text_of(description.type), text_of(theirs.type));
+  const auto named = [](std::optional<dtype> weights) { return weights ? text_of(*weights) : "none"; };
+  require_same("weights", named(description.weights), named(theirs.weights));
   const default_float_mode mode;
   for (std::size_t axis = 0; axis < description.edges.size(); ++axis) {
     const auto [one, another] = std::ranges::mismatch(description.edges[axis], theirs.edges[axis]);

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "accumulator/checksum.hpp"
+#include "accumulator/possible_totals.hpp"
 
 namespace samebits::detail {
 namespace {
@@ -15,16 +16,11 @@ static_assert(static_cast<int>(reduction::max) == 4 && static_cast<int>(reductio
 
 // The first byte is no text's, and the last two show a transfer that rewrote line ends.
 constexpr std::array<unsigned char, 8> signature{0x89, 'S', 'B', 'I', 'T', 'S', '\r', '\n'};
-constexpr uint32_t format_version = 2;
+constexpr uint32_t format_version = 3;
 constexpr std::size_t length_offset = preamble_bytes - sizeof(uint64_t);
 constexpr std::size_t checksum_bytes = sizeof(uint32_t);
 
-enum class file_kind : std::uint8_t { accumulator, histogram, weighted_histogram };
-
-// The oldest that can hold it, so that older releases read all that they can.
-uint32_t version_for(const accumulator_description& description) {
-  return description.row().multiplies() ? 2 : 1;
-}
+enum class file_kind : std::uint8_t { accumulator, histogram, weighted_histogram, weighted_accumulator };
 
 class writer {
  public:
@@ -70,14 +66,17 @@ void require(bool holds, const char* otherwise) {
 }
 
 void write_description(writer& out, const accumulator_description& description, bool weighted) {
-  out.put(!description.is_histogram() ? file_kind::accumulator
-          : weighted                  ? file_kind::weighted_histogram
-                                      : file_kind::histogram);
+  if (description.is_histogram()) {
+    out.put(weighted ? file_kind::weighted_histogram : file_kind::histogram);
+  } else {
+    out.put(description.weights ? file_kind::weighted_accumulator : file_kind::accumulator);
+  }
   out.put(description.reduce);
   out.put(description.type);
   out.put(static_cast<std::uint8_t>(description.shape.size()));
   for (const int64_t extent : description.shape) out.put(extent);
-  if (description.row().multiplies()) out.put(description.ddof);
+  if (description.weights) out.put(*description.weights);
+  if (is_spread(description.row().finish)) out.put(description.ddof);
   for (const std::vector<double>& edges : description.edges) {
     for (const double edge : edges) out.put(edge);
   }
@@ -88,8 +87,10 @@ accumulator_description read_description(reader& in, file_kind kind) {
   const auto type = in.get<dtype>();
   extents shape;
   for (int rank = in.get<std::uint8_t>(); rank > 0; --rank) shape.push_back(in.get<int64_t>());
+  if (kind == file_kind::weighted_accumulator)
+    return describe_accumulator(shape, type, reduce, 0, in.get<dtype>());
   accumulator_description plain = describe_accumulator(shape, type, reduce, 0);
-  if (plain.row().multiplies()) plain = describe_accumulator(shape, type, reduce, in.get<int64_t>());
+  if (is_spread(plain.row().finish)) plain = describe_accumulator(shape, type, reduce, in.get<int64_t>());
   if (kind == file_kind::accumulator) return plain;
 
   require(reduce == reduction::count && type == dtype::int64, "a histogram names an operation or a type");
@@ -145,18 +146,17 @@ growing_table read_table(reader& in, const context& host, const accumulator_desc
   return table;
 }
 
+// Each version has only added to the one before, so one reader serves them all.
 accumulator_contents read_contents(reader in) {
-  const auto version = in.get<uint32_t>();
-  in.get<uint64_t>();
   const auto kind = in.get<file_kind>();
-  require(kind <= file_kind::weighted_histogram, "its kind is unknown");
+  require(kind <= file_kind::weighted_accumulator, "its kind is unknown");
   accumulator_description description = read_description(in, kind);
-  require(version == version_for(description), "its version does not match its operation");
   const context host = context::cpu();
   std::vector<growing_table> tables;
   for (const table_kind each : description.table_kinds(kind == file_kind::weighted_histogram))
     tables.push_back(read_table(in, host, description, each));
   require(in.at_end(), "it holds more than its header claims");
+  require_possible_totals(description, tables);
   return {host, std::move(description), std::move(tables)};
 }
 
@@ -187,7 +187,7 @@ std::vector<std::byte> encode(const accumulator_contents& contents) {
   contents.where.wait();
   writer out;
   out.put(signature);
-  out.put(version_for(contents.description));
+  out.put(format_version);
   out.put(uint64_t{0});
   write_description(out, contents.description, contents.weighted());
   for (const growing_table& table : contents.tables) {
@@ -212,7 +212,7 @@ accumulator_contents decode(std::span<const std::byte> bytes, const std::string&
   if (crc32(covered) != reader(bytes.last(checksum_bytes)).get<uint32_t>())
     throw damaged("its checksum does not match");
   try {
-    return read_contents(reader(covered.subspan(signature.size())));
+    return read_contents(reader(covered.subspan(preamble_bytes)));
   } catch (const std::invalid_argument& error) {
     throw damaged(error.what());
   } catch (const overflow_error& error) {

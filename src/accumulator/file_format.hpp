@@ -16,7 +16,7 @@ void check_preamble(std::span<const std::byte> start, uint64_t size, const std::
 
 std::vector<std::byte> encode(const accumulator_contents& contents);
 
-// On the CPU. Takes only what encode could have written.
+// On the CPU. Takes only what encode could have written, in this release or an earlier one.
 accumulator_contents decode(std::span<const std::byte> bytes, const std::string& name);
 
 // A checksum of the description alone.

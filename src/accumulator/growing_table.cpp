@@ -47,10 +47,12 @@ overflow_error too_many_terms() {
 }
 
 sum_scale scale_of(table_kind kind) {
-  const sum_scale single = !kind.is_float_sum()                    ? sum_scale{}
-                           : kind.total == total_kind::float32_sum ? float_scale<float>()
-                                                                   : float_scale<double>();
-  return kind.multiplies ? sum_scale{2 * single.unit_exponent, 2 * single.value_bits} : single;
+  const sum_scale own = !sums_floats(kind.total)                ? sum_scale{}
+                        : kind.total == total_kind::float32_sum ? float_scale<float>()
+                                                                : float_scale<double>();
+  if (!kind.times) return own;
+  const sum_scale other = scale_of(*kind.times);
+  return {own.unit_exponent + other.unit_exponent, own.value_bits + other.value_bits};
 }
 
 limb_window total_bounds::window() const {
@@ -70,8 +72,8 @@ total_bounds bounds_of_values(call& running, table_kind kind, int64_t bins, cons
   if (kind.is_fold() || values.size() == 0) return {};
   const auto count = static_cast<uint64_t>(terms);
   if (!kind.is_sum()) return bounds_of_counts(count);
-  if (!kind.is_float_sum()) return {0, 8 * size_of(values.type()), count};
-  const int value_bits = scale_of(kind.total).value_bits;
+  if (!is_float(values.type())) return {0, 8 * size_of(values.type()), count};
+  const int value_bits = scale_of(total_for(total_of::sum, values.type()).kind).value_bits;
   if (is_small(kind, bins)) return {0, value_bits, count};
 
   const uint64_t mask = limb_mask_of(running, values);
@@ -102,8 +104,10 @@ total_bounds growing_table::bounds_of(const growing_table& other) const {
 void growing_table::make_room(const total_bounds& incoming) {
   const total_bounds merged = joined(bounds_, incoming);
   const limb_window needed = merged.window();
-  if (kind_.is_sum() && !covers(table_.window, needed)) *this = copy_in(needed);
+  const bool grows = kind_.is_sum() && !covers(table_.window, needed);
+  if (grows || (is_new_ && memory_.use_count() > 1)) *this = copy_in(grows ? needed : table_.window);
   bounds_ = merged;
+  is_new_ = false;
 }
 
 void growing_table::run(call& running, job& work) {
@@ -112,10 +116,11 @@ void growing_table::run(call& running, job& work) {
   running.run(work);
 }
 
-void growing_table::merge(const growing_table& other, const bin_mapping& mapping) {
-  if (mapping.bins == 0) return;
-  where_._engine().for_each(mapping.bins, merge_tables_task{other.table_, table_, shift_from(other),
-                                                            mapping.targets, mapping.inner});
+void growing_table::merge(const growing_table& other) {
+  const int64_t bins = std::min(table_.bins, other.table_.bins);
+  if (bins == 0 || other.is_new_) return;
+  is_new_ = false;
+  where_._engine().for_each(bins, merge_tables_task{other.table_, table_, shift_from(other)});
 }
 
 growing_table growing_table::copy_in(limb_window window) const {
@@ -127,6 +132,7 @@ growing_table growing_table::copy_in(limb_window window) const {
 
 growing_table growing_table::copy() const {
   growing_table same = *this;
+  if (is_new_) return same;
   same.memory_ = where_._engine().allocate(bytes());
   same.table_ = bin_table(same.memory_.get(), table_.bins, kind_.layout(table_.window));
   where_._engine().copy(same.memory_.get(), memory_.get(), bytes());
@@ -136,7 +142,7 @@ growing_table growing_table::copy() const {
 growing_table growing_table::resized(int64_t bins) const {
   growing_table copy(where_, kind_, bins);
   copy.make_room(copy.bounds_of(*this));
-  copy.merge(*this, {std::min(bins, table_.bins)});
+  copy.merge(*this);
   return copy;
 }
 
@@ -166,7 +172,10 @@ total_bounds growing_table::measured_bounds() const {
 
 growing_table growing_table::canonical() const { return copy_in(window_in_use(survey())); }
 
-void growing_table::find_bounds() { bounds_ = measured_bounds(); }
+void growing_table::find_bounds() {
+  is_new_ = false;
+  bounds_ = measured_bounds();
+}
 
 void growing_table::copy_to_host(std::byte* to) const {
   if (bytes() != 0) where_._engine().copy_to_host(to, memory_.get(), bytes());

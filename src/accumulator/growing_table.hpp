@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "api/call.hpp"
@@ -50,10 +51,10 @@ inline bool covers(limb_window outer, limb_window inner) {
 struct table_kind {
   total_kind total = total_kind::count;
   bool counted = false;
-  // It holds products of two such values.
-  bool multiplies = false;
+  // If set, it holds products: of a value that `total` would add, and one that this would.
+  std::optional<total_kind> times = std::nullopt;
 
-  bool is_float_sum() const { return sums_floats(total); }
+  bool is_float_sum() const { return sums_floats(total) || (times && sums_floats(*times)); }
   bool is_sum() const { return sums(total); }
   bool is_fold() const { return folds(total); }
   table_layout layout(limb_window window) const {
@@ -65,17 +66,10 @@ sum_scale scale_of(table_kind kind);
 inline sum_scale scale_of(total_kind total) { return scale_of(table_kind{total}); }
 
 inline total_bounds bounds_of_counts(uint64_t terms) { return {0, terms != 0 ? 1 : 0, terms}; }
-// For a batch that gives a bin up to `terms` of its values. For a large table of floats it looks at them, and
-// waits.
+// For a batch that gives a bin up to `terms` of its values, in the units of their own type. If they are
+// floats and a table of this kind is large, it looks at them, and waits.
 total_bounds bounds_of_values(call& running, table_kind kind, int64_t bins, const array_view& values,
                               int64_t terms);
-
-// Which bins of another table a merge reads, and where they go. See merge_tables_task.
-struct bin_mapping {
-  int64_t bins = 0;
-  const int64_t* targets = nullptr;
-  int64_t inner = 1;
-};
 
 // Copies share their memory.
 class growing_table {
@@ -95,8 +89,8 @@ class growing_table {
   // Adds a job's totals, unless its data causes a fault.
   void run(call& running, job& work);
   // Adds another table on this device. Sums may take counts, and sums in coarser units.
-  void merge(const growing_table& other) { merge(other, {other.table_.bins}); }
-  void merge(const growing_table& other, const bin_mapping& mapping);
+  // Bins past this table's last are left out.
+  void merge(const growing_table& other);
 
   growing_table copy() const;
   // A table of `bins` bins, the first of which are these.
@@ -120,6 +114,9 @@ class growing_table {
   context where_;
   table_kind kind_;
   total_bounds bounds_;
+  // True until something is added. While it is, copy() shares the memory too, because the first batch will
+  // probably need a wider table anyway.
+  bool is_new_ = true;
   std::shared_ptr<void> memory_;
   bin_table table_;
 };

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "accumulator/contents.hpp"
+#include "accumulator/exact_totals.hpp"
 #include "accumulator/upload.hpp"
 #include "api/axis_keys.hpp"
 #include "api/checks.hpp"
@@ -137,6 +138,10 @@ buffer histogram_accumulator::squared_weights(const histogram_result_options& op
   buffer out(where(), dtype::float64, result_shape(options));
   squared_weights(out, options);
   return out;
+}
+
+exact_totals histogram_accumulator::exact(const histogram_result_options& options) const {
+  return exact_totals_of(*contents_, !options.outside);
 }
 
 }  // namespace samebits

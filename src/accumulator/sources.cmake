@@ -3,9 +3,11 @@ samebits_add_together(accumulator.cpp
   accumulator/basic_accumulator.cpp
   accumulator/checksum.cpp
   accumulator/description.cpp
+  accumulator/exact_totals.cpp
   accumulator/file_format.cpp
   accumulator/files.cpp
   accumulator/histogram_accumulator.cpp
+  accumulator/possible_totals.cpp
   accumulator/state.cpp
   accumulator/contents.cpp
   accumulator/growing_table.cpp

@@ -2,6 +2,7 @@
 
 #include "accumulator/checksum.hpp"
 #include "accumulator/file_format.hpp"
+#include "accumulator/possible_totals.hpp"
 #include "accumulator/upload.hpp"
 #include "api/checks.hpp"
 
@@ -84,10 +85,10 @@ state_plan plan_for(const accumulator_description& description, const state_layo
   require_agreement(&layout_fields::type, "type; this one takes " + text_of(description.type));
   const std::string shape = "; this one has shape " + text_of(description.shape);
   require_agreement(&layout_fields::slots, "shape" + shape);
-  require_agreement(&layout_fields::digest, (description.is_histogram()       ? "shape or edges"
-                                             : description.row().multiplies() ? "shape or ddof"
-                                                                              : "shape") +
-                                                shape);
+  const char* const rest = description.is_histogram()            ? "edges"
+                           : is_spread(description.row().finish) ? "ddof"
+                                                                 : "weights";
+  require_agreement(&layout_fields::digest, "shape or " + (rest + shape));
 
   state_plan plan{description.table_kinds(description.is_histogram() && fields.weighted != 0)};
   plan.digest = crc32(std::as_bytes(std::span(agreed)));
@@ -189,6 +190,12 @@ std::vector<growing_table> tables_from_state(const accumulator_contents& content
     tables.push_back(wide.canonical());
   }
   where.wait();
+  // Any state gives a sum or a mean of some kind, but a wrong one could give a negative variance.
+  if (const accumulator_description& description = contents.description;
+      is_spread(description.row().finish)) {
+    const accumulator_contents found(where, description, tables);
+    require_possible_totals(description, where.is_cuda() ? found.copy_to(context::cpu()).tables : tables);
+  }
   return tables;
 }
 

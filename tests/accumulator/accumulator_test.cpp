@@ -217,18 +217,65 @@ TEST_P(Accumulator, AMillionBinsOfOrdinaryFloat64TakeUnder64BytesEach) {
   EXPECT_LT(weights.nbytes(), 64 * bins);
 }
 
-TEST_P(Accumulator, GrowsAndMergesUnderAMapping) {
+TEST_P(Accumulator, GrowsAndIsCut) {
   accumulator groups(where, 0, f64);
   groups._resize(2);
   groups.add(put(f64, {0.5, 7}), put(i32, {0, 1}));
-  const accumulator early = groups;
   groups._resize(1 << 16);
   EXPECT_LT(groups.nbytes(), 64 << 16);
-  groups._merge_into_bins(early, std::vector<int64_t>{2, 0});
-  EXPECT_THROW(groups._merge_into_bins(early, std::vector<int64_t>{1, 1}), value_error);
-  EXPECT_THROW(groups._merge_into_bins(early, std::vector<int64_t>{1, 1 << 16}), index_error);
+  groups.add(put(f64, {3, 9}), put(i32, {2, 4}));
   groups._resize(4);
-  EXPECT_EQ(groups.result().to_vector<double>(), (std::vector{7.5, 7.0, 0.5, 0.0}));
+  EXPECT_EQ(groups.result().to_vector<double>(), (std::vector{0.5, 7.0, 3.0, 0.0}));
+}
+
+TEST_P(Accumulator, CopiesOfAnEmptyOneAreIndependent) {
+  for (const reduction reduce : {reduction::sum, reduction::count, reduction::max, reduction::var}) {
+    const accumulator empty(where, 1, i32, reduce);
+    const std::vector<std::byte> before = empty.to_bytes();
+    accumulator fed = empty;
+    accumulator merged = empty;
+    fed.add(put(i32, {1, 2}));
+    merged += fed;
+    EXPECT_TRUE(merged.to_bytes() == fed.to_bytes());
+    EXPECT_TRUE(empty.to_bytes() == before);
+    EXPECT_FALSE(fed.to_bytes() == before);
+  }
+}
+
+// In float32, 4097 * 4097 would be rounded to 16785408.
+TEST_P(Accumulator, WeightsMultiplyExactlyAcrossBatchesAndFiles) {
+  accumulator total(where, 2, f32, i32);
+  total.add(put(f32, {4097, 0.5}), put(i32, {0, 1}), {.weights = put(i32, {4097, 3})});
+  accumulator again = accumulator::from_bytes(where, total.to_bytes());
+  again.add(put(f32, {16785408}), put(i32, {0}), {.weights = put(i32, {-1})});
+  EXPECT_EQ(again.weight_type(), i32);
+  EXPECT_EQ(read(again.result()), array_of(f32, {1, 1.5}));
+
+  accumulator mean(where, 1, i32, f64, reduction::mean);
+  mean.add(put(i32, {1, 5}), {.weights = put(f64, {0.25, 0.75})});
+  EXPECT_EQ(read(combined_by_state<accumulator>({mean, mean}).result()), array_of(f64, {4}));
+  EXPECT_THROW(mean.add(put(i32, {1})), value_error);
+  EXPECT_THROW(mean += accumulator(where, 1, i32, reduction::mean), value_error);
+}
+
+TEST_P(Accumulator, GivesItsTotalsUnrounded) {
+  accumulator spread(where, 2, i64, reduction::var);
+  spread.add(put(i64, {-0x1p40, -2, 3}), put(i32, {0, 0, 1}));
+  exact_totals totals = spread.exact();
+  ASSERT_TRUE(totals.sums && totals.squares && !totals.weights);
+  EXPECT_EQ(totals.counts, (std::vector<int64_t>{2, 1}));
+  const exact_array sums = totals.sums.value_or(exact_array{});
+  ASSERT_EQ(sums.exponent, 0);
+  EXPECT_EQ(static_cast<int64_t>(uint64_t{sums.words[1]} << 32 | sums.words[0]), -(int64_t{1} << 40) - 2);
+  EXPECT_EQ(sums.words[sums.width], 3U);
+
+  std::vector<double> results(2);
+  round_totals(totals, reduction::std, results);
+  EXPECT_EQ(results, (std::vector{0x1p39 - 1, 0.0}));
+  // With the sums for squares, the first bin's variance would be negative.
+  totals.squares = totals.sums;
+  EXPECT_THROW(round_totals(totals, reduction::var, results), value_error);
+  EXPECT_EQ(results, (std::vector{0x1p39 - 1, 0.0}));
 }
 
 SAMEBITS_ON_EVERY_DEVICE(Accumulator);

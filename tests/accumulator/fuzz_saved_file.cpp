@@ -1,4 +1,9 @@
-// A libFuzzer target for the reader of saved accumulators. docs/file-format.md says how to run it.
+// A libFuzzer target for the reader of saved accumulators. To run it:
+//   cmake -S . -B build/fuzz -GNinja -DCMAKE_CXX_COMPILER=clang++ -DSAMEBITS_CUDA=OFF -DSAMEBITS_TESTS=ON
+//     -DCMAKE_CXX_FLAGS="-fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all"
+//   cmake --build build/fuzz --target samebits_fuzz_saved_file
+//   mkdir build/fuzz/corpus
+//   build/fuzz/tests/accumulator/samebits_fuzz_saved_file build/fuzz/corpus tests/accumulator/version-*
 #include <cstdlib>
 #include <cstring>
 
@@ -9,7 +14,12 @@ namespace {
 
 using namespace samebits;
 
-// Whatever opens must save as the same bytes, and be fit for use.
+// What lies between the preamble and the checksum, which both change with the version.
+std::vector<std::byte> body_of(const std::vector<std::byte>& bytes) {
+  return {bytes.begin() + detail::preamble_bytes, bytes.end() - sizeof(std::uint32_t)};
+}
+
+// Whatever opens must save with the same body, and be fit for use.
 template <class Totals>
 void try_to_open(const std::vector<std::byte>& bytes) {
   std::optional<Totals> totals;
@@ -18,11 +28,11 @@ void try_to_open(const std::vector<std::byte>& bytes) {
   } catch (const value_error&) {
     return;
   }
-  if (totals->to_bytes() != bytes) std::abort();
+  if (body_of(totals->to_bytes()) != body_of(bytes)) std::abort();
   try {
     const state_layout layout = totals->layout();
     totals->set_state(totals->state(layout), layout);
-    if (totals->to_bytes() != bytes) std::abort();
+    if (body_of(totals->to_bytes()) != body_of(bytes)) std::abort();
     Totals::from_bytes(context::cpu(), (*totals + *totals).to_bytes()).result();
   } catch (const overflow_error&) {
     return;

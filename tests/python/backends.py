@@ -59,3 +59,15 @@ class Backend:
             return self.get(getattr(samebits, function)(*map(place, args), **options))
 
         return call
+
+
+def host(x):
+    return _devices.to_host(x)
+
+
+def all_reduced(parties):
+    layout = np.max([party.layout() for party in parties], axis=0)
+    combine = {"sum": np.sum, "max": np.max}[parties[0].state_reduction]
+    combined = parties[0].copy()
+    combined.set_state(combine([host(party.state(layout)) for party in parties], axis=0), layout)
+    return combined

@@ -4,7 +4,8 @@ import math
 from fractions import Fraction
 
 import numpy as np
-from oracle import FLOATS, python_numbers, round_once
+import pytest
+from oracle import FLOATS, assert_same_bits, python_numbers, round_once
 
 # Every finite number is a whole multiple of 2^-BITS.
 BITS = 1074
@@ -104,3 +105,13 @@ def reduce_axes(x, reduce, axes, weights=None, **options):
 
     weights = None if weights is None else as_lines(weights)
     return scatter(as_lines(x), np.zeros(length, int), 1, reduce, weights, **options)[0]
+
+
+def check(call, expect):
+    try:
+        expected = expect()
+    except OverflowError:
+        with pytest.raises(OverflowError):
+            call()
+    else:
+        assert_same_bits(call(), expected)

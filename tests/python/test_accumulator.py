@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import oracle
 import pytest
+from backends import all_reduced, host
 from generators import hard_values, randoms
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,18 +15,6 @@ import samebits
 from samebits import Accumulator, Histogram, _devices
 
 REDUCTIONS = ["sum", "mean", "count", "min", "max"]
-
-
-def host(x):
-    return _devices.to_host(x)
-
-
-def all_reduced(parties):
-    layout = np.max([party.layout() for party in parties], axis=0)
-    combine = {"sum": np.sum, "max": np.max}[parties[0].state_reduction]
-    combined = parties[0].copy()
-    combined.set_state(combine([host(party.state(layout)) for party in parties], axis=0), layout)
-    return combined
 
 
 @pytest.mark.parametrize("reduce", REDUCTIONS)

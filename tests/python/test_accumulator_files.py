@@ -14,12 +14,17 @@ from samebits import Accumulator, Histogram
 FIXTURES = Path(__file__).parents[1] / "accumulator" / "version-1"
 SUM, MEAN, COUNT, MIN, MAX = range(5)
 VAR, STD = 10, 11
-INT8, INT64, FLOAT32, FLOAT64 = 1, 4, 11, 12
+INT8, INT64, UINT8, FLOAT32, FLOAT64 = 1, 4, 5, 11, 12
 
 
-def file_of(*parts, kind=0, reduce=SUM, dtype=FLOAT64, shape=(1,), version=1):
+def file_of(*parts, kind=0, reduce=SUM, dtype=FLOAT64, shape=(1,), version=3):
     body = struct.pack(f"<4B{len(shape)}q", kind, reduce, dtype, len(shape), *shape) + b"".join(parts)
     start = b"\x89SBITS\r\n" + struct.pack("<IQ", version, 20 + len(body) + 4) + body
+    return start + struct.pack("<I", zlib.crc32(start))
+
+
+def in_version(contents, version):
+    start = contents[:8] + struct.pack("<I", version) + contents[12:-4]
     return start + struct.pack("<I", zlib.crc32(start))
 
 
@@ -51,7 +56,7 @@ def test_the_version_1_files_follow_the_specification_and_still_open():
             file_of(struct.pack("<3d", 0, 1, 4), *weights, kind=2, reduce=COUNT, dtype=INT64, shape=(2,)),
         ),
     ]:
-        assert (FIXTURES / f"{name}.sb").read_bytes() == expected
+        assert (FIXTURES / f"{name}.sb").read_bytes() == in_version(expected, 1)
         assert kind.load(FIXTURES / f"{name}.sb").to_bytes() == expected
 
 
@@ -81,10 +86,9 @@ def test_the_version_2_files_follow_the_specification_and_still_open(
         reduce=reduce,
         dtype=dtype,
         shape=(len(bins),),
-        version=2,
     )
     path = FIXTURES.with_name("version-2") / f"{name}.sb"
-    assert path.read_bytes() == expected
+    assert path.read_bytes() == in_version(expected, 2)
     assert Accumulator.load(path).to_bytes() == expected
     np.testing.assert_array_equal(Accumulator.load(path).result(), result)
 
@@ -108,14 +112,37 @@ def test_integers_and_counts_follow_the_specification(device):
     assert counts.to_bytes() == file_of(*parts, kind=1, reduce=COUNT, dtype=INT64)
 
 
+@pytest.mark.parametrize("path", sorted(FIXTURES.parent.glob("version-*/*.sb")), ids=lambda path: path.stem)
+def test_every_older_file_opens_whole_and_is_saved_in_the_newest_version(path):
+    kind = Histogram if path.read_bytes()[20] in (1, 2) else Accumulator
+    assert kind.load(path).to_bytes() == in_version(path.read_bytes(), 3)
+
+
+def test_weights_follow_the_specification(device):
+    totals = Accumulator(2, dtype=np.int8, reduce="mean", weight_dtype=np.float32, device=device)
+    totals.add(np.int8([-100, 7]), [1, 1], weights=np.float32([0.25, 2]))
+    weights = table_of_sums([0, 2.25], counts=[0, 2], unit_exponent=-149)
+    products = table_of_sums([0, -11], unit_exponent=-149)
+    expected = file_of(bytes([FLOAT32]), weights, products, kind=3, reduce=MEAN, dtype=INT8, shape=(2,))
+    assert totals.to_bytes() == expected
+
+
+def spread_file(count, total, squares):
+    sums = table_of_sums([total], counts=[count], unit_exponent=0)
+    return file_of(bytes(8), sums, table_of_sums([squares], unit_exponent=0), reduce=VAR, dtype=INT64)
+
+
+def test_the_least_possible_sum_of_squares_is_a_variance_of_zero():
+    assert Accumulator.from_bytes(spread_file(2, 10, 50)).result().tolist() == [0]
+
+
 ONE = table(33, [[1]], [0])
 
 
 @pytest.mark.parametrize(
     ("contents", "message"),
     [
-        (file_of(ONE, version=3), "format version 3, newer than version 2"),
-        (file_of(ONE, version=2), "its version does not match"),
+        (file_of(ONE, version=4), "format version 4, newer than version 3"),
         (file_of(ONE)[:-1], "is cut short"),
         (file_of(ONE) + b"\n", "is damaged"),
         (file_of(ONE)[:-4] + bytes(4), "checksum"),
@@ -124,7 +151,7 @@ ONE = table(33, [[1]], [0])
         (file_of(ONE, shape=(2**62, 4)), "limit of 2\\^40"),
         (file_of(ONE, kind=1, reduce=COUNT, dtype=INT64, shape=(2**39,)), "claims more than it holds"),
         (file_of(ONE, ONE), "holds more than its header claims"),
-        (file_of(ONE, kind=3), "kind is unknown"),
+        (file_of(ONE, kind=4), "kind is unknown"),
         (file_of(ONE, dtype=13), "element types"),
         (file_of(ONE, reduce=200), "keeps a sum"),
         (file_of(table(68, [[1]], [0])), "window is out of range"),
@@ -135,6 +162,14 @@ ONE = table(33, [[1]], [0])
         (file_of(table(0, [[0]], [1]), dtype=INT64), "flags"),
         (file_of(table(words=[2**63]), reduce=COUNT), "2\\^62 terms"),
         (file_of(table(words=[256]), reduce=MAX, dtype=INT8), "no value of its type"),
+        (spread_file(2, 10, 49), "too small for its sum"),
+        (spread_file(3, 3 * 2**40 + 1, 3 * 2**80 + 2**41), "too small for its sum"),
+        (spread_file(2, 0, -1), "negative sum of squares"),
+        (spread_file(1, 3, 10), "too large for its count"),
+        (spread_file(0, 0, 1), "too large for its count"),
+        (spread_file(2, 0, 2**128), "too large for its type"),
+        (file_of(table(0, [[-1]], [0]), dtype=UINT8), "negative sum of unsigned"),
+        (file_of(table(0, [[256]], [0], [2]), reduce=MEAN, dtype=INT8), "mean outside the range"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

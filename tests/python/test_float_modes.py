@@ -42,6 +42,12 @@ def accumulate(reduce):
     return (totals + totals).result(), totals.to_bytes()
 
 
+def exact_totals():
+    totals = samebits.Accumulator(1, dtype=np.float32, reduce="var")
+    totals.add(TINY)
+    return totals.exact()
+
+
 def fill():
     totals = samebits.Histogram(TINY)
     totals.fill(TINY, weights=TENTHS[1:4])
@@ -80,6 +86,8 @@ CALLS = {
     "histogramdd": lambda: samebits.histogramdd([TENTHS], 10, [(0, 1)], weights=TENTHS)[0],
     "Groups": lambda: samebits.scatter(TINY, samebits.Groups(KEYS)),
     "Accumulator": lambda: [part for reduce in ("sum", "mean", "max") for part in accumulate(reduce)],
+    "ExactArray": lambda: str(exact_totals().sums.fractions()),
+    "ExactTotals": lambda: [exact_totals().result(name, dtype="f4") for name in ("sum", "mean", "std")],
     "Histogram": fill,
     "Cells": round_cells,
 }

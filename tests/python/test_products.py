@@ -7,7 +7,9 @@ import ml_dtypes
 import numpy as np
 import product_oracle as oracle
 import pytest
-from oracle import FLOATS, TYPES, assert_same_bits
+from generators import numbers, pick, random_types
+from oracle import FLOATS, assert_same_bits
+from product_oracle import check
 
 import samebits
 from samebits import _core
@@ -22,54 +24,6 @@ def method(request):
     """The strategies that products tell apart, on either device."""
     _core.force_strategy(request.param)
     return request.param
-
-
-def pick(rng, choices):
-    return choices[rng.integers(len(choices))]
-
-
-def numbers(rng, dtype, shape):
-    dtype, size = np.dtype(dtype), math.prod(shape)
-    any_bits = np.frombuffer(rng.bytes(size * dtype.itemsize), dtype).reshape(shape)
-    if dtype not in FLOATS:
-        return (
-            any_bits.copy()
-            if dtype.kind != "b" and rng.random() < 0.4
-            else rng.integers(0, 9, shape).astype(dtype)
-        )
-    info, style = ml_dtypes.finfo(dtype), rng.integers(8)
-    with np.errstate(all="ignore"):
-        if style == 0:
-            return np.where(np.isfinite(any_bits), any_bits, dtype.type(0))
-        x = [
-            rng.normal(size=shape),
-            rng.normal(size=shape) * 2.0 ** rng.integers(info.minexp - info.nmant, info.maxexp - 3),
-            rng.integers(-4, 5, shape) / 2,
-            1000 * (1 + rng.integers(0, 3, shape) * float(info.eps)),
-            rng.integers(-3, 4, shape) * float(info.smallest_subnormal),
-            np.full(shape, 0.1),
-            np.where(
-                rng.random(shape) < 0.1,
-                rng.choice([np.nan, np.inf, -np.inf, -0.0], shape),
-                rng.normal(size=shape),
-            ),
-        ][style - 1]
-        return np.asarray(x).astype(dtype)
-
-
-def random_types(rng):
-    first = pick(rng, [*TYPES, *FLOATS, *FLOATS])
-    return first, first if rng.random() < 0.5 else pick(rng, [*TYPES, *FLOATS])
-
-
-def check(call, expect):
-    try:
-        expected = expect()
-    except OverflowError:
-        with pytest.raises(OverflowError):
-            call()
-    else:
-        assert_same_bits(call(), expected)
 
 
 def random_scatter(backend, rng):
