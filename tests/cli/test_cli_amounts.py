@@ -1,7 +1,5 @@
 """Numbers in text: money, marks that could mean two things, and markers of missing values."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -56,7 +54,7 @@ def test_money_is_read_as_written(cli, column, cells, flags, total):
         "12.-",
         "3-4",
         "about 4",
-        "\uff14",
+        "\u0664",
     ],
 )
 def test_an_amount_that_cannot_be_read_is_never_advised_away(cli, column, cell):
@@ -73,19 +71,72 @@ def test_the_advice_on_a_cell_without_an_amount_can_be_followed(cli, column, cel
     assert cli.json(f"{SUM} {flag}") == {"count": 1, "missing": 1, "sum": 1}
 
 
-def test_the_advice_on_marks_sees_through_the_currency(cli, column):
-    column("($1,234.50)")
-    assert 'add --thousands "," to read it as -1234.50' in cli.error(SUM)
+@pytest.mark.parametrize(
+    ("cells", "delimiter", "total"),
+    [
+        ("12,50|3,25", ";", "15.75"),
+        ('"1,300.25"|2', ",", "1302.25"),
+        ('"12,50"|"3,25"', ",", "15.75"),
+        ("1,250|0,5", ";", "1.75"),
+        ("1,250|0.5", ";", "1250.5"),
+        ("1.250|" + "0|" * 300 + "0,5", ";", "1250.5"),
+        ("1,250|" + "0|" * 300 + "0,5", "\t", "1.75"),
+        ("0,250|1,250", ";", "1.5"),
+        ("1.234.567|1.000", ";", "1235567"),
+        ("12,34,567|1,000", ";", "1235567"),
+        ("1 234,5|1\u00a0000", ";", "2234.5"),
+        ("1'234.5|1", ";", "1235.5"),
+        ("($1,234.50)|$1", ";", "-1233.5"),
+        ("1,5e3|\uff14", ";", "1504"),
+    ],
+    ids=lambda value: repr(value)[:20],
+)
+def test_marks_with_only_one_reading_need_no_flag(cli, column, cells, delimiter, total):
+    column(cells, delimiter)
+    assert cli.json(SUM)["sum"] == cli.json(f"{SUM} --places 3")["sum"] == float(total)
+
+
+@pytest.mark.parametrize(("cells", "delimiter"), [("1,250", ";"), ('"1,250"|7', ","), ("1,250|12,400", "\t")])
+def test_a_comma_with_two_readings_stays_a_question(cli, column, cells, delimiter):
+    column(cells, delimiter)
+    assert 'line 2, column "v": "1,250" has two readings' in cli.error(SUM)
+
+
+@pytest.mark.parametrize("cells", ["1,5|1.5", "1.5|1,5", "1,234.5|1.234,5", "1,25,0"])
+def test_marks_that_contradict_each_other_are_refused(cli, column, cells):
+    column(cells)
+    assert "is not a number; its marks do not fit" in cli.error(SUM)
+
+
+def test_each_column_and_file_has_its_own_mark(cli, write, column):
+    write("w;v\n0.5;1,5\n")
+    column("2.5", name="u.csv")
+    assert cli.json(f"{SUM} --weights w")["sum"] == 0.75
+    assert cli.json(f"{SUM} u.csv")["sum"] == 4
 
 
 @pytest.mark.parametrize(
-    ("cell", "flags", "total"), [("$1,204.50", '--thousands ","', 2409), ("12,50 €", '--decimal ","', 25)]
+    ("cell", "flags", "total"), [("$1,204.50", "--thousands ,", 2409), ("12,50 €", "--decimal ,", 25)]
 )
-def test_a_comma_in_a_file_of_one_column_may_be_a_mark(cli, write, cell, flags, total):
+def test_a_comma_in_a_file_of_one_column_is_a_mark(cli, write, cell, flags, total):
     write(f"v\n{cell}\n{cell}\n")
-    message = cli.error(SUM)
-    assert (f"add {flags}" in message, "--skip" in message) == (True, False)
-    assert cli.json(f"{SUM} {flags}")["sum"] == total
+    assert cli.json(SUM)["sum"] == cli.json(f"{SUM} {flags}")["sum"] == total
+
+
+@pytest.mark.parametrize("digits", [17, 19, 21, 40, 300])
+def test_long_whole_numbers_lose_no_digit(cli, write, digits):
+    large = 10 ** (digits - 1) + 7
+    write(f"k,v\n2,{large + 1}\n2,-{large}\n")
+    for job, last in [
+        ("sum", "1.0"),
+        ("sum --places 0", "1"),
+        ("mean", "0.5"),
+        ("sum --weights k", "2.0"),
+        ("groupby --key k", "1.0"),
+    ]:
+        assert cli.run(f"{job} t.csv --column v --format csv")[1].endswith(f",{last}\n")
+    write(f"v\n{large}\n{large + 2}\n")
+    assert cli.run("var t.csv --format csv")[1].endswith(",1.0\n")
 
 
 @pytest.mark.parametrize("other", ["€2", "C$2", "2 USD", "2¢"])
@@ -103,7 +154,6 @@ def test_shards_remember_their_currency(cli):
         cli.text(f"sum --save {name}", f"v\n{cell}\n".encode())
     assert cli.json("merge plain dollars --save both")["sum"] == 3
     assert "their currency ($ and €)" in cli.error("merge both euros")
-    assert [Path(name).read_bytes()[8] for name in ("plain", "dollars")] == [1, 2]
 
 
 @pytest.mark.parametrize("job", ["sum", "sum --places 3", "mean", "histogram", "groupby --key k"])
@@ -123,13 +173,14 @@ def test_a_point_that_may_mark_thousands_is_refused(cli, column, job, cells, del
     message = cli.error(f"{job} t.csv --column v")
     assert 'line 2, column "v"' in message
     assert 'add --decimal "."' in message
-    assert '--decimal "," --thousands "."' in message
+    assert 'or --decimal ","' in message
 
 
 def test_either_flag_settles_a_point(cli, column):
     column("1.250|980|12.400")
     assert cli.json(f"{SUM} --decimal .")["sum"] == 993.65
-    assert cli.json(f"{SUM} --decimal , --thousands .")["sum"] == 14630
+    for flags in ("--decimal ,", "--thousands .", "--decimal , --thousands ."):
+        assert cli.json(f"{SUM} {flags}")["sum"] == 14630
 
 
 @pytest.mark.parametrize(

@@ -66,17 +66,17 @@ def test_missing_is_compared_in_the_columns_own_type(cli, parquet):
     assert cli.json(f"sum t.parquet --column i --missing {2**53 + 1} --missing 0.5")["sum"] == 2**53
 
 
-def test_integers_beside_floats_are_summed_as_floats_in_any_order(cli, parquet, write):
+def test_integers_beside_floats_are_summed_exactly_in_any_order(cli, parquet, write):
     parquet(v=[1, 2])
     write("v\n0.5\n")
     assert cli.json("sum t.parquet t.csv")["sum"] == cli.json("sum t.csv t.parquet")["sum"] == 3.5
-    parquet(v=[1, 2, 3, 2**53 + 1])
-    assert 't.parquet, row 4, column "v": 9007199254740993' in cli.error("sum t.parquet t.csv")
+    parquet(v=[-(2**53), 2**53 + 1])
+    assert cli.json("sum t.parquet t.csv")["sum"] == 1.5
 
 
 def test_a_total_never_wraps(cli, parquet):
     parquet(v=[2**62, 2**62])
-    assert "too large" in cli.error("sum t.parquet")
+    assert cli.text("sum t.parquet --format csv").endswith(f",{2**63}\n")
     assert cli.json("sum t.parquet --dtype float64")["sum"] == 2.0**63
 
 

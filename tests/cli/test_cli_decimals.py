@@ -204,14 +204,6 @@ def test_a_decimal_is_binned_on_its_own_side_of_an_edge(cli, parquet):
     assert cli.json("histogram t.parquet --bins 2")["counts"] == [3, 3]
 
 
-def test_only_what_version_1_cannot_hold_is_saved_in_version_2(cli, parquet):
-    parquet(v=decimals("1.25"))
-    cli.text("sum t.parquet --save new")
-    cli.text("sum t.parquet --places 2 --save money")
-    cli.text("groupby t.parquet --key v --column v --reduce count --save counts")
-    assert [Path(name).read_bytes()[8] for name in ("new", "money", "counts")] == [2, 1, 1]
-
-
 def test_version_1_merges_with_decimals(cli, parquet):
     shutil.copy(FIXTURES / "sum.part", "old")
     parquet(v=decimals("-0.6"))

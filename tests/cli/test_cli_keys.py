@@ -71,7 +71,7 @@ MIXTURES = {
     "durations": (
         pa.array([2, 2000], pa.duration("s")),
         pa.array([2000], pa.duration("ms")),
-        [("2000", 2), ("2000000", 1)],
+        [("00:00:02.000", 2), ("00:33:20.000", 1)],
     ),
     "no type": (pa.nulls(1), [10, 9], [(None, 1), (9, 1), (10, 1)]),
     "text and float": (["12025550123", "x"], [12025550123.0], [("12025550123", 2), ("x", 1)]),
@@ -182,7 +182,7 @@ def test_a_null_inside_a_dictionary_is_missing():
     keys = read_keys(cells, KeyType("integer"))
     assert keys.texts.take(keys.codes).to_pylist() == ["5", "", "", "5"]
     numbers = read_numbers(cells, Column("v"), Dialect())
-    assert numbers.values[numbers.present].tolist() == [5, 5]
+    assert numbers.values[numbers.present].integers().tolist() == [5, 5]
 
 
 # Each was saved by `groupby --key k` from these cells, with no word of their type, and must never be
@@ -202,4 +202,32 @@ def test_keys_saved_without_a_type_merge_by_value(cli, parquet, name):
     parquet(k=cells)
     cli.text("groupby t.parquet --key k --save new")
     assert merged_groups(cli, "old new") == merged_groups(cli, "new old") == expected
-    assert Path("new").read_bytes()[8] == 1
+
+
+@pytest.mark.parametrize(
+    ("frequency", "earlier", "later"),
+    [("M", "2023-12", "2024-01"), ("Q", "2023Q4", "2024Q1"), ("D", "1969-12-31", "2024-02-29")],
+)
+def test_a_pandas_period_is_a_key_as_pandas_prints_it(cli, frequency, earlier, later):
+    pandas = pytest.importorskip("pandas")
+    periods = pandas.PeriodIndex([later, earlier, None, later], freq=frequency)
+    pandas.DataFrame({"k": periods}).to_parquet("t.parquet")
+    assert cli.groups("t.parquet --key k") == [("", 1), (earlier, 1), (later, 2)]
+    assert "pandas.period" in cli.error("sum t.parquet --column k")
+
+
+def test_integers_that_stand_for_something_unknown_are_refused(cli):
+    field = pa.field("k", pa.int64(), metadata={"ARROW:extension:name": "shop.code"})
+    pq.write_table(pa.table([[648]], pa.schema([field])), "t.parquet")
+    assert "shop.code" in cli.error("groupby t.parquet --key k")
+    assert "shop.code" in cli.error("sum t.parquet")
+
+
+def test_an_interval_is_a_duration(cli, parquet):
+    """DuckDB wrote the file, from the intervals 1 month, 36 hours, 1 day 12 hours, 1.5 seconds and null."""
+    shutil.copy(FIXTURES.with_name("intervals.parquet"), "a")
+    parquet("b", k=[timedelta(seconds=1.5)])
+    expected = [("", 1), ("00:00:01.500", 1), ("1 day 12:00:00.000", 2), ("1 month 00:00:00.000", 1)]
+    assert cli.groups("a --key k --save part") == merged_groups(cli, "part") == expected
+    assert cli.groups("a b --key k")[1] == ("00:00:01.500000", 2)
+    assert "an interval" in cli.error("sum a")

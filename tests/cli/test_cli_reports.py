@@ -1,5 +1,8 @@
 """Exports that hold more than a table: totals, notes, units, and slips in typing."""
 
+import json
+import re
+
 import pytest
 
 from samebits.cli._input import chunks
@@ -8,47 +11,84 @@ TABLE = "city,amount\nBern,1.5\nOslo,2\nBern,4\n"
 SUM = "sum t.csv --column amount"
 
 
-@pytest.mark.parametrize("chunk_bytes", [7, 100, 1 << 20])
+@pytest.fixture(params=[7, 100, 1 << 20])
+def any_chunk_size(request, monkeypatch):
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", request.param)
+    monkeypatch.setattr(chunks, "TAIL_BYTES", 60)
+    monkeypatch.setattr("samebits.cli._input.header._SAMPLE_BYTES", 30)
+
+
+def left_out(cli, line):
+    """The result, and the note on the rows that it leaves out."""
+    status, out, note = cli.run(f"{line} --format json")
+    assert (status, "is left out" in note) == (0, True)
+    return json.loads(out), note
+
+
 @pytest.mark.parametrize(
-    ("footer", "cause", "rows"),
+    ("footer", "rows"),
     [
-        ("Total,7.5\n", '"Total" looks like a row of totals', 1),
-        ('"GRAND TOTAL:",7.5\r\n,\n\n', '"GRAND TOTAL:" looks like a row of totals', 1),
-        ('Summe,7.5\n\n"Source:\nour books",\nProvisional', '"Summe" looks like a row of totals', 3),
-        ("Source: our books\nProvisional\n", "the row has 1 cell", 2),
+        ("Total,7.5\n", 1),
+        ('"GRAND TOTAL:",7.5\r\n,\n\n', 1),
+        ('Summe,7.5\n\n"Source:\nour books",\nProvisional', 3),
+        ("Subtotal,7.5\nTotal,7.5\n", 2),
     ],
 )
-def test_a_footer_is_refused_and_can_be_left_out(cli, write, monkeypatch, chunk_bytes, footer, cause, rows):
-    monkeypatch.setattr(chunks, "CHUNK_BYTES", chunk_bytes)
-    monkeypatch.setattr(chunks, "TAIL_BYTES", 60)
-    write(TABLE + "Oslo,0\n" * 10_000 + footer)
+def test_a_row_with_the_label_and_the_sum_of_a_total_is_left_out(cli, write, any_chunk_size, footer, rows):
+    write(TABLE + "Oslo,0\n" * 50 + footer)
+    result, note = left_out(cli, SUM)
+    assert "line 55" in note
+    assert result == cli.json(f"{SUM} --skip-footer {rows}") == {"count": 53, "missing": 0, "sum": 7.5}
+
+
+def test_notes_below_the_table_are_refused_and_can_be_left_out(cli, write, any_chunk_size):
+    write(TABLE + "Oslo,0\n" * 50 + "Source: our books\nProvisional\n")
     message = cli.error(SUM)
-    assert "line 10005" in message
-    assert cause in message
-    assert f"add --skip-footer {rows}" in message
-    assert cli.json(f"{SUM} --skip-footer {rows}") == {"count": 10_003, "missing": 0, "sum": 7.5}
+    assert all(part in message for part in ("line 55", "the row has 1 cell", "add --skip-footer 2"))
+    assert cli.json(f"{SUM} --skip-footer 2")["sum"] == 7.5
+
+
+@pytest.mark.parametrize("line", [SUM, "groupby t.csv --key city"])
+@pytest.mark.parametrize(
+    "label", ["Total (EUR)", "TOTAL EUR", "Total [€]:", "Total 2024*", "Sub-total", "Sum of amount"]
+)
+def test_a_total_has_many_labels(cli, write, line, label):
+    write(f"{TABLE}{label},7.5\n")
+    assert left_out(cli, line)[0]["count"] == 3
+    assert cli.json(f"{line} --skip-footer 0")["count"] == 4
+
+
+def test_subtotals_are_left_out_if_they_close_every_group(cli, write, any_chunk_size):
+    write("city,amount\nBern,1.5\nBern,2\nSubtotal,3.5\nOslo,4\nOslo,0.25\nSubtotal,4.25\nTotal,7.75\n")
+    result, note = left_out(cli, "groupby t.csv --key city --column amount")
+    assert [tuple(group.values()) for group in result["groups"]] == [("Bern", 2, 3.5), ("Oslo", 2, 4.25)]
+    assert all(part in note for part in ("line 4", "2 more"))
+
+
+@pytest.mark.parametrize("flags", ["", "--skip-footer 1"])
+@pytest.mark.parametrize("row", ["Subtotal,7.5", "Subtotal,99", "Total,7.5", ",7.5"])
+def test_the_advice_on_a_total_above_other_rows_loses_none_of_them(cli, write, row, flags):
+    write(f"{TABLE}{row}\n" + "".join(f"Rome,{amount}.25\n" for amount in range(10, 15)))
+    message = cli.error(f"{SUM} {flags}")
+    assert "line 5" in message
+    assert re.findall(r"--skip-footer (\d+)", message) == ["0"]
 
 
 @pytest.mark.parametrize("line", [SUM, "groupby t.csv --key city"])
 @pytest.mark.parametrize(
     "labels",
     [
-        ["Total (EUR)"],
-        ["TOTAL EUR"],
-        ["Total [€]:"],
-        ["Total 2024*"],
-        ["Sub-total"],
+        # These have the arithmetic of a total, but their words leave room for doubt.
         ["Total amount due"],
-        ["Sum of amount"],
         ["Total sales"],
         ["All cities total"],
         ["Gesamt (netto)"],
         ["Razem"],
         ["合计"],
+        # No sum can confirm these.
         ["Average"],
         ["Average amount"],
         ["Mean per city", "Total"],
-        ["North total", "Grand total"],
         ["Total", "Average"],
         ["Average", "Total"],
         ["Count", "Total", "Std. dev.", "Max"],
@@ -56,7 +96,7 @@ def test_a_footer_is_refused_and_can_be_left_out(cli, write, monkeypatch, chunk_
     ],
     ids=" above ".join,
 )
-def test_rows_that_are_worked_out_from_the_others_are_refused(cli, write, line, labels):
+def test_rows_that_may_be_worked_out_from_the_others_are_refused(cli, write, line, labels):
     write(TABLE + "".join(f"{label},7.5\n" for label in labels))
     message = cli.error(line)
     assert "line 5" in message
@@ -65,19 +105,18 @@ def test_rows_that_are_worked_out_from_the_others_are_refused(cli, write, line, 
     assert cli.json(f"{line} --skip-footer 0")["count"] == 3 + len(labels)
 
 
-@pytest.mark.parametrize("chunk_bytes", [7, 1 << 20])
 @pytest.mark.parametrize(
-    ("footer", "rows"),
-    [(",30\n", 1), ("Oslo,0.5\nKopā,30.5\n", 1), ("Total,30\nVAT,6\nTo pay,36\n", 3)],
-    ids=["no label", "an unknown label", "above unknown labels"],
+    ("footer", "total"), [(",30\n", 30), ("Oslo,0.5\nKopā,30.5\n", 30.5), ("Total,31\n", 30)]
 )
-def test_a_row_of_totals_is_known_by_its_number(cli, write, monkeypatch, chunk_bytes, footer, rows):
-    monkeypatch.setattr(chunks, "CHUNK_BYTES", chunk_bytes)
-    monkeypatch.setattr(chunks, "TAIL_BYTES", 60)
-    monkeypatch.setattr("samebits.cli._input.header._SAMPLE_BYTES", 30)
+def test_a_last_row_with_only_the_sum_or_only_the_label_is_refused(cli, write, any_chunk_size, footer, total):
     write("city,amount\n" + "Bern,1.5\nOslo,\n" * 20 + footer)
-    assert f"add --skip-footer {rows} " in cli.error(SUM)
-    assert cli.json(f"{SUM} --skip-footer {rows}")["sum"] == (30.5 if "0.5" in footer else 30)
+    assert "add --skip-footer 1 " in cli.error(SUM)
+    assert cli.json(f"{SUM} --skip-footer 1")["sum"] == total
+
+
+def test_a_sum_by_chance_is_data(cli, write):
+    write("city,amount\nBern,1\nOslo,2\nRome,3\nBonn,6\n")
+    assert cli.json(SUM)["sum"] == 12
 
 
 def test_a_long_table_of_totals_is_no_footer(cli, write):
@@ -87,20 +126,21 @@ def test_a_long_table_of_totals_is_no_footer(cli, write):
 
 def test_a_label_may_follow_other_words(cli, write):
     write("year,city,amount\nFY24,Bern,1\nFY24,Oslo,2\nFY24,Total,3\n")
-    assert '"Total" looks like a row of totals' in cli.error(SUM)
+    assert left_out(cli, SUM)[0]["sum"] == 3
     write("city,scope,amount\nBern,total,1\nOslo,total,2\n")
     assert cli.json(SUM)["sum"] == 3
 
 
-def test_a_title_above_rows_without_a_header_gets_a_warning(cli, write):
-    write("Sales,,\nBern,1,2\nOslo,3,4\n")
-    assert "add --skip 1 --no-header" in cli.run("sum t.csv --column 2 --no-header")[2]
+def test_a_title_above_rows_without_a_header_is_no_row(cli, write):
+    write("Sales,,\n,,\nBern,1,2\nOslo,3,4\n")
+    assert cli.json("sum t.csv --column 2 --no-header")["sum"] == 4
+    assert cli.groups("t.csv --key 1 --no-header") == [("Bern", 1), ("Oslo", 1)]
 
 
-def test_a_total_above_the_rows_left_out_gets_a_warning(cli, write):
+def test_a_total_above_the_rows_left_out_is_still_found(cli, write):
     write(TABLE + "Subtotal,7.5\nVAT,1.5\nTotal,9\n")
-    status, _, warning = cli.run(f"{SUM} --skip-footer 1")
-    assert (status, "line 5" in warning, "--skip-footer 3" in warning) == (0, True, True)
+    assert "line 5" in cli.error(f"{SUM} --skip-footer 1")
+    assert cli.json(f"{SUM} --skip-footer 3")["sum"] == 7.5
 
 
 @pytest.mark.parametrize(
@@ -135,19 +175,15 @@ def test_a_footer_may_be_all_the_rows_but_no_more(cli, write):
 @pytest.mark.parametrize(
     ("content", "flags", "line"),
     [
-        (TABLE.replace("\n", "\n,EUR\n", 1), "", 2),
         ("Place,Money\n" + TABLE, "", 2),
         (TABLE, "--no-header", 1),
     ],
-    ids=["units", "two rows of names", "a header after all"],
+    ids=["two rows of names", "a header after all"],
 )
-def test_words_above_the_numbers_get_a_warning(cli, write, content, flags, line):
+def test_words_above_the_numbers_are_refused(cli, write, content, flags, line):
     write(content)
     advice = f"--skip {line} --no-header"
-    status, _, warning = cli.run(f"groupby t.csv --key 1 {flags}")
-    assert status == 0
-    assert f"t.csv, line {line} has words" in warning
-    assert advice in warning
+    assert advice in cli.error(f"groupby t.csv --key 1 {flags}")
     assert advice in cli.error(f"sum t.csv --column 2 {flags}")
     assert cli.groups(f"t.csv --key 1 {advice}") == [("Bern", 2), ("Oslo", 1)]
     assert cli.json(f"groupby t.csv --key 1 {flags} --skip 0")["count"] == 4

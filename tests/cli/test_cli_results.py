@@ -61,8 +61,7 @@ def test_is_exact(cli, write, device, cells, line, result):
         ("1.005", "has more than 2 decimal places"),
         ("1.00000000000000000001", "has more than 2 decimal places"),
         ("1e-999", "has more than 2 decimal places"),
-        ("1e999999999", "does not fit a 64-bit integer"),
-        ("92233720368547758.08", "does not fit a 64-bit integer"),
+        ("1e999999999", "is too large for float64"),
         ("nan", "has no decimal value"),
     ],
 )
@@ -73,17 +72,17 @@ def test_money_is_never_rounded(cli, write, cell, message):
 
 def test_money_of_every_length(cli, write):
     dice = random.Random(3)
-    amounts = [Decimal(dice.randrange(-(10**n), 10**n)).scaleb(-3) for n in range(1, 19) for _ in range(50)]
+    amounts = [Decimal(dice.randrange(-(10**n), 10**n)).scaleb(-3) for n in range(1, 26) for _ in range(36)]
     write("k,v\n" + "".join(f"{key},{amount}\n" for key, amount in enumerate(amounts)))
     found = cli.json("groupby t.csv --key k --column v --places 3", parse_float=Decimal)["groups"]
     assert [group["sum"] for group in found] == amounts
 
 
-def test_warns_of_a_whole_number_that_float64_rounds(cli, write):
+def test_warns_of_a_whole_number_that_is_longer_than_the_result(cli, write):
     write("v\n9007199254740992\n9007199254740993\n")
     status, _, warning = cli.run("sum t.csv")
     assert status == 0
-    assert 'line 3, column "v": 9007199254740993 is read as the nearest float64; --places 0' in warning
+    assert 'line 3, column "v": "9007199254740993" has more digits than a float64 result' in warning
 
 
 def test_groupby_two_keys_with_every_reduction(cli, rides, device):

@@ -1,10 +1,12 @@
 """--save and merge."""
 
 import hashlib
+import json
 import os
 import random
 import resource
 import shutil
+import struct
 from pathlib import Path
 
 import pytest
@@ -117,12 +119,31 @@ def test_damage_is_found(cli, write):
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
-    [(b"\n\x01\0\0\0", b"\n\x03\0\0\0", "version 3"), (b'"command"', b'"commend"', "did not write")],
+    [(b"\n\x01\0\0\0", b"\n\x04\0\0\0", "version 4"), (b'"command"', b'"commend"', "did not write")],
 )
 def test_a_whole_file_that_cannot_be_understood(cli, write, old, new, message):
     body = (FIXTURES / "sum.part").read_bytes()[:-32].replace(old, new, 1)
     write(body + hashlib.sha256(body).digest(), "a")
     assert message in cli.error("merge a")
+
+
+@pytest.mark.parametrize(
+    ("member", "value", "cause"),
+    [
+        ("squares", {"bits": 0, "places": 0, "totals": [hex(49)]}, "too small for its sum"),
+        ("counts", [0], "a total but no rows"),
+        ("counts", [2, 2], "do not match"),
+        ("count", 3, "do not match"),
+        ("min", {"floats": ["7.0"], "places": 0, "integers": [None]}, "above its maximum"),
+    ],
+)
+def test_totals_that_no_rows_could_give_are_refused(cli, write, member, value, cause):
+    cli.text("groupby --key k --column v --reduce var,min,max --save a", b"k,v\na,4\na,6\n")
+    saved = Path("a").read_bytes()
+    section = json.dumps(json.loads(saved[24:-32]) | {member: value}).encode()
+    body = saved[:16] + struct.pack("<Q", len(section)) + section
+    write(body + hashlib.sha256(body).digest(), "a")
+    assert cause in cli.error("merge a")
 
 
 def test_merge_refuses_other_files_and_repeats(cli):

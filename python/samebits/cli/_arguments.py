@@ -9,12 +9,13 @@ from typing import Any, NoReturn
 
 import samebits
 from samebits._terminal import visible
-from samebits.cli._reductions import REDUCTIONS
 from samebits.launch import commands as launch
 
+# In the order of the output. Counting is always done.
+REDUCTIONS = ("sum", "mean", "var", "std", "min", "max")
 _REDUCE_CHOICES = (*REDUCTIONS, "count")
 MOST_BINS = 1 << 22
-MOST_FOOTER_ROWS = 100
+_MOST_FOOTER_ROWS = 100
 
 _EXAMPLES = {
     "samebits": """
@@ -29,7 +30,7 @@ _EXAMPLES = {
   seq 1000 | samebits sum --no-header""",
     "mean": """
   samebits mean rides.csv --column minutes
-  samebits mean air.csv --column CO --decimal , --missing -200
+  samebits mean air.csv --column CO --missing -200
   samebits mean rides.csv --column minutes --weights riders""",
     "var": "\n  samebits var rides.csv --column minutes --ddof 1",
     "std": "\n  samebits std rides.csv --column minutes --ddof 1",
@@ -235,14 +236,19 @@ def _file_flags(parser: argparse.ArgumentParser, *, plots: bool) -> None:
     )
     add = parser.add_argument_group("reading").add_argument
     add("--delimiter", type=_delimiter, metavar="CHAR", help='also "tab" or "space" (default: , ; | or tab)')
-    add("--decimal", choices=(".", ","), metavar="CHAR", help='"." (the default) or ","')
-    add("--thousands", choices=(",", ".", " ", "'"), metavar="CHAR", help="the mark in 1,234,567")
-    add("--skip", type=_whole(0, sys.maxsize), metavar="N", help="lines to skip before the header")
+    add("--decimal", choices=(".", ","), metavar="CHAR", help='"." or ",", if 1.250 or 1,250 could be either')
+    add("--thousands", choices=(",", ".", " ", "'"), metavar="CHAR", help="allow only this mark in 1,234,567")
+    add(
+        "--skip",
+        type=_whole(0, sys.maxsize),
+        metavar="N",
+        help="lines above the header (default: any titles)",
+    )
     add(
         "--skip-footer",
-        type=_whole(0, MOST_FOOTER_ROWS),
+        type=_whole(0, _MOST_FOOTER_ROWS),
         metavar="N",
-        help="rows to leave out at the end, such as totals",
+        help="rows to leave out at the end; 0 keeps even totals",
     )
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first line holds names")
     add("--no-quotes", dest="quotes", action="store_false", help='treat " as an ordinary character')

@@ -1,7 +1,7 @@
 """Conversions between Arrow and NumPy through buffers. pyarrow's own import pandas, which takes longer
 than reading most files."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,13 +35,26 @@ def to_numpy(array: pa.Array, dtype: DTypeLike) -> Vector:
     return np.frombuffer(array.buffers()[1], dtype, count=array.offset + len(array))[array.offset :]
 
 
-def text_bytes(texts: pa.Array) -> tuple[Vector, Vector]:
-    """The bytes of an array of pa.string(), and where in them each text ends."""
+def text_bytes(texts: pa.Array) -> bytes:
+    """All the bytes of an array of pa.string(), for a quick search."""
     if len(texts) == 0:
-        return np.empty(0, np.uint8), np.empty(0, np.int32)
+        return b""
     _, offsets, data = texts.buffers()
-    bounds = np.frombuffer(offsets, np.int32, texts.offset + len(texts) + 1)[texts.offset :]
-    return np.frombuffer(data, np.uint8)[bounds[0] : bounds[-1]], bounds[1:] - bounds[0]
+    bounds = np.frombuffer(offsets, np.int32, texts.offset + len(texts) + 1)
+    return bytes(data[bounds[texts.offset] : bounds[-1]]) if data else b""
+
+
+def respelled(cells: pa.Array, spell: Callable[[Any], str]) -> pa.Array:
+    """Calls `spell` once for each distinct value. Nulls stay."""
+    encoded = cells.dictionary_encode()
+    return (
+        from_texts(list(map(spell, encoded.dictionary.to_pylist()))).cast(pa.string()).take(encoded.indices)
+    )
+
+
+def padded(values: Vector, size: int, fill: object) -> Vector:
+    missing = size - len(values)
+    return np.concatenate([values, np.full(missing, fill, values.dtype)]) if missing else values
 
 
 def to_mask(flags: pa.Array) -> Mask:

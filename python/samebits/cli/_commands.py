@@ -1,32 +1,31 @@
 """From parsed arguments to a printed result."""
 
+import math
 import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 
 import numpy as np
 
-import samebits
 from samebits._terminal import tell
 from samebits.cli import _machine, _saved
-from samebits.cli._decimals import ValueType
+from samebits.cli._arguments import REDUCTIONS
 from samebits.cli._demo import demo
 from samebits.cli._edges import histogram_edges
 from samebits.cli._errors import UserError
+from samebits.cli._input.marks import LateCommaError
 from samebits.cli._input.reader import Reader
 from samebits.cli._input.request import Batch, Column, Dialect
 from samebits.cli._input.sources import STANDARD_INPUT, Source
 from samebits.cli._output.formats import print_report
 from samebits.cli._progress import Progress
-from samebits.cli._reductions import REDUCTIONS
-from samebits.cli._summaries.bins import BinSummary
-from samebits.cli._summaries.counts import CountSummary
 from samebits.cli._summaries.groups import GroupSummary
-from samebits.cli._summaries.summary import Job, Summary
-from samebits.cli._summaries.total import TotalSummary
-from samebits.cli._summaries.weights import WeightSums
+from samebits.cli._summaries.reducer import Job
+from samebits.cli._summaries.summary import Summary
+from samebits.cli._summaries.sums import Bins
 from samebits.cli._targets import check_targets, write_target
 
 _BYTES_PER_BATCH = 8 << 20
@@ -41,16 +40,15 @@ def run(arguments: Namespace) -> None:
         print_report(demo(arguments), arguments.format)
         return
     check_targets(arguments)
+    summary = _saved.merged(arguments.files) if arguments.command == "merge" else _read(arguments)
+    if arguments.plot and summary.job.command in REDUCTIONS:
+        raise UserError(f"a {summary.job.command} is one number, so there is nothing to --plot")
+    if arguments.save:
+        write_target(arguments.save, _saved.to_bytes(summary))
     try:
-        summary = _saved.merged(arguments.files) if arguments.command == "merge" else _read(arguments)
-        if arguments.plot and isinstance(summary, TotalSummary):
-            raise UserError(f"a {summary.job.command} is one number, so there is nothing to --plot")
-        if arguments.save:
-            write_target(arguments.save, _saved.to_bytes(summary))
         report = summary.report()
-    except OverflowError:
-        verb = "save the shards with" if arguments.command == "merge" else "add"
-        raise UserError(f"a total is too large for a 64-bit integer; {verb} --dtype float64") from None
+    except OverflowError as error:
+        raise UserError(f"{error}; numbers near 1e300 cannot be combined with long decimals") from None
     _warn(report.warnings)
     if arguments.plot and report.chart:
         from samebits.cli._output.plots import draw  # Matplotlib is slow to load
@@ -72,9 +70,7 @@ def _read(arguments: Namespace) -> Summary:
         device = _machine.chosen_device(arguments.device, _total_size(sources))
         cleanup.enter_context(_machine.working_on(device))
         if arguments.command == "bincount" and arguments.bytes:
-            summary: Summary = CountSummary(
-                Job("bincount", bytes=True), ValueType(), max(arguments.minlength, 256), device
-            )
+            summary = Summary(Job("bincount", bytes=True), Bins(max(arguments.minlength, 256), device))
             progress.start("counting", _total_size(sources))
             summary.fill(_byte_batches(sources))
             summary.names = ["byte"]
@@ -84,12 +80,18 @@ def _read(arguments: Namespace) -> Summary:
         for source in sources:
             source.inspect(read_twice=finds_range)
         reader = Reader(sources, _dialect(arguments), _columns(arguments), warnings)
-        progress.start("finding the range", _total_size(sources) if finds_range else None)
-        summary = _empty_summary(arguments, reader, device)
-        progress.start("reading", _total_size(sources))
-        summary.fill(reader.batches())
-        summary.names, summary.currencies = reader.names, reader.currencies
-    return summary
+        while True:
+            try:
+                progress.start("finding the range", _total_size(sources) if finds_range else None)
+                summary = _empty_summary(arguments, reader, device)
+                progress.start("reading", _total_size(sources))
+                summary.fill(reader.batches())
+            except LateCommaError:
+                if _total_size(sources) is None:  # A pipe cannot be read again.
+                    raise
+            else:
+                summary.names, summary.currencies = reader.names, reader.currencies
+                return summary
 
 
 def _warn(warnings: Iterable[str]) -> None:
@@ -128,9 +130,8 @@ def _byte_batches(sources: list[Source]) -> Iterator[Batch]:
 
 
 def _dialect(arguments: Namespace) -> Dialect:
-    decimal = arguments.decimal or "."
-    if decimal == arguments.thousands:
-        raise UserError('--thousands and --decimal must differ; for 1.234,5 add --decimal ","')
+    if arguments.decimal and arguments.decimal == arguments.thousands:
+        raise UserError("--thousands and --decimal must differ")
     return Dialect(
         delimiter=arguments.delimiter,
         quotes=arguments.quotes,
@@ -138,9 +139,8 @@ def _dialect(arguments: Namespace) -> Dialect:
         skip=arguments.skip,
         header=arguments.header,
         skip_footer=arguments.skip_footer,
-        decimal=decimal,
+        decimal=arguments.decimal or {",": ".", ".": ","}.get(arguments.thousands),
         thousands=arguments.thousands,
-        names_marks=bool(arguments.decimal or arguments.thousands),
         missing=tuple(arguments.missing),
         skip_nan=arguments.skip_nan,
     )
@@ -149,19 +149,18 @@ def _dialect(arguments: Namespace) -> Dialect:
 def _columns(arguments: Namespace) -> list[Column]:
     """Keys or coordinates, any weights of a sum or mean, and then any column that is summed."""
     selectors = arguments.column or [None]
-    read_as, places = ("value", 0) if arguments.places is None else ("scaled", arguments.places)
-    weights = [Column(arguments.weights, "--weights", read_as, places)] if arguments.weights else []
-    if arguments.command in ("histogram", "bincount"):
-        position_as = "coordinate" if arguments.command == "histogram" else "index"
-        return [*(Column(selector, "--column", position_as) for selector in selectors), *weights]
-    if arguments.command == "groupby":
-        keys = [Column(selector, "--key", "key") for selector in arguments.key]
-        return [
-            *keys,
-            *weights,
-            *(Column(selector, "--column", read_as, places) for selector in arguments.column),
-        ]
-    return [*weights, Column(selectors[0], "--column", read_as, places)]
+    weights = [Column(arguments.weights, "--weights", "value", arguments.places)] if arguments.weights else []
+    if arguments.command == "histogram":
+        return [*(Column(selector, "--column", "coordinate") for selector in selectors), *weights]
+    if arguments.command == "bincount":
+        return [Column(selectors[0], "--column", "index", 0), *weights]
+    keys = [Column(selector, "--key", "key") for selector in vars(arguments).get("key", [])]
+    summed = arguments.column if keys else selectors
+    return [
+        *keys,
+        *weights,
+        *(Column(selector, "--column", "value", arguments.places) for selector in summed),
+    ]
 
 
 def _empty_summary(arguments: Namespace, reader: Reader, device: str) -> Summary:
@@ -182,15 +181,12 @@ def _empty_summary(arguments: Namespace, reader: Reader, device: str) -> Summary
         weighted=bool(arguments.weights) and command not in ("histogram", "bincount"),
         ddof=arguments.ddof or 0,
     )
-    value_type = reader.value_type if reductions else ValueType()
     if command == "groupby":
-        return GroupSummary(job, value_type, reader.key_types, device)
-    if command == "histogram":
-        edges = histogram_edges(arguments, reader)
+        return GroupSummary(job, device)
+    if command != "histogram":
+        return Summary(job, Bins(arguments.minlength if command == "bincount" else 1, device))
+    edges = histogram_edges(arguments, reader)
+    for axis, along in enumerate(edges):
         # A range that was found holds every value, even one that was rounded to find it.
-        reader.keep_to_sides_of(edges if arguments.range else [along[1:-1] for along in edges])
-        counts = samebits.Histogram(*edges, device=device)
-        return BinSummary(job, counts, WeightSums(job, value_type, counts.copy()) if reductions else None)
-    if command == "bincount":
-        return CountSummary(job, value_type, arguments.minlength, device)
-    return TotalSummary(job, value_type, device)
+        reader.columns[axis] = replace(reader.columns[axis], edges=along if arguments.range else along[1:-1])
+    return Summary(job, Bins(math.prod(len(along) - 1 for along in edges), device, edges))

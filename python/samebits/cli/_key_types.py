@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+SECONDS_IN_A_DAY = 86_400
+# A month has no fixed length, so an interval counts it as more than any number of days.
+SECONDS_IN_A_MONTH = 10**20
 _PLACES_OF_UNIT = {"s": 0, "ms": 3, "us": 6, "ns": 9}
 _NUMBERS = ("integer", "float32", "float64", "number", "unknown number")
 _TIMES = ("date", "timestamp", "time", "duration")

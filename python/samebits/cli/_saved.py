@@ -1,40 +1,34 @@
-"""The files of --save and merge. docs/cli.md gives the layout, which every later release must read."""
+"""The files of --save and merge. Every later release must read them; docs/file-format.md has the layout."""
 
 import hashlib
 import json
+import math
 import os
 import struct
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
+from samebits.cli._arguments import REDUCTIONS
+from samebits.cli._arrow import from_texts
 from samebits.cli._errors import UserError, quoted
 from samebits.cli._input.columns import folded
-from samebits.cli._summaries.bins import BinSummary
-from samebits.cli._summaries.counts import CountSummary
+from samebits.cli._input.request import Keys
+from samebits.cli._key_types import KeyType
+from samebits.cli._old_files import old_keys, old_reducer
 from samebits.cli._summaries.groups import GroupSummary
-from samebits.cli._summaries.summary import Job, Summary
-from samebits.cli._summaries.total import TotalSummary
+from samebits.cli._summaries.reducer import Job, Reducer
+from samebits.cli._summaries.summary import Summary
+from samebits.cli._summaries.sums import Bins
 
-VERSION = 2
-# A reader of version 1 would overlook these members, and give a wrong result.
-_NEED_VERSION_2 = {"currencies", "decimals", "products"}
-# Only a job with products saves these settings.
-_OF_PRODUCTS = ("weighted", "ddof")
+VERSION = 3
 
 _SIGNATURE = b"\x89SBPART\n"
 _PREAMBLE = struct.Struct("<8sII")
 _LENGTH = struct.Struct("<Q")
 _DIGEST_BYTES = 32
-_SUMMARIES: dict[str, type[Summary]] = {
-    "sum": TotalSummary,
-    "mean": TotalSummary,
-    "var": TotalSummary,
-    "std": TotalSummary,
-    "histogram": BinSummary,
-    "bincount": CountSummary,
-    "groupby": GroupSummary,
-}
 _SETTINGS = {
     "command": "the command",
     "reductions": "--reduce or --weights",
@@ -48,21 +42,12 @@ _SETTINGS = {
 
 
 def to_bytes(summary: Summary) -> bytes:
-    details, states = summary.state()
-    settings = {
-        field: value
-        for field, value in asdict(summary.job).items()
-        if field not in _OF_PRODUCTS or "products" in details
+    description = asdict(summary.job) | summary.state()
+    description |= {
+        member: getattr(summary, member) for member in ("names", "count", "missing", "currencies")
     }
-    description = settings | {
-        "names": summary.names,
-        "count": summary.count,
-        "missing": summary.missing,
-    }
-    description |= details | ({"currencies": summary.currencies} if any(summary.currencies) else {})
-    sections = [json.dumps(description, sort_keys=True, separators=(",", ":")).encode(), *states]
-    body = _PREAMBLE.pack(_SIGNATURE, 2 if _NEED_VERSION_2 & description.keys() else 1, len(sections))
-    body += b"".join(_LENGTH.pack(len(section)) + section for section in sections)
+    section = json.dumps(description, sort_keys=True, separators=(",", ":")).encode()
+    body = _PREAMBLE.pack(_SIGNATURE, VERSION, 1) + _LENGTH.pack(len(section)) + section
     return body + hashlib.sha256(body).digest()
 
 
@@ -112,27 +97,53 @@ def _spelled(setting: object) -> str:
 
 
 def _load(path: str) -> Summary:
-    sections = _sections(path)
+    version, sections = _sections(path)
     try:
-        description: dict[str, Any] = json.loads(sections[0])
-        settings = {
-            field: description[field]
-            for field in _SETTINGS
-            if field not in _OF_PRODUCTS or "products" in description
-        }
-        settings["reductions"] = tuple(settings["reductions"])
-        job = Job(**settings)
-        summary = _SUMMARIES[job.command].restore(job, description, sections[1:])
-        summary.names, summary.count, summary.missing = (
-            description[key] for key in ("names", "count", "missing")
-        )
-        summary.currencies = list(description.get("currencies", []))
-    except (LookupError, TypeError, ValueError) as error:
+        return _restored(version, json.loads(sections[0]), sections[1:])
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise UserError(f"{path} has contents that samebits did not write ({error!r})") from error
+
+
+def _restored(version: int, description: dict[str, Any], sections: list[bytes]) -> Summary:
+    # Older versions leave out the members that they do not need.
+    description = {"weighted": False, "ddof": 0, "currencies": []} | description
+    job = Job(
+        **{field: description[field] for field in _SETTINGS}
+        | {"reductions": tuple(description["reductions"])}
+    )
+    if version < VERSION:
+        reducer = old_reducer(job, description, sections)
+    else:
+        edges = [np.array(along, np.float64) for along in description.get("edges", [])]
+        reducer = Reducer(job, Bins(len(description["counts"]), edges=edges))
+        reducer.load(description)
+    reducer.require_possible()
+
+    size, shape = reducer.bins.size, [len(along) - 1 for along in reducer.bins.edges]
+    summary = GroupSummary(job) if job.command == "groupby" else Summary(job, reducer.bins)
+    summary.names, summary.currencies = list(description["names"]), list(description["currencies"])
+    summary.count, summary.missing = int(description["count"]), int(description["missing"])
+    outside = summary.count - sum(reducer.counts().tolist())
+    is_whole = {
+        "histogram": outside >= 0 and bool(shape) and size == math.prod(shape),
+        "bincount": outside == 0,
+        "groupby": outside == 0,
+    }.get(job.command, outside == 0 and size == 1 and job.reductions == (job.command,))
+    if not (is_whole and summary.names and summary.missing >= 0 and set(job.reductions) <= set(REDUCTIONS)):
+        raise ValueError("the counts or the bins do not match the description")
+    if isinstance(summary, GroupSummary):
+        saved = old_keys(description) if version < VERSION else description["keys"]
+        if {len(key["texts"]) for key in saved} != {size}:
+            raise ValueError("the keys do not match the counts")
+        types = [KeyType(key["kind"], key["places"], key["zone"]) for key in saved]
+        texts = [from_texts(key["texts"]) for key in saved]
+        summary.take([Keys(np.arange(size), *key) for key in zip(texts, types, strict=True)], reducer)
+    else:
+        summary.reducer = reducer
     return summary
 
 
-def _sections(path: str) -> list[bytes]:
+def _sections(path: str) -> tuple[int, list[bytes]]:
     try:
         with open(path, "rb") as file:
             if file.read(len(_SIGNATURE)) != _SIGNATURE:
@@ -154,4 +165,4 @@ def _sections(path: str) -> list[bytes]:
         sections.append(body[start:position])
     if position != len(body) or len(sections) != count:
         raise UserError(f"{path} has contents that samebits did not write")
-    return sections
+    return version, sections

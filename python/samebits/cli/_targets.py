@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import combinations
 
-from samebits._accumulator import _replace_file
+from samebits import _core
 from samebits.cli import _saved
 from samebits.cli._errors import UserError
 
@@ -34,7 +34,7 @@ def check_targets(arguments: Namespace) -> None:
 def write_target(path: str, data: bytes) -> None:
     try:
         with _termination_postponed():
-            _replace_file(path, data)
+            _core.replace_file(path, data)
     except OSError as error:
         raise UserError(f"cannot write {path}: {error.strerror or error}") from error
 

@@ -31,9 +31,13 @@ class Surround(NamedTuple):
     currency: str
 
 
-def read_surround(pattern: str) -> Surround | None:
-    """`pattern` is a cell with 0 in the place of its digits, such as "($0)". None if that is no amount."""
+def read_surround(pattern: str, name: str = "") -> Surround | None:
+    """`pattern` is a cell with 0 in the place of its digits, such as "($0)". None if that is no amount.
+    A unit may follow the digits if it also ends the column's name, as in "Mass (kg)"."""
     pattern = unicodedata.normalize("NFKC", pattern).translate(_TO_HYPHEN)
+    unit = re.search(r"[ _(\[]([^ _(\[\d]+?)[)\]]?$", unicodedata.normalize("NFKC", name))
+    if unit and not CURRENCY.search(pattern):
+        pattern = pattern.removesuffix(unit[1])
     found = CURRENCY.search(pattern)
     currency = found[0] if found else ""
     sign = _SIGNS.get("".join(pattern.replace(currency, "", 1).split()))

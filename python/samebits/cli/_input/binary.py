@@ -11,6 +11,7 @@ from samebits.cli._errors import UserError
 from samebits.cli._input.columns import described, find_column, label
 from samebits.cli._input.request import Column, Piece
 from samebits.cli._input.sources import Source
+from samebits.cli._input.totals import TotalRows
 from samebits.cli._key_types import KeyType
 
 BATCH_ROWS = 1 << 17
@@ -19,7 +20,9 @@ _MAPPED_BYTES = 16 << 20
 
 class TypedTable:
     types: list[pa.DataType]
-    warning: str | None = None
+    # Numbers that are stored as text are read as those of a CSV file are.
+    delimiter: str | None = ","
+    totals: TotalRows | None = None
 
     def __init__(self, source: Source, names: list[str], columns: Sequence[Column]) -> None:
         self._source = source
@@ -32,6 +35,8 @@ class TypedTable:
 
     def _pieces(self, batches: Iterator[list[pa.Array]], rows: int) -> Iterator[Callable[[], Piece]]:
         first_row = 1
+        if rows == 0:
+            batches = iter([[pa.nulls(0, kind) for kind in self.types]])
         for cells in batches:
             yield partial(Piece, cells, partial(self._place, first_row))
             first_row += len(cells[0])

@@ -43,6 +43,10 @@ class Syntax:
     def is_blank(self, cells: list[str]) -> bool:
         return not "".join(cells).strip(self.padding)
 
+    def is_comment(self, cells: list[str]) -> bool:
+        """For a row that is narrower than the table. Text that was copied from Markdown has fences."""
+        return len(cells) == 1 and cells[0].startswith(("#", "```"))
+
     def records(self, text: str) -> Iterator[tuple[int, int, list[str]]]:
         """Each record's first line, the line after its last (both from 0), and its cells. Slow."""
         csv.field_size_limit(2 * LONGEST_RECORD)

@@ -1,5 +1,6 @@
 """Finds the columns that the user named among those that a file has."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 
@@ -14,7 +15,8 @@ class NoSuchColumnError(UserError):
 
 
 def folded(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+    """The same for unit_price, Unit Price and unitPrice. NumPy starts a header with a #."""
+    return re.sub(r"^# |[\s_]|(?<=\w)-", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def number_in(selector: str | None) -> int | None:

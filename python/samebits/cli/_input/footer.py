@@ -1,101 +1,80 @@
-"""The end of a text file, where reports put totals and notes that are no part of the table."""
+"""The words that label a row as worked out from others, and the end of a text file, where such rows stand."""
 
+import re
 from collections import Counter
-from functools import cached_property
 
-from samebits.cli._arguments import MOST_FOOTER_ROWS
 from samebits.cli._errors import UserError, quoted
+from samebits.cli._input.amounts import CURRENCY
 from samebits.cli._input.chunks import TAIL_BYTES, Chunk, Syntax
-from samebits.cli._input.labels import Label, read_label
-from samebits.cli._input.request import LastRow
 from samebits.cli._input.spelling import looks_like_number
 
-_ROWS_EXAMINED = 10
-# Labels stand near the start of a row.
-_MOST_LABELS = 4
+# Other languages' totals are found by their arithmetic. Python and Arrow both read this pattern.
+TOTAL = r"(?i)\b(sub)?totals?\b|^\W*sum(me)?\b"
+_STATISTIC = re.compile(r"(?i)\W*(average|avg|mean|median|minimum|maximum|variance|std)\b")
+# Max may be a person, so these count only beside another label.
+_STATISTIC_OR_NAME = re.compile(r"(?i)\W*(min|max|count)\W*")
+_IDLE_WORDS = {"grand", "sub", "of", "dev"}
 
 
-class Footer:
-    """The rows of a file's last chunk that are not blank."""
-
-    def __init__(self, name: str, last: Chunk, syntax: Syntax, column_names: list[str]) -> None:
-        self._column_names = column_names
-        self._name = name
-        self._last = last
-        records = syntax.records(last.text())
-        self._rows = [(first, cells) for first, _, cells in records if not syntax.is_blank(cells)]
-
-    def left_out(self, count: int) -> Chunk:
-        """The chunk without that many rows."""
-        if count > len(self._rows):
-            raise UserError(
-                f"{self._name}: cannot --skip-footer {count}, as fewer rows follow the header "
-                f"within the last {TAIL_BYTES >> 10} KiB"
-            )
-        data, footer = self._last.data, self._last.without_lines(self._rows[-count][0])
-        self._rows = self._rows[:-count]
-        return Chunk(data[: len(data) - len(footer.data)], self._last.first_line, is_last=True)
-
-    def refuse_labelled(self, *, reads_numbers: bool) -> None:
-        """A row of totals would double every sum without a word. Statistics and notes may surround it.
-        Where numbers are read, they decide about a label that may be a name."""
-        suspects: list[tuple[Label, int, int, str]] = []
-        for count, (first, cells) in enumerate(reversed(self._rows), start=1):
-            if sum(1 for cell in cells if cell.strip()) == 1:
-                continue
-            label, text = self._label(cells)
-            if label is Label.TOTAL_OR_NAME and not reads_numbers and any(map(looks_like_number, cells)):
-                label = Label.TOTAL
-            if label is Label.NAME:
-                break
-            if len(suspects) == MOST_FOOTER_ROWS:  # So many are the table itself.
-                return
-            suspects.append((label, count, first, text))
-        # One label that may be a name proves nothing, but two together do.
-        if len(suspects) > 1 or (suspects and suspects[0][0] <= Label.STATISTIC):
-            label, count, first, text = suspects[-1]
-            is_total = label in (Label.TOTAL, Label.TOTAL_OR_NAME)
-            raise UserError(
-                f"{self._name}, line {self._last.first_line + first}: {quoted(text)} looks like a row of "
-                f"{'totals' if is_total else 'statistics'}; {footer_advice(count)}"
-            )
-
-    def last_rows(self) -> list[LastRow]:
-        """From the last upwards."""
-        rows = [cells for _, cells in self._rows[::-1][:_ROWS_EXAMINED]]
-        have_words = any(map(_words, rows))
-        return [
-            LastRow(
-                mentions_total=self._label(cells)[0] in (Label.TOTAL, Label.TOTAL_OR_NAME),
-                lacks_label=have_words and not _words(cells),
-            )
-            for cells in rows
-        ]
-
-    def _label(self, cells: list[str]) -> tuple[Label, str]:
-        """The row's surest label. A cell after its first word may be a remark, so it counts only if sure."""
-        labels = []
-        for position, text in enumerate(_words(cells)[:_MOST_LABELS]):
-            label = read_label(text, self._column_names)
-            if label is Label.NAME or (position > 0 and label > Label.STATISTIC):
-                continue
-            # Among Good, Average and Poor, the last Average is data like the others.
-            if (position == 0 and label is Label.TOTAL) or self._occurrences[text] == 1:
-                labels.append((label, text))
-        return min(labels, default=(Label.NAME, ""))
-
-    @cached_property
-    def _occurrences(self) -> Counter[str]:
-        """In how many rows each text stands."""
-        return Counter(text for _, cells in self._rows for text in set(map(str.strip, cells)))
+def is_bare(label: str, column_names: list[str]) -> bool:
+    """Whether a label has only one telling word, as "Grand total (EUR)" does. Total Wine may be a shop."""
+    idle = _IDLE_WORDS.union(re.findall(r"[^\W\d_]+", " ".join(column_names).lower())) - {"total", "sum"}
+    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=\S)\s*[(\[].*[)\]]", "", label))
+    return sum(word.lower() not in idle and not CURRENCY.fullmatch(word.upper()) for word in words) <= 1
 
 
-def footer_advice(rows: int, already_left_out: int = 0) -> str:
-    if already_left_out:
-        return f"--skip-footer {rows + already_left_out} would leave it out"
+def words_in(cells: list[str]) -> list[str]:
+    return [cell.strip() for cell in cells if any(map(str.isalpha, cell)) and not looks_like_number(cell)]
+
+
+def footer_advice(rows: int) -> str:
     left_out = "it out" if rows == 1 else f"out the last {rows} rows"
     return f"add --skip-footer {rows} to leave {left_out}, or --skip-footer 0 to count it"
 
 
-def _words(cells: list[str]) -> list[str]:
-    return [cell.strip() for cell in cells if any(map(str.isalpha, cell)) and not looks_like_number(cell)]
+def without_footer(
+    name: str, last: Chunk, syntax: Syntax, column_names: list[str], count: int | None
+) -> tuple[Chunk, int]:
+    """A file's last chunk without `count` rows, or if that is None without any notes below a row of totals.
+    Also gives their number. Blank rows do not count."""
+    rows = [(first, cells) for first, _, cells in syntax.records(last.text()) if not syntax.is_blank(cells)]
+    if count is None:
+        count = _notes_below_total(name, last.first_line, rows, column_names)
+    if count > len(rows):
+        raise UserError(
+            f"{name}: cannot --skip-footer {count}, as fewer rows follow the header "
+            f"within the last {TAIL_BYTES >> 10} KiB"
+        )
+    end = len(last.data) - len(last.without_lines(rows[-count][0]).data) if count else len(last.data)
+    return Chunk(last.data[:end], last.first_line, is_last=True), count
+
+
+def _notes_below_total(
+    name: str, line: int, rows: list[tuple[int, list[str]]], column_names: list[str]
+) -> int:
+    """Refuses last rows that hold statistics, since no sum can tell them from data."""
+    notes, labels = 0, []
+    for count, (first, cells) in enumerate(reversed(rows), start=1):
+        words = words_in(cells)
+        if len(column_names) > 1 and len(words) == sum(bool(cell.strip()) for cell in cells) == 1:
+            notes += not labels
+            continue
+        kinds = (re.compile(TOTAL).search, _STATISTIC.match, _STATISTIC_OR_NAME.fullmatch)
+        label = next((word for word in words if any(kind(word) for kind in kinds)), None)
+        if label is None:
+            break
+        labels.append((count, line + first, label))
+    statistics = [label for _, _, label in labels if not re.search(TOTAL, label)]
+    if statistics:
+        # Among Good, Average and Poor, the last Average is data like the others.
+        seen = Counter(cell.strip() for _, cells in rows for cell in cells)
+        statistics = [label for label in statistics if seen[label] == 1]
+    bare = [each for each in labels if is_bare(each[2], column_names) or each[2] in statistics]
+    if statistics and (
+        len(bare) > 1 or (_STATISTIC.match(statistics[0]) and is_bare(statistics[0], column_names))
+    ):
+        count, line, label = bare[-1]
+        raise UserError(
+            f"{name}, line {line}: {quoted(label)} looks like a row of statistics; {footer_advice(count)}"
+        )
+    return notes if labels and re.search(TOTAL, labels[0][2]) else 0

@@ -1,6 +1,8 @@
-"""Reads the top of a text file: its delimiter, its column names, and the mistakes made there."""
+"""Reads the top of a text file: its delimiter, where its table starts, and its column names."""
 
 import re
+import shlex
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -13,12 +15,12 @@ from samebits.cli._input.spelling import looks_like_number
 
 _DELIMITERS = ",;\t|"
 _SAMPLE_BYTES = 1 << 16
-_SAMPLE_ROWS = 100
+_SAMPLE_ROWS = 200
 _ROWS_COMPARED = 20
-_MOST_ROWS_OF_WORDS = 5
 _EXCEL_DELIMITER_LINE = re.compile(rb'"?sep=([ -~\t])"?[\r\n]', re.IGNORECASE)
 _DATE_OR_TIME = re.compile(r"\d+([-/:]\d+)+([T ][-+:.\d]+Z?)?")
-_USUAL_MARKERS = ("", "-", "na", "n/a", "#n/a", "null", r"\n")
+_USUAL_MARKERS = ("", "-", "na", "n/a", "#n/a", "null", "none", r"\n")
+_DELIMITER_ADVICE = "if these are several columns, add --delimiter with their separator, or --delimiter space"
 _UNDECODED = re.compile("[\0\udc80-\udcff]")
 
 
@@ -31,7 +33,6 @@ class Header:
     chosen: list[int]
     # For when the rows do not fit the first line.
     advice: str
-    warning: str | None
 
 
 def read_header(
@@ -40,184 +41,212 @@ def read_header(
     """The header, and the chunks that follow it."""
     declared = _EXCEL_DELIMITER_LINE.match(stream.peek(8))
     stream.skip_lines(max(dialect.skip or 0, 1 if declared else 0))
-    top = _Top(stream, dialect)
-    delimiter = dialect.delimiter or (declared[1].decode() if declared else top.delimiter(columns))
-    syntax = Syntax(delimiter, dialect.quotes)
+    delimiters = dialect.delimiter or (declared[1].decode() if declared else _DELIMITERS)
+    top = _best_reading([_Top(stream, Syntax(each, dialect.quotes), dialect, columns) for each in delimiters])
+    if top.start:
+        stream.skip_lines(top.lines[top.start] - stream.line)
+    first = _first_row(stream.chunks(top.syntax), top.syntax, keep=dialect.header is False)
+    if first is None:
+        raise UserError(f"{stream.name} is empty" + (f" after --skip {dialect.skip}" if dialect.skip else ""))
+    line, cells, chunks = first
+    header = top.checked_header(line, cells)
+    if top.has_units(header) and (units := _first_row(chunks, top.syntax, keep=False)):
+        chunks = units[2]
+    return header, chunks
 
-    chunks = stream.chunks(syntax)
+
+def _first_row(
+    chunks: Iterator[Chunk], syntax: Syntax, *, keep: bool
+) -> tuple[int, list[str], Iterator[Chunk]] | None:
+    """Its line, its cells, and the chunks from it on or else after it."""
     for chunk in chunks:
-        records = syntax.records(single_spaced(chunk, syntax).text())
-        for first, after, cells in records:
-            if syntax.is_blank(cells):
-                continue
-            header = _checked_header(top, syntax, chunk.first_line + first, cells, columns)
-            return header, chain([chunk.without_lines(first if dialect.header is False else after)], chunks)
-    after_skipping = f" after --skip {dialect.skip}" if dialect.skip else ""
-    raise UserError(f"{stream.name} is empty{after_skipping}")
+        for first, after, cells in syntax.records(single_spaced(chunk, syntax).text()):
+            if not syntax.is_blank(cells):
+                return (
+                    chunk.first_line + first,
+                    cells,
+                    chain([chunk.without_lines(first if keep else after)], chunks),
+                )
+    return None
 
 
 class _Top:
-    """The first rows, split in any way that is worth a try."""
+    """The first rows that are not blank, as one delimiter splits them."""
 
-    def __init__(self, stream: TextStream, dialect: Dialect) -> None:
-        self.name = stream.name
-        self.dialect = dialect
-        self._line = stream.line
+    def __init__(
+        self, stream: TextStream, syntax: Syntax, dialect: Dialect, columns: Sequence[Column]
+    ) -> None:
+        self.name, self.syntax, self.dialect, self.columns = stream.name, syntax, dialect, columns
         sample = stream.peek(_SAMPLE_BYTES)
-        self._is_cut = len(sample) == _SAMPLE_BYTES
-        self._text = Chunk(sample, stream.line).text()
+        records = syntax.records(single_spaced(Chunk(sample + b"\n", 0), syntax).text())
+        rows = list(islice((each for each in records if not syntax.is_blank(each[2])), _SAMPLE_ROWS))
+        if len(sample) == _SAMPLE_BYTES and len(rows) > 1:
+            del rows[-1]
+        self.lines = [stream.line + first for first, _, _ in rows]
+        self.rows = [[cell.strip(' \t"\u00a0') for cell in cells] for _, _, cells in rows]
+        self.advice = ""
+        names = {
+            folded(each.selector) for each in columns if each.selector and number_in(each.selector) is None
+        }
+        naming = [at for at, row in enumerate(self.rows) if names and names <= set(map(folded, row))]
+        self.has_names = bool(naming)
+        # The number of the row that starts the table.
+        self.start = 0
+        if dialect.skip is None and self.rows:
+            self.start = self._named_start(naming) if naming else self._unnamed_start()
 
-    def rows(self, delimiter: str) -> list[tuple[int, list[str]]]:
-        """The line and the cells of each row that is not blank."""
-        syntax = Syntax(delimiter, self.dialect.quotes)
-        records = syntax.records(self._text)
-        filled = ((self._line + first, cells) for first, _, cells in records if not syntax.is_blank(cells))
-        rows = list(islice(filled, _SAMPLE_ROWS))
-        return rows[:-1] if self._is_cut and len(rows) > 1 else rows
+    @property
+    def widths(self) -> list[int]:
+        return [len(row) for row in self.rows[self.start :] if not self.syntax.is_comment(row)] or [1]
 
-    def delimiter(self, columns: Sequence[Column]) -> str:
-        widths = {mark: [len(cells) for _, cells in self.rows(mark)] or [1] for mark in _DELIMITERS}
-        # A comma that is the decimal mark separates cells only if it also separates names.
-        if "," in (self.dialect.decimal, self.dialect.thousands) and (
-            widths[","][0] == 1 or self.dialect.header is False
-        ):
-            del widths[","]
-        even = [mark for mark, found in widths.items() if min(found) == max(found) > 1]
-        even = [mark for mark in even if self._yields(mark, columns)] or even
-        if len(even) > 1:
-            first, second = (mark.replace("\t", "tab") for mark in even[:2])
-            raise UserError(
-                f'{self.name}: cells could be separated by "{first}" or by "{second}"; '
-                f'say which, as in --delimiter "{second}"'
-            )
-        if even:
-            return even[0]
-        if any(found[0] > 1 for found in widths.values()):
-            return max(widths, key=lambda mark: (widths[mark][0] > 1, widths[mark].count(widths[mark][0])))
-        # One column, unless the first line is a title: then the rows will not fit it, which is reported.
-        common = (mark for mark, found in widths.items() if 2 * found.count(1) <= len(found))
-        return next(common, next(iter(widths)))
+    def _named_start(self, naming: list[int]) -> int:
+        """The header's row, given the rows that hold the chosen names. It is 0 if data may stand above."""
+        start = naming[0]
+        for later in naming[1:]:
+            # A title or a comment may hold the names too.
+            is_title = _filled(self.rows[start]) == 1 < _filled(self.rows[later]) or self._is_comment(start)
+            if is_title and "number" not in _shape(self.rows[later]):
+                start = later
+        if any(self._resembles_table(at, start) for at in range(start)):
+            line = self.lines[start]
+            self.advice = f"if line {line} is the header and no line above it is data, add --skip {line - 1}"
+            return 0
+        return start
 
-    def _yields(self, delimiter: str, columns: Sequence[Column]) -> bool:
-        """Whether the delimiter cuts the first row into several names, with those that the user gave."""
-        names = self.rows(delimiter)[0][1]
-        wanted = {folded(each.selector) for each in columns if each.selector and not number_in(each.selector)}
-        return _filled_width(names) > 1 and wanted <= set(map(folded, names))
+    def _resembles_table(self, at: int, start: int) -> bool:
+        """Whether a row above the header is shaped like the table, or has a number where the table does."""
+        own, header = _shape(self.rows[at]), _shape(self.rows[start])
+        if len(own) != len(header) or self._is_comment(at) or (len(own) > 1 and _is_lone_word(own)):
+            return False
+        below = {_shape(row) for row in self.rows[start + 1 :][:_ROWS_COMPARED]}
+        has_amount = any(("number", "number") in zip(own, shape, strict=False) for shape in below)
+        return has_amount or own in below or header in below
 
-    def line_naming(self, selector: str | None) -> int | None:
-        wanted = folded(selector or "")
-        marks = self.dialect.delimiter or _DELIMITERS
-        rows = (row for mark in marks for row in self.rows(mark)[1:])
-        return next((line for line, cells in rows if wanted and wanted in map(folded, cells)), None)
+    def _unnamed_start(self) -> int:
+        """The first row that is neither a comment nor a title."""
+        prose = [at for at, row in enumerate(self.rows) if "word" in _shape(row)]
+        if len(prose) > 5 and prose[-1] == len(prose) - 1 < len(self.rows) - 1:
+            line = self.lines[prose[-1]]
+            self.advice = f"if the numbers start below line {line}, add --skip {line} --no-header"
+        last = len(self.rows) - 1
+        return next((at for at in range(last) if not (self._is_comment(at) or self._is_title(at))), last)
 
-    def line_of_table(self, delimiter: str) -> int | None:
-        """The first line that is as wide as the last rows are, if the first line is a narrower one."""
-        rows = [(line, _filled_width(cells), len(cells)) for line, cells in self.rows(delimiter)]
-        widest = max((filled for _, filled, _ in rows), default=0)
-        if not rows or widest < 2 or (rows[0][1] > 1 and rows[0][2] >= rows[-1][2]):
-            return None
-        return next((line for line, filled, width in rows[1:] if filled > 1 and width == rows[-1][2]), None)
+    def _is_title(self, at: int) -> bool:
+        """A title is one cell of text, which is narrower than the table, stands apart, or is above names."""
+        own, below, *rest = map(_shape, self.rows[at:][:_ROWS_COMPARED])
+        widths = Counter(len(row) for row in self.rows[::-1] if not self.syntax.is_comment(row))
+        width = max(widths, key=widths.__getitem__, default=1)
+        stands_apart = self.lines[at + 1] > self.lines[at] + 1
+        is_above_names = "number" not in below and any("number" in shape for shape in rest)
+        return width > 1 and _is_lone_word(own) and (len(own) < width or stands_apart or is_above_names)
 
-    def line_of_words(self, delimiter: str) -> int | None:
-        """The last of a few rows that would be read as data, but have no number and head a column of them."""
-        rows = self.rows(delimiter)[int(self.dialect.header is not False) :]
-        absent = {"", "nan", "inf", "-inf", *map(folded, self.dialect.missing)}
-        kinds = [
-            {
-                at: looks_like_number(cell.strip(' "'))
-                for at, cell in enumerate(cells)
-                if folded(cell) not in absent
-            }
-            for _, cells in rows[:_ROWS_COMPARED]
-        ]
-        start = next((row for row, is_number in enumerate(kinds) if any(is_number.values())), 0)
-        if 0 < start <= _MOST_ROWS_OF_WORDS:
-            for position in kinds[start - 1]:
-                below = [is_number[position] for is_number in kinds[start:] if position in is_number]
-                if len(below) > 1 and all(below):
-                    return rows[start - 1][0]
-            # A lone word above rows of many numbers is a title, wherever it stands.
-            if start == 1 == len(kinds[0]) and self.dialect.header is False and sum(kinds[1].values()) > 1:
-                return rows[0][0]
-        return None
+    def _is_comment(self, at: int) -> bool:
+        row = self.rows[at]
+        return row[0].startswith("# ") or (row[0].startswith("#") and len(row) != len(self.rows[-1]))
 
-    def end_of_preface(self, delimiter: str) -> int | None:
-        """The last of many lines of prose above a single column of numbers."""
-        rows = self.rows(delimiter)
-        prose = [row for row, (_, cells) in enumerate(rows) if not looks_like_number(delimiter.join(cells))]
-        is_preface = len(prose) > _MOST_ROWS_OF_WORDS and prose[-1] == len(prose) - 1 < len(rows) - 1
-        return rows[prose[-1]][0] if is_preface and len(rows[-1][1]) == 1 else None
-
-
-def _filled_width(cells: list[str]) -> int:
-    return max((position + 1 for position, cell in enumerate(cells) if cell.strip()), default=0)
-
-
-def _checked_header(
-    top: _Top, syntax: Syntax, line: int, cells: list[str], columns: Sequence[Column]
-) -> Header:
-    dialect, place = top.dialect, f"{top.name}, line {line}"
-    if _UNDECODED.search("".join(cells)):
-        raise UserError(f"{place} is not {dialect.encoding} text; {ENCODING_ADVICE}")
-    names = ["" if dialect.header is False else cell.strip() for cell in cells]
-    table_line = top.line_of_table(syntax.delimiter)
-    advice = f"if the table starts on line {table_line}, add --skip {table_line - 1}" if table_line else ""
-    if preface := top.end_of_preface(syntax.delimiter):
-        advice = f"if the numbers start below line {preface}, add --skip {preface} --no-header"
-
-    chosen = []
-    for column in columns:
+    def checked_header(self, line: int, cells: list[str]) -> Header:
+        place = f"{self.name}, line {line}"
+        if _UNDECODED.search("".join(cells)):
+            raise UserError(f"{place} is not {self.dialect.encoding} text; {ENCODING_ADVICE}")
+        names = ["" if self.dialect.header is False else cell.strip() for cell in cells]
         try:
-            chosen.append(find_column(place, column, names))
+            chosen = [find_column(place, column, names) for column in self.columns]
         except NoSuchColumnError as error:
-            raise UserError(f"{error}{_advice_on_absence(top, column, names, advice)}") from None
-    by_position = any(
-        folded(column.selector or "") != folded(names[position])
-        for column, position in zip(columns, chosen, strict=True)
-    )
-    is_padded_title = len(names) > 1 and _filled_width(names) == 1 and table_line
-    if is_padded_title and by_position and dialect.skip is None and dialect.header is None:
-        raise UserError(
-            f"{place}: {quoted(names[0])} looks like a title; {advice}, or else --header, "
-            "or add --no-header if it is data"
-        )
-    for column, position in zip(columns, chosen, strict=True):
-        value = _value_in_header(top, syntax, column, names, position) if dialect.header is None else None
-        if value is not None:
-            raise UserError(
-                f"{place}: {quoted(value)} could be a value or a column's name; "
-                "add --no-header if this line holds data, or --header if it holds names"
+            advice = self.advice or (_DELIMITER_ADVICE if len(names) == 1 else "")
+            raise UserError(f"{error}; {advice}" if advice else str(error)) from None
+        for column, position in zip(self.columns, chosen, strict=True):
+            value = self._value_among(names, column, position) if self.dialect.header is None else None
+            if value is not None:
+                raise UserError(
+                    f"{place}: {quoted(value)} could be a value or a column's name; "
+                    "add --no-header if this line holds data, or --header if it holds names"
+                )
+        return Header(self.syntax, names, line, chosen, self.advice)
+
+    def _value_among(self, names: list[str], column: Column, position: int) -> str | None:
+        """A name that may be data. Taking a row of data for the header would lose that row without a word."""
+        number = number_in(column.selector)
+        if column.selector is not None and not (number is not None and 1 <= number <= len(names)):
+            return None
+        name, markers = names[position], [text.strip() for text in self.dialect.missing]
+        if column.read_as != "key":
+            return (
+                name if looks_like_number(name) or name in markers or name.lower() in _USUAL_MARKERS else None
             )
-    warning = None
-    if dialect.skip is None and (words := top.line_of_words(syntax.delimiter) or preface):
-        warning = (
-            f"{top.name}, line {words} has words where the rows below have numbers; if it holds a title, "
-            f"names or units, add --skip {words} --no-header and give columns by number, or else --skip 0"
+        below = [row for row in self.rows[self.start + 1 :] if position < len(row)]
+        lacks_names = _filled(names) == 1 and any(_filled(row) > 1 for row in below)
+        if (
+            _DATE_OR_TIME.fullmatch(name)
+            or lacks_names
+            or (name and name in (row[position] for row in below))
+        ):
+            return name
+        return next((name for name in names if looks_like_number(name) or (name and name in markers)), None)
+
+    def has_units(self, header: Header) -> bool:
+        """Whether the first row below the header holds only units. Other words above numbers are refused."""
+        first = self.start + (self.dialect.header is not False)
+        rows = [row for row in self.rows[first:][:_ROWS_COMPARED] if len(row) == len(header.names)]
+        if self.dialect.skip is not None or len(rows) < 3 or rows[0] is not self.rows[first]:
+            return False
+        # No unit starts with a digit, or has one after a space.
+        if any(looks_like_number(cell) or re.search(r"(^|\s)\W*\d|^#", cell) for cell in rows[0]):
+            return False
+        markers = {"", *(text.strip() for text in self.dialect.missing)}
+        units = {at: cell for at, cell in enumerate(rows[0]) if cell not in markers}
+        below = [[cell for cell in column if cell not in markers] for column in zip(*rows[1:], strict=True)]
+        numeric = [
+            at for at, cells in enumerate(below) if len(cells) > 1 and all(map(looks_like_number, cells))
+        ]
+        words = [units[at] for at in numeric if units.get(at, "").lower() not in _USUAL_MARKERS]
+        # Every column of numbers has a unit, and no other column has. A dash is that of a pure number.
+        fits = list(units) == numeric and (words or 0 < len(numeric) < len(below))
+        is_missing = any(unit != "-" and unit.lower() in _USUAL_MARKERS for unit in units.values())
+        if fits and not is_missing and len(below) > 1 and self.dialect.header is not False:
+            return True
+        if words and any(map(str.isalpha, words[0])):
+            line = self.lines[first]
+            raise UserError(
+                f"{self.name}, line {line}: {quoted(words[0])} is not a number, as the cells below it are; "
+                f"if this line holds names or units, add --skip {line} --no-header and give columns by "
+                f"number, or else add --missing {shlex.quote(words[0])}"
+            )
+        return False
+
+    def has_commas_only_in_numbers(self) -> bool:
+        """They are then marks, if something else separates the cells or if some row has none."""
+        rows = self.rows[self.start :]
+        cells = [cell for row in rows for cell in row if "," in cell]
+        if not cells or min(self.widths) < max(self.widths) or not all(map(looks_like_number, cells)):
+            return False
+        is_named = "," in (self.dialect.decimal, self.dialect.thousands)
+        return self.widths[0] > 1 or is_named or any("," not in row[0] for row in rows)
+
+
+def _best_reading(tops: list[_Top]) -> _Top:
+    """The delimiter that finds the chosen names, and splits the most rows into the same number of cells."""
+    tops = [top for top in tops if top.has_names] or tops
+    others = [top for top in tops if top.syntax.delimiter != ","]
+    if any(top.has_commas_only_in_numbers() for top in others):
+        tops = others
+    even = [top for top in tops if min(top.widths) == max(top.widths) > 1]
+    even = [top for top in even if _filled(top.rows[top.start]) > 1] or even
+    if len(even) > 1:
+        first, second = (top.syntax.delimiter.replace("\t", "tab") for top in even[:2])
+        raise UserError(
+            f'{tops[0].name}: cells could be separated by "{first}" or by "{second}"; '
+            f'say which, as in --delimiter "{second}"'
         )
-    return Header(syntax, names, line, chosen, advice, warning)
+    return max(even or tops, key=lambda top: (top.widths[0] > 1) * top.widths.count(top.widths[0]))
 
 
-def _advice_on_absence(top: _Top, column: Column, names: list[str], advice: str) -> str:
-    if number_in(column.selector) is None and (line := top.line_naming(column.selector)):
-        return f"; if line {line} is the header, add --skip {line - 1}"
-    if advice:
-        return f"; {advice}"
-    if len(names) == 1:
-        return "; if these are several columns, add --delimiter with their separator, or --delimiter space"
-    return ""
+def _filled(cells: list[str]) -> int:
+    return sum(map(bool, cells))
 
 
-def _value_in_header(
-    top: _Top, syntax: Syntax, column: Column, names: list[str], position: int
-) -> str | None:
-    """A name that may be data. Taking a row of data for the header would lose that row without a word."""
-    number = number_in(column.selector)
-    if column.selector is not None and not (number is not None and 1 <= number <= len(names)):
-        return None
-    name, markers = names[position], [text.strip() for text in top.dialect.missing]
-    if column.read_as != "key":
-        return name if looks_like_number(name) or name in markers or name.lower() in _USUAL_MARKERS else None
-    below = (cells[position].strip() for _, cells in top.rows(syntax.delimiter)[1:] if position < len(cells))
-    if _DATE_OR_TIME.fullmatch(name) or (name and name in below):
-        return name
-    return next((name for name in names if looks_like_number(name) or (name and name in markers)), None)
+def _is_lone_word(shape: tuple[str, ...]) -> bool:
+    return list(filter(None, shape)) == ["word"]
+
+
+def _shape(cells: list[str]) -> tuple[str, ...]:
+    return tuple(cell and ("number" if looks_like_number(cell) else "word") for cell in cells)

@@ -8,15 +8,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from samebits.cli._arrow import Mask, Vector, from_numpy, from_texts, to_mask
-from samebits.cli._decimals import EXACT, Decimals
 from samebits.cli._input.request import Dialect
 from samebits.cli._input.spelling import plain_spelling
+from samebits.cli._values import EXACT
 
 
 @cache
 def _markers(dialect: Dialect) -> list[Decimal]:
-    spellings = (plain_spelling(text, dialect) or plain_spelling(text, Dialect()) for text in dialect.missing)
-    markers = [EXACT.create_decimal(plain) for plain in spellings if plain]
+    markers = []
+    for text in dialect.missing:
+        # Beside decimal commas, the flag's -999.999 is still not a million.
+        own = "." if "." in text and not dialect.thousands else dialect.decimal or "."
+        spellings = (plain_spelling(text, mark) for mark in (own, ".", ","))
+        markers += [EXACT.create_decimal(plain) for plain in spellings if plain][:1]
     return markers + [Decimal("nan")] * dialect.skip_nan
 
 
@@ -40,10 +44,6 @@ def marked_texts(texts: pa.Array, floats: Vector, dialect: Dialect, *, exactly: 
         matches[matches] = to_mask(pc.is_in(near, from_texts(equal).cast(near.type)))
         masks.append(matches)
     return masks
-
-
-def marked_decimals(values: Decimals, dialect: Dialect) -> list[Mask]:
-    return [values.equal_to(marker) for marker in _markers(dialect)]
 
 
 def marked_values(values: Vector, dialect: Dialect) -> list[Mask]:

@@ -1,20 +1,23 @@
 """Parquet files."""
 
+import json
 import os
+import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
-from samebits.cli._arrow import from_numpy, nulled, to_numpy
+from samebits.cli._arrow import from_numpy, nulled, respelled, to_numpy
 from samebits.cli._input import binary
 from samebits.cli._input.request import Column, Piece
 from samebits.cli._input.sources import Source
-from samebits.cli._key_types import KeyType
+from samebits.cli._key_types import SECONDS_IN_A_DAY, SECONDS_IN_A_MONTH, KeyType
 
 _NANOSECONDS_IN_A_SECOND = 10**9
 _SECONDS_IN_A_WRAP = 2**64 // _NANOSECONDS_IN_A_SECOND
@@ -34,14 +37,47 @@ class ParquetTable(binary.TypedTable):
         if self._width == 1:
             columns = [replace(column, selector=column.selector or names[0] or None) for column in columns]
         super().__init__(source, names, columns)
-        stored = [*schema.types, *(value.type for value in self._constants)]
-        self.types = [_plain_type(stored[position]) for position in self._chosen]
-        for column, position, kind in zip(columns, self._chosen, self.types, strict=True):
-            if pa.types.is_nested(kind) or (column.read_as != "key" and pa.types.is_temporal(kind)):
-                raise self._refuse(position, kind, "a key" if column.read_as == "key" else "a number")
-        self._leaves = {
-            leaf.path: leaf for leaf in map(self._file.schema.column, range(len(self._file.schema)))
-        }
+        fields = [*schema, *(pa.field("", value.type) for value in self._constants)]
+        leaves = {leaf.path: leaf for leaf in map(self._file.schema.column, range(len(self._file.schema)))}
+        self._leaves = [leaves.get(names[position]) for position in self._chosen]
+        self.types = [_plain_type(fields[position].type) for position in self._chosen]
+        # For each column whose stored values would mean nothing as keys, what turns one into text.
+        self._spellings: dict[int, Callable[[Any], str]] = {}
+        for which, (column, position, kind) in enumerate(zip(columns, self._chosen, self.types, strict=True)):
+            extension, details = _extension(fields[position])
+            is_interval, is_period = self._logical_type(which) == "INTERVAL", extension == "pandas.period"
+            # An unknown type's integers may count anything.
+            is_unknown = extension and not extension.startswith("arrow.") and pa.types.is_integer(kind)
+            is_time = is_interval or is_period or pa.types.is_temporal(kind)
+            if (
+                pa.types.is_nested(kind)
+                or (is_unknown and not is_period)
+                or (is_time and column.read_as != "key")
+            ):
+                wanted = "a key" if column.read_as == "key" else "a number"
+                raise self._refuse(position, "an interval" if is_interval else extension or kind, wanted)
+            if is_interval or is_period:
+                self._spellings[position] = (
+                    _interval_ticks if is_interval else self._periods(position, details)
+                )
+                self.types[which] = pa.string()
+
+    def _periods(self, position: int, details: bytes) -> Callable[[int], str]:
+        """Only pandas knows what its ordinals stand for."""
+        try:
+            import pandas
+
+            frequency = pandas.Period(ordinal=0, freq=json.loads(details)["freq"]).freq
+        except (ImportError, LookupError, ValueError) as error:
+            raise self._refuse(
+                position, "a Period", f"read without a pandas that knows it ({error})"
+            ) from None
+        return lambda ordinal: str(pandas.Period(ordinal=ordinal, freq=frequency))
+
+    def _logical_type(self, column: int) -> str | None:
+        leaf = self._leaves[column]
+        # pyarrow gives an interval's logical type as unknown.
+        return leaf and ("INTERVAL" if leaf.converted_type == "INTERVAL" else leaf.logical_type.type)
 
     def _opened(self, int96_unit: str = "ns") -> pyarrow.parquet.ParquetFile:
         return pyarrow.parquet.ParquetFile(
@@ -53,15 +89,14 @@ class ParquetTable(binary.TypedTable):
         )
 
     def key_type(self, column: int) -> KeyType:
-        leaf = self._leaves.get(self._all_names[self._chosen[column]])
-        return KeyType("uuid") if leaf and leaf.logical_type.type == "UUID" else super().key_type(column)
+        special = {"UUID": KeyType("uuid"), "INTERVAL": KeyType("duration", 3)}
+        return special.get(self._logical_type(column) or "") or super().key_type(column)
 
     def pieces(self) -> Iterator[Callable[[], Piece]]:
         return self._pieces(self._batches(), self._file.metadata.num_rows)
 
     def _batches(self) -> Iterator[list[pa.Array]]:
-        leaves = (self._leaves.get(self._all_names[position]) for position in self._chosen)
-        is_int96 = [leaf is not None and leaf.physical_type == "INT96" for leaf in leaves]
+        is_int96 = [leaf is not None and leaf.physical_type == "INT96" for leaf in self._leaves]
         if not any(is_int96):
             yield from self._read(self._file)
             return
@@ -85,7 +120,22 @@ class ParquetTable(binary.TypedTable):
         # Columns that share a name are read together, in the file's order.
         cells = batch.column(batch.schema.get_all_field_indices(name)[self._all_names[:position].count(name)])
         plain = _plain_type(cells.type)
-        return (cells.storage if isinstance(cells, pa.ExtensionArray) else cells).cast(plain)
+        cells = (cells.storage if isinstance(cells, pa.ExtensionArray) else cells).cast(plain)
+        return respelled(cells, self._spellings[position]) if position in self._spellings else cells
+
+
+def _extension(field: pa.Field) -> tuple[str, bytes]:
+    """The name and the details of a type that a library has built on a stored one."""
+    if isinstance(field.type, pa.BaseExtensionType):
+        return field.type.extension_name, getattr(field.type, "__arrow_ext_serialize__", bytes)()
+    notes = field.metadata or {}
+    name = notes.get(b"ARROW:extension:name", b"").decode(errors="replace")
+    return name, notes.get(b"ARROW:extension:metadata", b"")
+
+
+def _interval_ticks(stored: bytes) -> str:
+    months, days, milliseconds = struct.unpack("<3I", stored)
+    return str(1000 * (months * SECONDS_IN_A_MONTH + days * SECONDS_IN_A_DAY) + milliseconds)
 
 
 def _plain_type(kind: pa.DataType) -> pa.DataType:

@@ -1,15 +1,20 @@
 """What a command wants from its files, how they are written, and what it gets."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 import pyarrow as pa
 
-from samebits.cli._arrow import Mask, Vector
-from samebits.cli._decimals import Values, ValueType
+from samebits.cli._arrow import Mask, Vector, from_numpy
+from samebits.cli._errors import UserError
 from samebits.cli._key_types import KeyType
+from samebits.cli._values import Values
+
+if TYPE_CHECKING:
+    from samebits.cli._input.totals import TotalRows
 
 
 @dataclass(frozen=True)
@@ -17,15 +22,12 @@ class Dialect:
     delimiter: str | None = None
     quotes: bool = True
     encoding: str = "utf-8"
-    # None means that the user did not say, so a first line that does not look like a header is refused.
+    # None leaves each of these to be worked out from the file.
     skip: int | None = None
     header: bool | None = None
-    # Likewise, None refuses a last row that looks like one of totals.
     skip_footer: int | None = None
-    decimal: str = "."
+    decimal: str | None = None
     thousands: str | None = None
-    # Unless the user named one of those two marks, a column of values like 1.250 may be refused.
-    names_marks: bool = False
     missing: tuple[str, ...] = ()
     skip_nan: bool = False
 
@@ -35,18 +37,12 @@ class Column:
     # A name or a number from 1. None asks for a file's only column.
     selector: str | None
     flag: str = "--column"
-    # "key", "index" (a bin's number), "coordinate" (a float64 to put in a bin), "value" (to be added in
-    # `value_type`) or "scaled" (to be added as an integer, after `places` decimal shifts).
+    # "key", "index" (a bin's number), "coordinate" (a float64 to put in a bin) or "value" (to be added).
     read_as: str = "value"
-    places: int = 0
-    # Known once the files have been opened.
-    value_type: ValueType = ValueType()  # noqa: RUF009 (it is frozen)
+    # If set, each number is read as a decimal with up to this many places.
+    places: int | None = None
     # For a coordinate: the edges across which rounding must not move it.
-    edges: Vector | None = None
-
-    @property
-    def wants_integers(self) -> bool:
-        return self.read_as in ("scaled", "index")
+    edges: Vector | tuple[()] = ()
 
 
 @dataclass(frozen=True)
@@ -56,6 +52,10 @@ class Keys:
     codes: Vector
     texts: pa.Array
     type: KeyType
+
+    def only(self, rows: Mask) -> "Keys":
+        used, codes = np.unique(self.codes[rows], return_inverse=True)
+        return Keys(codes, self.texts.take(from_numpy(used)), self.type)
 
 
 @dataclass(frozen=True)
@@ -85,12 +85,20 @@ class CellError(Exception):
 
 
 @dataclass(frozen=True)
-class LastRow:
-    """What the words in one of a text file's last rows say of it."""
+class TextRows:
+    """What a piece of a text file shows of totals among its rows."""
 
-    mentions_total: bool
-    # The rows near it have one.
-    lacks_label: bool
+    count: int
+    is_last: bool
+    # The rows of the file's end that were cut off below it.
+    cut_off: int
+    # The rows in which a cell has a word such as Total, each with that cell.
+    labels: list[tuple[int, str]]
+    # The columns that were not chosen, if they were read.
+    others: list[pa.Array]
+    # These are slow. They give a row's file and line, and all its cells.
+    place: Callable[[int], str]
+    cells: Callable[[int], list[str]]
 
 
 @dataclass(frozen=True)
@@ -100,17 +108,23 @@ class Piece:
     cells: list[pa.Array]
     # Names a row's place for a message, given the row and which of the chosen columns.
     place: Callable[[int, int], str]
-    # If the piece ends a text file: its last rows, from the end upwards.
-    last_rows: Sequence[LastRow] = ()
+    text: TextRows | None = None
+
+    @contextmanager
+    def blamed(self, column: int) -> Iterator[None]:
+        try:
+            yield
+        except CellError as error:
+            raise UserError(f"{self.place(error.row, column)}: {error}") from None
 
 
 class Table(Protocol):
     # Of the chosen columns.
     names: list[str]
-    types: list[pa.DataType]
-    warning: str | None
+    delimiter: str | None
+    totals: "TotalRows | None"
 
     def key_type(self, column: int) -> KeyType: ...
 
     def pieces(self) -> Iterator[Callable[[], Piece]]:
-        """Reads on. What is left to do for each piece may run on any thread."""
+        """Reads on, and gives at least one. What is left to do for each piece may run on any thread."""

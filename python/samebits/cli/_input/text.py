@@ -4,22 +4,24 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from functools import partial, reduce
-from itertools import islice
+from dataclasses import replace
+from functools import cache, partial, reduce
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from samebits.cli._arrow import from_numpy, from_texts, to_mask
-from samebits.cli._errors import UserError, counted, quoted
+from samebits.cli._errors import UserError, counted
 from samebits.cli._input.chunks import ENCODING_ADVICE, Chunk, TextStream, single_spaced
 from samebits.cli._input.columns import described, label
-from samebits.cli._input.footer import Footer
+from samebits.cli._input.footer import TOTAL, without_footer
 from samebits.cli._input.header import read_header
-from samebits.cli._input.request import Column, Dialect, Piece
+from samebits.cli._input.request import Column, Dialect, Piece, TextRows
 from samebits.cli._input.sources import Source
-from samebits.cli._input.spelling import advice_on_marks, looks_like_number
+from samebits.cli._input.spelling import looks_like_number
+from samebits.cli._input.totals import TotalRows
 from samebits.cli._key_types import KeyType
 
 _KEY_TYPE = pa.dictionary(pa.int32(), pa.string())
@@ -47,8 +49,7 @@ class TextTable:
         self.names = [label(self._header.names, position) for position in self._header.chosen]
         self._first_name = from_texts(self.names).cast(pa.string())[0]
         self.delimiter = self._syntax.delimiter if self._width > 1 else None
-        self.warning = self._header.warning
-        self.types = [pa.string()] * len(columns)
+        self.totals = None if dialect.skip_footer == 0 else TotalRows(self._header.names, dialect)
 
     def key_type(self, column: int) -> KeyType:
         return KeyType()
@@ -57,48 +58,44 @@ class TextTable:
         return (partial(self._parse, chunk) for chunk in self._chunks)
 
     def _parse(self, chunk: Chunk) -> Piece:
-        chunk = single_spaced(chunk, self._syntax)
-        last_rows = []
-        if chunk.is_last and self._dialect.skip_footer != 0:
-            footer = Footer(self._name, chunk, self._syntax, self._header.names)
-            if self._dialect.skip_footer is None:
-                footer.refuse_labelled(reads_numbers=not all(self._is_key))
-            else:
-                chunk = footer.left_out(self._dialect.skip_footer)
-            last_rows = footer.last_rows()
-        chosen = self._header.chosen
-        types = dict.fromkeys(chosen, _KEY_TYPE)
+        chunk, cut_off, chosen = single_spaced(chunk, self._syntax), 0, self._header.chosen
+        if chunk.is_last and self.totals:
+            chunk, cut_off = without_footer(
+                self._name, chunk, self._syntax, self._header.names, self._dialect.skip_footer
+            )
+        has_labels = self.totals and self.totals.wants_labels and (chunk.is_last or _mentions_total(chunk))
+        types = dict.fromkeys(range(self._width) if has_labels else (), pa.binary())
+        types |= dict.fromkeys(chosen, _KEY_TYPE)
         types |= {at: pa.string() for at, is_key in zip(chosen, self._is_key, strict=True) if not is_key}
-        if not chunk.data:
-            return Piece([pa.nulls(0, pa.string())] * len(chosen), partial(self._place, chunk))
         try:
             cells = self._split(chunk, types)
-            if self._may_have_blank_rows(chunk, cells[chosen[0]]):
-                cells = self._without_blank_rows(chunk)
+            if self._may_repeat_header(cells[chosen[0]]):
+                chunk = self._tidied(chunk)
+                cells = self._split(chunk, types)
+            elif self._may_have_blank_rows(chunk, cells[chosen[0]]):
+                cells = self._without_blank_rows(chunk, types)
         except pa.ArrowInvalid:
-            cells = self._split(self._without_odd_blank_rows(chunk), types)
+            chunk = self._tidied(chunk)
+            cells = self._split(chunk, types)
         columns = [
             _tidy_keys(cells[at]) if is_key else cells[at]
             for at, is_key in zip(chosen, self._is_key, strict=True)
         ]
-        self._refuse_repeated_header(chunk, columns)
-        return Piece(columns, partial(self._place, chunk), last_rows)
-
-    def _refuse_repeated_header(self, chunk: Chunk, columns: list[pa.Array]) -> None:
-        """Files that were joined end to end would gain a group that is named like its column."""
-        if self._dialect.header is not None or not self._is_key[0]:
-            return
-        if pc.index(columns[0].dictionary, self._first_name).as_py() < 0:
-            return
-        for first, _, cells in self._syntax.records(chunk.text()):
-            if [cell.strip() for cell in cells] == self._header.names:
-                raise UserError(
-                    f"{self._name}, line {chunk.first_line + first} repeats line {self._header.line}; name "
-                    "files one by one instead of joining them, or add --header to count it as a row, "
-                    "or --no-header if both lines hold data"
-                )
+        rows = cache(partial(self._rows, chunk))
+        text = TextRows(
+            len(columns[0]),
+            chunk.is_last,
+            cut_off,
+            _labels(cells) if has_labels else [],
+            [each for at, each in cells.items() if at not in chosen],
+            lambda row: f"{self._name}, line {rows()[row][0]}",
+            lambda row: rows()[row][1],
+        )
+        return Piece(columns, partial(self._place, rows), text)
 
     def _split(self, chunk: Chunk, types: dict[int, pa.DataType]) -> dict[int, pa.Array]:
+        if not chunk.data:
+            return {position: pa.nulls(0, kind) for position, kind in types.items()}
         table = pyarrow.csv.read_csv(
             pa.py_buffer(chunk.data),
             pyarrow.csv.ReadOptions(
@@ -129,29 +126,49 @@ class TextTable:
         may_be_empty = cells.null_count or pc.min(texts).as_py() < "-"
         return bool(may_be_empty and self._blank_line.search(chunk.data))
 
-    def _without_blank_rows(self, chunk: Chunk) -> dict[int, pa.Array]:
+    def _without_blank_rows(self, chunk: Chunk, types: dict[int, pa.DataType]) -> dict[int, pa.Array]:
         cells = self._split(chunk, dict.fromkeys(range(self._width), pa.string()))
         lengths = (pc.binary_length(pc.ascii_trim(each, self._syntax.padding)) for each in cells.values())
         filled = reduce(pc.or_kleene, (length.cast(pa.bool_()) for length in lengths))
         keep = from_numpy(to_mask(filled))
-        return {position: cells[position].filter(keep) for position in self._header.chosen}
+        return {position: cells[position].filter(keep) for position in types}
 
-    def _without_odd_blank_rows(self, chunk: Chunk) -> Chunk:
-        """Looks again after pyarrow has failed. Blank rows may have any width; all else is an error."""
+    def _may_repeat_header(self, cells: pa.Array) -> bool:
+        texts = cells.dictionary if pa.types.is_dictionary(cells.type) else cells
+        return self._dialect.header is None and pc.index(texts, self._first_name).as_py() >= 0
+
+    def _tidied(self, chunk: Chunk) -> Chunk:
+        """The slow way. It empties the lines that are no rows, and finds out why pyarrow has failed."""
         lines = bytes(chunk.data).splitlines(keepends=True)
         records = list(self._syntax.records(chunk.text()))
         widths = [len(cells) for _, _, cells in records if not self._syntax.is_blank(cells)]
         row = 0
         for first, after, cells in records:
+            line = chunk.first_line + first
             if self._syntax.is_blank(cells):
                 lines[first:after] = [b"\n"] * (after - first)
                 continue
-            if len(cells) != self._width:
+            if self._repeats_header(line, cells) or (self._width > 1 and self._syntax.is_comment(cells)):
+                lines[first:after] = [b"\n"] * (after - first)
+            elif len(cells) != self._width:
                 ends_table = chunk.is_last and len(cells) < self._width and self._width not in widths[row:]
-                raise self._ragged(chunk.first_line + first, cells, len(widths) - row if ends_table else 0)
-            self._check_encoding(chunk.first_line + first, cells)
+                raise self._ragged(line, cells, len(widths) - row if ends_table else 0)
+            else:
+                self._check_encoding(line, cells)
             row += 1
-        return Chunk(b"".join(lines), chunk.first_line)
+        return replace(chunk, data=b"".join(lines))
+
+    def _repeats_header(self, line: int, cells: list[str]) -> bool:
+        """As in files that were joined end to end. It is no row if it has a word where a number must be."""
+        if self._dialect.header is not None or [cell.strip() for cell in cells] != self._header.names:
+            return False
+        numbers = [name for name, is_key in zip(self.names, self._is_key, strict=True) if not is_key]
+        if self._width > 1 and not all(map(looks_like_number, numbers)):
+            return True
+        raise UserError(
+            f"{self._name}, line {line} repeats line {self._header.line}; name files one by one instead of "
+            "joining them, or add --header to count it as a row, or --no-header if both lines hold data"
+        )
 
     def _check_encoding(self, line: int, cells: list[str]) -> None:
         for position in self._header.chosen:
@@ -163,9 +180,6 @@ class TextTable:
 
     def _ragged(self, line: int, cells: list[str], rows_to_end: int) -> UserError:
         advice = [self._header.advice] if self._header.advice else []
-        row = self._syntax.delimiter.join(cells)
-        if self._width == 1 and looks_like_number(row) and (flags := advice_on_marks(row, self._dialect)):
-            advice = [f"if {quoted(row)} is one number, {flags}"]
         if 0 < rows_to_end <= _MOST_NOTES:
             rows = rows_to_end + (self._dialect.skip_footer or 0)
             advice.append(f"the file may be cut short; if the table ends above, add --skip-footer {rows}")
@@ -180,16 +194,38 @@ class TextTable:
             f"{'; '.join(advice) or fallback}"
         )
 
-    def _place(self, chunk: Chunk, row: int, column: int) -> str:
-        """pyarrow counts rows, which differ from lines after a blank row or a quoted line break."""
-        records = self._syntax.records(chunk.text())
-        kept = (
-            record for record in records if self._keeps_blank_rows or not self._syntax.is_blank(record[2])
-        )
-        first, _, cells = next(islice(kept, row, None))
+    def _rows(self, chunk: Chunk) -> list[tuple[int, list[str]]]:
+        """The line and the cells of each of pyarrow's rows, which leave out blank ones."""
+        return [
+            (chunk.first_line + first, cells or [""])
+            for first, _, cells in self._syntax.records(chunk.text())
+            if self._keeps_blank_rows or not self._syntax.is_blank(cells)
+        ]
+
+    def _place(self, rows: Callable[[], list[tuple[int, list[str]]]], row: int, column: int) -> str:
+        line, cells = rows()[row]
         position = self._header.chosen[column]
-        line = chunk.first_line + first + len(re.findall(r"\r\n?|\n", ",".join(cells[:position])))
+        line += len(re.findall(r"\r\n?|\n", ",".join(cells[:position])))
         return f"{self._name}, line {line}, {described(self._header.names, position)}"
+
+
+def _mentions_total(chunk: Chunk) -> bool:
+    """Several times quicker than a search by Python, and it lets other threads run."""
+    lower = np.frombuffer(chunk.data, np.uint8) | 0x20
+    starts = np.flatnonzero((lower[:-4] == ord("t")) & (lower[4:] == ord("l")))
+    for offset, letter in enumerate(b"ota", start=1):
+        starts = starts[lower[starts + offset] == letter]
+    return len(starts) > 0
+
+
+def _labels(columns: dict[int, pa.Array]) -> list[tuple[int, str]]:
+    labels = {}
+    for position in sorted(columns, reverse=True):
+        cells = columns[position].cast(pa.binary())
+        rows = np.flatnonzero(to_mask(pc.match_substring_regex(cells, TOTAL)))
+        texts = (each.decode(errors="replace").strip() for each in cells.take(from_numpy(rows)).to_pylist())
+        labels.update(zip(rows.tolist(), texts, strict=True))
+    return sorted(labels.items())
 
 
 def _whole(column: pa.ChunkedArray) -> pa.Array:

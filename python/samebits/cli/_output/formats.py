@@ -53,7 +53,7 @@ def _json(value: Any) -> str:
     """The json module has no way to write a Decimal as a number, or NaN as "nan"."""
     kind = type(value)
     if kind is int or kind is float:
-        return str(value) if math.isfinite(value) else f'"{value}"'
+        return str(value) if kind is int or math.isfinite(value) else f'"{value}"'
     if kind is Decimal:
         return spelled(value)
     if kind is list or kind is tuple:

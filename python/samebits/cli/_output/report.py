@@ -1,6 +1,5 @@
 """A command's result, apart from how it is shown."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -70,9 +69,17 @@ def spelled(value: Value) -> str:
     return "" if value is None else str(value)
 
 
+def decimals(integers: Vector, places: int) -> list[Value]:
+    """Each integer over 10^places."""
+    return [Decimal(f"{each}e-{places}") for each in integers] if places else list(integers)
+
+
 def as_floats(values: Sequence[Value]) -> Vector:
     """For drawing only."""
-    return np.array([math.nan if value is None else value for value in values], np.float64)
+    try:
+        return np.array(values, np.float64)
+    except OverflowError:  # Unlike an int, a Decimal becomes infinite.
+        return np.array([value and Decimal(value) for value in values], np.float64)
 
 
 def edge_labels(edges: Vector) -> list[str]:

@@ -1,13 +1,12 @@
 """groupby."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from samebits.cli._arrow import Vector
-from samebits.cli._decimals import ValueType, joined, layout
 from samebits.cli._errors import counted
 from samebits.cli._input.request import Batch, Keys
 from samebits.cli._key_types import KeyType
@@ -15,8 +14,9 @@ from samebits.cli._output.report import BarChart, Field, Records, Report
 from samebits.cli._summaries import key_output
 from samebits.cli._summaries.common_keys import in_common_type
 from samebits.cli._summaries.numbering import GroupNumbering
-from samebits.cli._summaries.reducer import Reducer
-from samebits.cli._summaries.summary import Job, State, Summary
+from samebits.cli._summaries.reducer import Job, Reducer
+from samebits.cli._summaries.summary import Summary
+from samebits.cli._summaries.sums import Bins
 
 _LEAST_ROWS_PER_ADD = 1 << 18
 # More groups than this come from identifiers, whose letter case is meant.
@@ -30,65 +30,58 @@ class _Groups:
     numbering: GroupNumbering
     reducer: Reducer
 
-    def take(self, keys: list[Keys], reducer: Reducer) -> None:
-        self.reducer.merge(reducer, self.numbering.number([keys]))
-
 
 class GroupSummary(Summary):
     """Keys of different types are compared only at the end, when there is one of each to convert."""
 
-    def __init__(self, job: Job, value_type: ValueType, key_types: Sequence[KeyType], device: str) -> None:
-        """`key_types` are those of any one file."""
-        super().__init__(job)
-        self._value_type = value_type
+    def __init__(self, job: Job, device: str = "cpu") -> None:
+        super().__init__(job, Bins(0))
         self._device = device
-        self._key_count = len(key_types)
         self._by_types: dict[tuple[KeyType, ...], _Groups] = {}
-        self._groups_of(key_types, value_type)
         self._waiting: list[Batch] = []
         self._waiting_rows = 0
         self._warnings: list[str] = []
 
-    def _groups_of(self, key_types: Sequence[KeyType], value_type: ValueType) -> _Groups:
-        types = tuple(key_types)
+    def _groups_of(self, keys: Sequence[Keys]) -> _Groups:
+        types = tuple(key.type for key in keys)
         if types not in self._by_types:
-            self._by_types[types] = _Groups(
-                GroupNumbering(types), Reducer(self.job, value_type, 0, self._device)
-            )
+            self._by_types[types] = _Groups(GroupNumbering(types), Reducer(self.job, Bins(0, self._device)))
         return self._by_types[types]
 
+    def take(self, keys: list[Keys], reducer: Reducer) -> None:
+        """Row i of the keys has bin i of the reducer."""
+        groups = self._groups_of(keys)
+        groups.reducer.merge(reducer, groups.numbering.number([keys]))
+
     def _add(self, batch: Batch) -> None:
-        if self._waiting and _layout(batch) != _layout(self._waiting[0]):
+        if self._waiting and self._groups_of(batch.keys) is not self._groups_of(self._waiting[0].keys):
             self._add_waiting()
         self._waiting.append(batch)
         self._waiting_rows += batch.rows
-        # Numbering and adding both visit every group, which this many rows pay for.
-        known = sum(len(groups.numbering) for groups in self._by_types.values())
-        if self._waiting_rows >= max(_LEAST_ROWS_PER_ADD, 2 * known):
+        # Numbering visits every group, which this many rows pay for.
+        if self._waiting_rows >= max(_LEAST_ROWS_PER_ADD, 2 * len(self._groups_of(batch.keys).numbering)):
             self._add_waiting()
 
     def _add_waiting(self) -> None:
         batches, self._waiting, self._waiting_rows = self._waiting, [], 0
         if not batches:
             return
-        groups = self._groups_of([key.type for key in batches[0].keys], self._value_type)
-        bins = groups.numbering.number([batch.keys for batch in batches])
+        groups = self._groups_of(batches[0].keys)
+        numbers = groups.numbering.number([batch.keys for batch in batches])
         groups.reducer.grow(len(groups.numbering))
-        if any(batch.complete is not None for batch in batches):
-            masks = [np.ones(each.rows, bool) if each.complete is None else each.complete for each in batches]
-            bins = bins[np.concatenate(masks)]
-        values = [batch.values for batch in batches if batch.values is not None]
-        weights = [batch.weights for batch in batches if batch.weights is not None]
-        groups.reducer.add(
-            joined(values) if self.job.reductions else None, bins, joined(weights) if weights else None
-        )
+        for batch, bins in zip(
+            batches, np.split(numbers, np.cumsum([each.rows for each in batches])), strict=False
+        ):
+            kept = bins if batch.complete is None else bins[batch.complete]
+            groups.reducer.add(len(kept), [kept], batch.values, batch.weights)
 
     def difference(self, other: "GroupSummary") -> str | None:
-        return None if self._key_count == other._key_count else "how often --key was given"
+        counts = {len(types) for types in [*self._by_types, *other._by_types]}
+        return None if len(counts) == 1 else "how often --key was given"
 
     def _merge(self, other: "GroupSummary") -> None:
-        for types, groups in other._by_types.items():
-            self._groups_of(types, groups.reducer.value_type).take(groups.numbering.keys(), groups.reducer)
+        for groups in other._by_types.values():
+            self.take(groups.numbering.keys(), groups.reducer)
 
     def _all_groups(self) -> _Groups:
         self._add_waiting()
@@ -105,10 +98,9 @@ class GroupSummary(Summary):
             if warning and warning not in self._warnings:
                 self._warnings.append(warning)
         self._by_types, self._device = {}, "cpu"
-        united = self._groups_of([column[0].type for column in columns], parts[0].reducer.value_type)
-        for at, part in enumerate(parts):
-            united.take([column[at] for column in columns], part.reducer)
-        return united
+        for keys, part in zip(zip(*columns, strict=True), parts, strict=True):
+            self.take(list(keys), part.reducer)
+        return next(iter(self._by_types.values()))
 
     def _sorted(self) -> tuple[Reducer, Vector, list[Keys]]:
         """The totals, their bins in the order of the keys, and the keys in that order."""
@@ -126,7 +118,10 @@ class GroupSummary(Summary):
             labels.append(Field(name, [text or "(missing)" for text in texts], is_text))
             if key.type.kind == "text" and len(order) <= _MOST_GROUPS_COMPARED:
                 warnings += filter(None, [key_output.look_alikes(keys[-1])])
-        measures = [Field(name, values) for name, values in reducer.results(order).items()]
+        measures = [
+            Field(name, np.array(values, object)[order].tolist())
+            for name, values in reducer.results().items()
+        ]
         key_values = keys[0].values if len(keys) == 1 else zip(*(key.values for key in keys), strict=True)
         records = Records({"key": key_values} | {each.name: each.values for each in measures})
         panels = [Field(f"{each.name} of {self.names[-1]}", each.values) for each in measures[1:]] or measures
@@ -142,24 +137,10 @@ class GroupSummary(Summary):
             warnings=warnings,
         )
 
-    def state(self) -> State:
+    def state(self) -> dict[str, Any]:
         # Sorted, so that the order of the rows leaves no trace in the file.
         reducer, order, keys = self._sorted()
-        in_order = Reducer(self.job, reducer.value_type, len(order), "cpu")
+        in_order = Reducer(self.job, Bins(len(order)))
         in_order.merge(reducer, np.argsort(order))
-        details, sections = in_order.state()
-        return details | key_output.saved_keys(keys), sections
-
-    @classmethod
-    def restore(cls, job: Job, details: dict[str, Any], sections: Sequence[bytes]) -> "GroupSummary":
-        reducer, keys = Reducer.restore(job, details, sections), key_output.restored_keys(details)
-        types = [key.type for key in keys]
-        summary = cls(job, reducer.value_type, types, "cpu")
-        summary._groups_of(types, reducer.value_type).take(keys, reducer)
-        return summary
-
-
-def _layout(batch: Batch) -> object:
-    return [key.type for key in batch.keys], [
-        layout(each) for each in (batch.values, batch.weights) if each is not None
-    ]
+        saved = [asdict(key.type) | {"texts": key_output.by_row(key.texts.to_pylist(), key)} for key in keys]
+        return in_order.state() | {"keys": saved}

@@ -1,19 +1,16 @@
-"""The order of keys, their look in the output, and their form in a saved file."""
+"""The order of keys, and their look in the output."""
 
 import re
-from dataclasses import asdict
+import unicodedata
 from decimal import Decimal
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from samebits.cli._arrow import Vector, from_numpy, from_texts, nulled, to_mask, to_numpy
+from samebits.cli._arrow import Vector, from_numpy, nulled, to_mask, to_numpy
 from samebits.cli._errors import quoted
-from samebits.cli._input.columns import folded
 from samebits.cli._input.request import Keys
-from samebits.cli._key_types import KeyType
 from samebits.cli._output.report import Field, Value
 from samebits.cli._summaries.time_keys import printed_times
 
@@ -48,10 +45,10 @@ def _order_as_decimals(texts: pa.Array) -> Vector:
 def printed(keys: Keys) -> list[str]:
     """Each row's key as people read it."""
     texts = keys.texts.to_pylist()
-    return _by_row(printed_times(texts, keys.type) if keys.type.is_time else texts, keys)
+    return by_row(printed_times(texts, keys.type) if keys.type.is_time else texts, keys)
 
 
-def _by_row(texts: list[str], keys: Keys) -> list[str]:
+def by_row(texts: list[str], keys: Keys) -> list[str]:
     # Groups that share a key share its string too.
     rows: list[str] = np.array(texts, object)[keys.codes].tolist()
     return rows
@@ -72,34 +69,7 @@ def look_alikes(key: Field) -> str | None:
     """Keys stay as written, so a slip in typing one makes a second group that a long table hides."""
     seen: dict[str, str] = {}
     for text in dict.fromkeys(map(str, key.values)):
-        if (twin := seen.setdefault(folded(_INVISIBLE.sub("", text).rstrip(".\0") or text), text)) != text:
+        look = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text).rstrip(".\0") or text).casefold()
+        if (twin := seen.setdefault(" ".join(look.replace("_", " ").split()), text)) != text:
             return f"column {quoted(key.name)}: {quoted(twin)} and {quoted(text)} look alike but stay apart"
     return None
-
-
-def saved_keys(keys: list[Keys]) -> dict[str, Any]:
-    details = {"keys": list(map(printed, keys)), "numeric_keys": [each.type.is_number for each in keys]}
-    types = list(map(_saved_type, keys))
-    return details | {"key_types": types} if any(types) else details
-
-
-def _saved_type(keys: Keys) -> dict[str, Any] | None:
-    if keys.type.kind in ("text", "uuid", "integer", "unknown number"):
-        return None
-    return asdict(keys.type) | ({"ticks": _by_row(keys.texts.to_pylist(), keys)} if keys.type.is_time else {})
-
-
-def restored_keys(details: dict[str, Any]) -> list[Keys]:
-    keys = []
-    types = details.get("key_types", [None] * len(details["keys"]))
-    for texts, is_number, saved in zip(details["keys"], details["numeric_keys"], types, strict=True):
-        if saved:
-            key_type = KeyType(saved["kind"], saved["places"], saved["zone"])
-            texts = saved["ticks"] if key_type.is_time else texts
-        elif is_number:
-            are_integers = all(map(_PLAIN_INTEGER.fullmatch, filter(None, texts)))
-            key_type = KeyType("integer" if are_integers else "unknown number")
-        else:
-            key_type = KeyType()
-        keys.append(Keys(np.arange(len(texts)), from_texts(texts), key_type))
-    return keys

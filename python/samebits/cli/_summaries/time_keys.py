@@ -8,10 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from samebits.cli._arrow import from_numpy
-from samebits.cli._errors import UserError
-from samebits.cli._key_types import KeyType
+from samebits.cli._errors import UserError, counted
+from samebits.cli._key_types import SECONDS_IN_A_DAY, SECONDS_IN_A_MONTH, KeyType
 
-_SECONDS_IN_A_DAY = 86_400
 # Arrow prints the years up to 32767 either way.
 _MOST_SECONDS = 9 * 10**11
 _FIXED_ZONE = re.compile(r"([-+])(\d\d):?(\d\d)")
@@ -24,7 +23,7 @@ _ISO_8601 = re.compile(
 
 def ticks_in(own: KeyType, finer: KeyType) -> int:
     """How many ticks of the finer type make one."""
-    seconds = _SECONDS_IN_A_DAY if own.kind == "date" and finer.kind != "date" else 1
+    seconds = SECONDS_IN_A_DAY if own.kind == "date" and finer.kind != "date" else 1
     return int(seconds * 10 ** (finer.places - own.places))
 
 
@@ -36,19 +35,33 @@ def printed_times(texts: Sequence[str], key_type: KeyType) -> list[str]:
 
 def _printed(ticks: list[int], key_type: KeyType) -> list[str]:
     """As Arrow prints them. Only whole seconds are left to it, as the ticks may not fit its int64."""
-    if key_type.kind == "duration":
-        return list(map(str, ticks))
+    if key_type.kind in ("time", "duration"):
+        return [_printed_duration(each, key_type.places) for each in ticks]
     unit = 10**key_type.places
-    seconds = [each * _SECONDS_IN_A_DAY if key_type.kind == "date" else each // unit for each in ticks]
+    seconds = [each * SECONDS_IN_A_DAY if key_type.kind == "date" else each // unit for each in ticks]
     texts = _printed_seconds([each if abs(each) < _MOST_SECONDS else 0 for each in seconds], key_type.zone)
     printed = []
     for count, whole, text in zip(ticks, seconds, texts, strict=True):
         date, time = text.split(" ")
         if key_type.places:
             time = f"{time[:8]}.{count % unit:0{key_type.places}}{time[8:]}"
-        text = {"date": date, "time": time}.get(key_type.kind) or f"{date} {time}"
+        text = date if key_type.kind == "date" else f"{date} {time}"
         printed.append(text if abs(whole) < _MOST_SECONDS else f"<value out of range: {count}>")
     return printed
+
+
+def _printed_duration(ticks: int, places: int) -> str:
+    """Such as "1 month 3 days 04:00:00.000". A time of day has only the last part."""
+    seconds, fraction = divmod(abs(ticks), 10**places)
+    months, seconds = divmod(seconds, SECONDS_IN_A_MONTH)
+    days, seconds = divmod(seconds, SECONDS_IN_A_DAY)
+    parts = [
+        counted(number, noun).replace(",", "")
+        for number, noun in [(months, "month"), (days, "day")]
+        if number
+    ]
+    clock = f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+    return "-" * (ticks < 0) + " ".join([*parts, f"{clock}.{fraction:0{places}}" if places else clock])
 
 
 def _printed_seconds(seconds: list[int], zone: str | None) -> list[str]:
