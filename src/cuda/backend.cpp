@@ -1,5 +1,6 @@
 #include "cuda/backend.hpp"
 
+#include "cuda/runtime/stream_scratch.hpp"
 #include "cuda/strategies.hpp"
 
 namespace samebits::detail::cuda {
@@ -13,10 +14,15 @@ void run(const queue& on, job work, const gpu_plan& plan, kept_scratch* kept) {
     run_single_block(on, work, plan.single_block);
     return;
   }
+  if (plan.method == strategy::one_bin) {
+    if (std::byte* const zeroed = zeroed_scratch_of_stream(on, plan.scratch_bytes))
+      return for_each_pass(on, work, plan, zeroed, run_one_bin);
+  }
   const std::shared_ptr<void> memory = plan.scratch_bytes > 0 ? on.scratch(plan.scratch_bytes) : nullptr;
   for_each_pass(on, work, plan, static_cast<std::byte*>(memory.get()), [&](const pass& current) {
     switch (plan.method) {
       case strategy::one_bin:
+        current.clear_scratch(plan.scratch_bytes);
         run_one_bin(current);
         break;
       case strategy::private_bins:

@@ -1,5 +1,6 @@
 // A whole array into one bin. Each thread gathers its share in the cheapest form that is exact, and hands it
-// to the block's bin at the end.
+// to the block's bin at the end. The blocks merge into one table, and the last of them rounds it. The scratch
+// starts as zeros and ends so.
 #include "cuda/loaders/loaders.cuh"
 #include "cuda/strategies.hpp"
 #include "cuda/totals/block_totals.cuh"
@@ -92,11 +93,38 @@ struct thread_share<sum_total<double>> {
   }
 };
 
+template <class Total>
+__device__ __noinline__ void finish_only_bin(const job& work, void* totals) {
+  if (!may_finish(work.finish.fault)) return publish_fault(work, work.finish.fault);
+  finish_from_global<Total>(work, 0, {totals, 1, full_layout<Total>(work.total().counted)}, 0);
+}
+
+// For the whole block, once it has merged its bin.
+template <class Total>
+__device__ __forceinline__ void finish_if_last(const job& work, job_header* header, uint32_t* totals) {
+  __threadfence();
+  __syncthreads();
+  if (!__syncthreads_or(threadIdx.x == 0 && atomicAdd(&header->faultless_blocks, 1) == gridDim.x - 1)) return;
+  __threadfence();
+  uint32_t* const copy = dynamic_shared_memory();
+  const int64_t words = full_layout<Total>(work.total().counted).bytes_per_bin() / 4;
+#pragma unroll 1
+  for (int word = threadIdx.x; word < words; word += blockDim.x) {
+    copy[word] = totals[word];
+    totals[word] = 0;
+  }
+  __syncthreads();
+  if (threadIdx.x != 0) return;
+  finish_only_bin<Total>(work, copy);
+  *header = {};
+}
+
 // Without `InRegisters`, floats go straight to the block's limbs: the route for GPUs whose float64 is slow.
 template <class Total, class Loader, bool InRegisters>
 __global__ void __launch_bounds__(512, 2)
-    reduce_to_one_bin(const __grid_constant__ job work, bin_table table) {
+    reduce_to_one_bin(const __grid_constant__ job work, job_header* header, uint32_t* totals) {
   constexpr int copy_shift = 5;
+  const bin_table table(totals, 1, full_layout<Total>(work.total().counted));
   const limb_window window = full_layout<Total>(false).window;
   uint32_t* const words = dynamic_shared_memory();
   const block_totals<Total> block(work, words, {1, copy_shift}, window, sum_overflow::into(table, 0));
@@ -131,6 +159,7 @@ __global__ void __launch_bounds__(512, 2)
   }
   __syncthreads();
   block.merge_into(table, 0);
+  finish_if_last<Total>(work, header, totals);
 }
 
 template <class Total, class Values, int Width = larger<int>(4, 16 / sizeof(typename Values::stored))>
@@ -171,17 +200,15 @@ void with_loader(const job& work, Visit&& visit) {
 
 void run_one_bin(const pass& current) {
   const one_bin_plan& plan = current.plan.one_bin;
-  current.clear_scratch(current.plan.scratch_bytes);
   with_total(current.work.total().kind, [&]<class Total>(Total) {
-    const bin_table table(current.at<void>(plan.table), 1, full_layout<Total>(current.work.total().counted));
     with_loader<Total>(current.work, [&]<class Loader>(Loader) {
       // The general loader is too slow to gain from float64.
       constexpr bool at_best = Loader::has_vectors || !is_float_sum<Total>;
       const auto kernel = current.plan.use_float64 ? reduce_to_one_bin<Total, Loader, at_best>
                                                    : reduce_to_one_bin<Total, Loader, !is_float_sum<Total>>;
-      launch_next(current.on, kernel, plan.launch, current.work, table);
+      launch_next(current.on, kernel, plan.launch, current.work, current.at<job_header>(0),
+                  current.at<uint32_t>(plan.table));
     });
-    finish_table(current, table);
   });
 }
 

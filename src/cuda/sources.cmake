@@ -3,6 +3,7 @@ target_sources(samebits PRIVATE
   cuda/one_bin.cu
   cuda/partition/split.cu
   cuda/direct/direct.cu
+  cuda/runtime/stream_scratch.cu
   cuda/runtime/tasks.cu
   cuda/partition/fill.cu
   cuda/ranking/sort.cu)

@@ -303,3 +303,24 @@ def test_the_graph_network_ends_with_the_same_weights_twice(device, tensors, mon
     assert [run[0] for run in runs] == ["PyTorch", "PyTorch", "samebits", "samebits"]
     assert runs[2][4] == runs[3][4]
     assert float(runs[2][6]) == pytest.approx(float(runs[0][6]), abs=1e-3)
+
+
+@pytest.mark.cuda
+def test_whole_sums_on_many_streams_and_in_a_graph_never_meet():
+    """Each stream has a little scratch of its own, which a sum must leave zeroed."""
+    lines = [torch.full((200_000,), float(number), device="cuda") for number in range(40)]
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        replayed = ours.sum(lines[3])
+    for _ in range(3):
+        graph.replay()
+        totals = []
+        for line in lines:
+            with torch.cuda.stream(torch.cuda.Stream()):
+                ours.sum(line * torch.inf)
+                totals.append((ours.sum(line), ours.mean(line.double())))
+        torch.cuda.synchronize()
+        assert [(total.item(), mean.item()) for total, mean in totals] == [
+            (200_000 * n, n) for n in range(40)
+        ]
+        assert replayed.item() == 600_000
