@@ -109,22 +109,33 @@ void scatter_separably(nb::handle out, nb::handle values_tensor, nb::handle tabl
   detail::scatter_separably(call.where(), values, tables, call.first());
 }
 
-void trace_samples(nb::handle images, nb::handle points, nb::handle gradients, nb::handle pixels_per_axis,
-                   nb::handle aligns_corners, nb::handle reflects, nb::handle clamps, nb::handle tap_tensors,
-                   nb::handle slopes_tensor, nb::handle stream) {
+// The rule is the last four members of sampled_images.
+detail::sampled_images samples_in(kernel_call& call, nb::handle points, nb::handle gradients,
+                                  nb::handle rule) {
+  return {call.first(),           call.view(points, "points"), call.view(gradients, "gradients"),
+          nb::cast<int>(rule[0]), nb::cast<bool>(rule[1]),     nb::cast<bool>(rule[2]),
+          nb::cast<bool>(rule[3])};
+}
+
+void trace_samples(nb::handle images, nb::handle points, nb::handle gradients, nb::handle rule,
+                   nb::handle tap_tensors, nb::handle slopes_tensor, nb::handle stream) {
   kernel_call call(images, stream);
-  const detail::sampled_images given{call.first(),
-                                     call.view(points, "points"),
-                                     call.view(gradients, "gradients"),
-                                     int_from(pixels_per_axis, "pixels_per_axis"),
-                                     flag_from(aligns_corners),
-                                     flag_from(reflects),
-                                     flag_from(clamps)};
+  const detail::sampled_images given = samples_in(call, points, gradients, rule);
   std::optional<detail::point_taps> taps;
   if (!tap_tensors.is_none()) taps = call.three_views<detail::point_taps>(tap_tensors, "taps");
   const std::optional<mutable_array_view> slopes = call.view_if_given(slopes_tensor, "slopes");
   const released_gil unlocked;
   detail::trace_samples(call.where(), given, taps, slopes);
+}
+
+bool try_scatter_samples(nb::handle images, nb::handle points, nb::handle gradients, nb::handle rule,
+                         nb::handle out_tensor, nb::handle slopes_tensor, nb::handle stream) {
+  kernel_call call(images, stream);
+  const detail::sampled_images given = samples_in(call, points, gradients, rule);
+  const mutable_array_view out = call.view(out_tensor, "out");
+  const std::optional<mutable_array_view> slopes = call.view_if_given(slopes_tensor, "slopes");
+  const released_gil unlocked;
+  return detail::try_scatter_samples(call.where(), given, out, slopes);
 }
 
 // Lasts as long as the process. Its arguments are the kind of error that the library found, and the message.
@@ -137,9 +148,9 @@ nb::handle declined;
 
 // What the library refuses, before it writes anything, is a call that the kernel declines.
 template <auto Function, class... Arguments>
-void declining(Arguments... arguments) {
+auto declining(Arguments... arguments) {
   try {
-    Function(arguments...);
+    return Function(arguments...);
   } catch (const detail::bad_index_error& error) {
     decline(PyExc_IndexError, error.array + error.element + error.range);
   } catch (const type_error& error) {
@@ -151,7 +162,7 @@ void declining(Arguments... arguments) {
 
 template <auto Function>
 void bind_kernel(nb::module_& module, const char* name) {
-  [&]<class... Arguments>(void (*)(Arguments...)) {
+  [&]<class Result, class... Arguments>(Result (*)(Arguments...)) {
     bind_function(module, name, declining<Function, Arguments...>);
   }(Function);
 }
@@ -204,6 +215,7 @@ void bind_torch_kernel(nb::module_& module) {
   bind_kernel<add_at_winners>(module, "add_at_winners");
   bind_kernel<scatter_separably>(module, "scatter_separably");
   bind_kernel<trace_samples>(module, "trace_samples");
+  bind_kernel<try_scatter_samples>(module, "try_scatter_samples");
 }
 
 }  // namespace samebits::python

@@ -169,15 +169,22 @@ def trace_samples(
     images: Array,
     points: Array,
     gradients: Array,
-    pixels_per_axis: int,
-    aligns_corners: bool,
-    reflects: bool,
-    clamps: bool,
+    rule: tuple[int, bool, bool, bool],
     taps: Sequence[Array] | None,
     slopes: Array | None,
     stream: int,
     /,
 ) -> None: ...
+def try_scatter_samples(
+    images: Array,
+    points: Array,
+    gradients: Array,
+    rule: tuple[int, bool, bool, bool],
+    out: Array,
+    slopes: Array | None,
+    stream: int,
+    /,
+) -> bool: ...
 def find_limits(sample: list[Array] | Array, axis: int, /) -> NDArray[Any]: ...
 def histogram(
     sample: list[Array] | Array,

@@ -108,6 +108,11 @@ struct point_taps {
 void trace_samples(const context& where, const sampled_images& given, const std::optional<point_taps>& taps,
                    const std::optional<mutable_array_view>& slopes);
 
+// Writes the dense gradient of the images too, in place of the taps. That is faster for a few channels and a
+// few points to a pixel. For any other call it does nothing, and returns false.
+bool try_scatter_samples(const context& where, const sampled_images& given, const mutable_array_view& out,
+                         const std::optional<mutable_array_view>& slopes);
+
 // A bad index, with its parts, for a front end that has its own advice to give.
 class bad_index_error : public index_error {
  public:

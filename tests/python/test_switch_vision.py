@@ -287,3 +287,32 @@ def test_torchvisions_sums_are_exact(device):
         assert gradient(lambda x: ops.roi_align(x, boxes, 1, sampling_ratio=1), pixel, values).item() == 7
         moved = gradient(lambda x: ops.deform_conv2d(x, offsets, pixel + 1), pixel.expand(1, 1, 1, 3), values)
     assert moved.flatten().tolist() == [7, 0, 0]
+
+
+def grids_of_every_density(rank, lengths):
+    """Spread out, partly outside, on the pixels' edges where sums tie, and crowded into a few places."""
+    spread = torch.rand(2, *lengths, rank) * 2.6 - 1.3
+    return spread, (spread * 8).round() / 8, spread / 100, spread.where(spread < 0, 0.3), spread * 9
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@pytest.mark.parametrize("padding", ["zeros", "border", "reflection"])
+@pytest.mark.parametrize(("rank", "mode"), [(2, "bilinear"), (2, "nearest"), (2, "bicubic"), (3, "bilinear")])
+def test_a_few_channels_get_the_bits_that_many_do(device, rank, mode, padding, dtype):
+    """Up to four channels go by lists of points, and more by the weighted scatter."""
+    torch.manual_seed(0)
+    tensors, random = Backend("torch", device), np.random.default_rng(3)
+    lengths = {2: (16, 19), 3: (4, 8, 9)}[rank]
+    values = random.normal(size=(2, 6, *lengths)).astype(dtype)
+    values[:, 1] = hard_values(random, dtype, values[:, 1].shape)
+    values[0, 2].flat[:3] = np.inf, -np.inf, np.nan
+    grad = tensors.put(values)
+    for grid in grids_of_every_density(rank, lengths):
+        function = partial(
+            F.grid_sample, grid=grid.to(grad), mode=mode, padding_mode=padding, align_corners=False
+        )
+        with exact(strict=True):
+            many = tensors.get(gradient(function, grad, grad))
+            for few in slice(0, 4), slice(1, 4), slice(2, 3):
+                found = gradient(function, grad[:, few], grad[:, few])
+                assert_same_bits(tensors.get(found), many[:, few])

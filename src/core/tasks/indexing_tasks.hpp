@@ -3,29 +3,9 @@
 
 #include "core/read_element.hpp"
 #include "core/tasks/array_tasks.hpp"
+#include "core/tasks/word_atomics.hpp"
 
 namespace samebits::detail {
-
-template <class Word>
-SAMEBITS_INLINE void add_atomically(Word* target, Word amount) {
-#ifdef __CUDA_ARCH__
-  using native = std::conditional_t<sizeof(Word) == 8, unsigned long long, unsigned>;
-  atomicAdd(reinterpret_cast<native*>(target), static_cast<native>(amount));
-#else
-  __atomic_fetch_add(target, amount, __ATOMIC_RELAXED);
-#endif
-}
-
-// Returns what the word held.
-SAMEBITS_INLINE uint64_t set_if_zero(uint64_t* word, uint64_t value) {
-#ifdef __CUDA_ARCH__
-  return atomicCAS(reinterpret_cast<unsigned long long*>(word), 0ULL, static_cast<unsigned long long>(value));
-#else
-  uint64_t seen = 0;
-  __atomic_compare_exchange_n(word, &seen, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
-  return seen;
-#endif
-}
 
 // The keys of a job that has an index, without the rest of the job.
 struct index_reader {
@@ -117,8 +97,11 @@ struct update_task {
         what == kind::fill ? constant : load_at(values, what == kind::copy_bin ? bin : place);
     auto* const target = const_cast<std::byte*>(out.address(bin));
     if (what != kind::wrapping_add) return store_bits(target, out.type, bits, out.aligned);
-    if (size_of(out.type) == 8) return add_atomically(reinterpret_cast<uint64_t*>(target), bits);
-    add_atomically(reinterpret_cast<uint32_t*>(target), static_cast<uint32_t>(bits));
+    if (size_of(out.type) == 8) {
+      add_atomically(reinterpret_cast<uint64_t*>(target), bits);
+    } else {
+      add_atomically(reinterpret_cast<uint32_t*>(target), static_cast<uint32_t>(bits));
+    }
   }
 
  private:

@@ -4,6 +4,7 @@
 
 #include "core/keys/sampled_axis.hpp"
 #include "core/products/product_sum.hpp"
+#include "core/tasks/chained_pixels_task.hpp"
 
 namespace samebits::detail {
 
@@ -22,6 +23,8 @@ struct sampling_task {
   int32_t* index;
   int32_t* gather;
   real* weights;
+  // These may stand in for the index and the gather.
+  point_chains chains;
 
   // Shaped as `points`, or null. Strides count elements: image, channel, then the axes or the point.
   Stored* slopes;
@@ -69,8 +72,26 @@ struct sampling_task {
     for (int axis = 0; axis < Rank; ++axis)
       axes[axis].find(static_cast<real>(points[int64_t{point} * Rank + (Rank - 1 - axis)]),
                       found.pixels[axis]);
-    if (index != nullptr) write_taps(point, found);
+    if (weights != nullptr) write_taps(point, found);
+    if (chains.heads != nullptr) chains.enter(point, corner_of(point, found));
     if (slopes != nullptr) write_slopes(point, found);
+  }
+
+  // As point_chains numbers it. Along each axis the point's pixels must be neighbours.
+  template <int Rank, int Count>
+  SAMEBITS_INLINE int32_t corner_of(uint32_t point, const footprint<Rank, Count>& found) const {
+    uint32_t corner = point / points_per_image;
+    bool reads_any = true;
+    for (int axis = 0; axis < Rank; ++axis) {
+      int32_t padded = -1;
+      for (int at = 0; at < Count; ++at) {
+        const int32_t position = found.pixels[axis][at].position;
+        if (position >= 0) padded = position + (Count - 1 - at);
+      }
+      reads_any = reads_any && padded >= 0;
+      corner = corner * (axes[axis].length + Count - 1) + padded;
+    }
+    return reads_any ? static_cast<int32_t>(corner) : -1;
   }
 
   template <int Rank, int Count>
@@ -90,9 +111,10 @@ struct sampling_task {
       rows.at[tap] = static_cast<int32_t>(point);
       factors.at[tap] = found.is_inside(tap) ? found.weight(tap) : 0;
     }
+    reinterpret_cast<reals*>(weights)[point] = factors;
+    if (index == nullptr) return;
     reinterpret_cast<integers*>(index)[point] = keys;
     reinterpret_cast<integers*>(gather)[point] = rows;
-    reinterpret_cast<reals*>(weights)[point] = factors;
   }
 
   // One thread adds the channels in order, so this repeats, though it is not exact.

@@ -6,6 +6,7 @@
 
 #include "core/tasks/array_tasks.hpp"
 #include "core/tasks/cell_tasks.hpp"
+#include "core/tasks/chained_pixels_task.hpp"
 #include "core/tasks/empty_job_tasks.hpp"
 #include "core/tasks/histogram_tasks.hpp"
 #include "core/tasks/indexing_tasks.hpp"
@@ -28,6 +29,7 @@ using task =
                  separable_task<double>, sampling_task<float16>, sampling_task<bfloat16>,
                  sampling_task<float>, sampling_task<double>, tricubic_task<float16>, tricubic_task<bfloat16>,
                  tricubic_task<float>, tricubic_task<double>, winners_task<float16>, winners_task<bfloat16>,
-                 winners_task<float>, winners_task<double>>;
+                 winners_task<float>, winners_task<double>, chained_pixels_task<float16>,
+                 chained_pixels_task<bfloat16>, chained_pixels_task<float>, chained_pixels_task<double>>;
 
 }  // namespace samebits::detail

@@ -54,16 +54,19 @@ def _backward(
     require(mode in range(3) and padding in range(3), "the mode is not known")
     count, per_axis = math.prod(grid.shape[1:-1]), _PIXELS_PER_AXIS[mode]
     points, grad = grid.reshape(len(grid), count, rank).contiguous(), grad.flatten(2)
+    # PyTorch gives this a tensor even if it is not wanted.
+    to_grid = grid.new_empty(grid.shape) if output_mask[1] else grid.new_zeros(grid.shape)
+    slopes = to_grid.view(points.shape) if output_mask[1] else None
+    samples = input, points, grad, (per_axis, align_corners, padding == _REFLECTION, padding != _ZEROS)
     taps = None
     if output_mask[0]:
+        to_input = input.new_empty(input.shape)
+        if _core.try_scatter_samples(*samples, to_input, slopes, stream_of(input)):
+            return to_input, to_grid
+        del to_input
         entries = len(grid) * count * per_axis**rank
         taps = [grid.new_empty(entries, dtype=each) for each in (torch.int32, torch.int32, weight_type(grid))]
-
-    slopes = torch.empty_like(points) if output_mask[1] else None
-    rule = per_axis, align_corners, padding == _REFLECTION, padding != _ZEROS
-    _core.trace_samples(input, points, grad, *rule, taps, slopes, stream_of(input))
-    # PyTorch gives this a tensor even if it is not wanted.
-    to_grid = grid.new_zeros(grid.shape) if slopes is None else slopes.view(grid.shape)
+    _core.trace_samples(*samples, taps, slopes, stream_of(input))
     return taps and add_to_pixels(input.shape, grad, *taps), to_grid
 
 
