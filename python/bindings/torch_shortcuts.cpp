@@ -102,6 +102,16 @@ outcome index_add(std::span<value> arguments) {
   return update_self(arguments, Kind, *given, *dim, {});
 }
 
+// (self, dim, index, source)
+template <form Kind>
+outcome index_copy(std::span<value> arguments) {
+  const std::optional<operands> given = operands::of(arguments[0], arguments[2], arguments[3]);
+  const std::optional<std::int64_t> dim = arguments[1].integer();
+  if (!given || !dim || given->index.array.rank() != 1 || given->index.array.type() != dtype::int64)
+    return outcome::for_python;
+  return update_self(arguments, Kind, *given, *dim, {.way = update_way::write});
+}
+
 // `values` broadcast to `self`, with the axes of `index` in place of axis `dim`, and those axes then merged.
 std::optional<mutable_array_view> slices_for(const operands& given, int dim) {
   const extents& whole = given.self.array.shape();
@@ -230,6 +240,8 @@ shortcut shortcut_for(std::string_view overload) {
       {"scatter_reduce_.two", scatter_reduce<form::in_place>},
       {"index_add", index_add<form::functional>},
       {"index_add_", index_add<form::in_place>},
+      {"index_copy", index_copy<form::functional>},
+      {"index_copy_", index_copy<form::in_place>},
       {"_index_put_impl_", index_put},
       {"embedding_dense_backward", embedding_backward},
       {"histc", histc},

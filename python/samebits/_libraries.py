@@ -10,6 +10,7 @@ import sys
 from typing import Any, NamedTuple, SupportsInt
 
 import samebits
+from samebits import _torch_private as private
 from samebits._dtypes import NAMES, UnsupportedTypeError, is_supported, numpy_dtype
 from samebits._host_arrays import as_numpy, as_numpy_out
 from samebits._lossless import refuse_lost_meaning
@@ -68,8 +69,7 @@ class Library:
 
 def refuse_tangent(torch: Any, x: Array, name: str) -> None:
     """PyTorch would take the derivative of the result to be zero, without a word."""
-    forward = torch.autograd.forward_ad
-    if forward._current_level >= 0 and forward.unpack_dual(x).tangent is not None:
+    if private.is_in_forward_mode(torch) and torch.autograd.forward_ad.unpack_dual(x).tangent is not None:
         raise NotImplementedError(f"{name} has a forward-mode tangent, but samebits has only reverse mode")
 
 
@@ -80,7 +80,7 @@ class _Torch(Library):
         self._supported = frozenset(self._dtypes)
         self._to_dlpack = torch.utils.dlpack.to_dlpack
         self._device = functools.cache(lambda n: torch.device("cpu") if n < 0 else torch.device("cuda", n))
-        self._pre_dispatch = torch._C.DispatchKey.PreDispatch
+        self._pre_dispatch = torch.DispatchKey.PreDispatch
         samebits._core.recognize_tensors(torch, self)
 
     def export(self, x: Array, name: str, role: int) -> object:
@@ -109,17 +109,13 @@ class _Torch(Library):
         return self._to_dlpack(x)
 
     def _is_tracing(self) -> bool:
-        native = self._torch._C
-        if native._is_tracing():
+        if private.is_jit_tracing():
             return True
-        if not (
-            native._len_torch_dispatch_stack()
-            or native._dispatch_tls_is_dispatch_key_included(self._pre_dispatch)
-        ):
+        if not (private.dispatch_mode_count() or private.includes_key(self._pre_dispatch)):
             return False
         proxies = importlib.import_module("torch.fx.experimental.proxy_tensor")
-        keys = native._TorchDispatchModeKey
-        return any((proxies.get_proxy_mode(), *map(native._get_dispatch_mode, (keys.FAKE, keys.FUNCTIONAL))))
+        keys = private.ModeKey
+        return any((proxies.get_proxy_mode(), *map(private.dispatch_mode, (keys.FAKE, keys.FUNCTIONAL))))
 
     def begin_call(self, device: int) -> int | None:
         if self._is_tracing():
@@ -128,16 +124,15 @@ class _Torch(Library):
                 "use the operators of samebits.torch, which it can record"
             )
         # What PyTorch's own compiled code calls; torch.cuda.current_stream costs as much as a kernel launch.
-        return None if device < 0 else int(self._torch._C._cuda_getCurrentRawStream(device))
+        return None if device < 0 else int(private.current_stream(device))
 
     def lend(self, size: int, device: int, stream: int) -> int:
-        native = self._torch._C
-        if native._cuda_getDevice() != device:
+        if private.current_device() != device:
             return int(self._torch.cuda.caching_allocator_alloc(size, device, stream))
-        return int(native._cuda_cudaCachingAllocator_raw_alloc(size, stream))
+        return int(private.allocate(size, stream))
 
     def take_back(self, loan: int) -> None:
-        self._torch._C._cuda_cudaCachingAllocator_raw_delete(loan)
+        private.deallocate(loan)
 
     def note_write(self, x: Array) -> None:
         self._torch.autograd.graph.increment_version(x)

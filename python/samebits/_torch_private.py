@@ -5,6 +5,8 @@ Each is an attribute of this module, and is looked up on its first use, so nothi
 
 import contextlib
 import pkgutil
+import sys
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -46,7 +48,7 @@ PATHS = {
     "GlobalStateSource": "torch._dynamo.source:GlobalStateSource",
     "drop_compiled_code": "torch._dynamo:reset_code_caches",
     "compile_fx": "torch._inductor.compile_fx:compile_fx",
-    "inductor_config": "torch._inductor:config",
+    "inductor_config": "torch._inductor.config:",
     "autograd_config": "torch._functorch:config",
     "decompositions": "torch._inductor.decomposition:select_decomp_table",
     "lowerings": "torch._inductor.lowering:lowerings",
@@ -56,6 +58,10 @@ PATHS = {
     "hash_of_files": "torch._inductor.custom_graph_pass:get_hash_for_files",
     "detect_fake_mode": "torch._guards:detect_fake_mode",
     "call_package": "torch.export.pt2_archive._package:AOTICompiledModel.__call__",
+    "triton_kernels_in_graphs": "torch._higher_order_ops.triton_kernel_wrap:kernel_side_table",
+    # Triton.
+    "before_triton_launch": "triton:compiler.CompiledKernel.launch_metadata",
+    "run_triton_tuner": "triton:runtime.Autotuner.run",
     # Options.
     "set_flag": "torch._C:_set_deterministic_algorithms",
     "set_cudnn_benchmark": "torch._C:_set_cudnn_benchmark",
@@ -98,22 +104,34 @@ def module_of(name: str) -> str:
     return PATHS[name].partition(":")[0]
 
 
-def _place(name: str) -> tuple[Any, str]:
-    """The module or class that holds the name, and its attribute there."""
-    module, _, path = PATHS[name].partition(":")
-    outer, _, attribute = path.rpartition(".")
+def _look_up(name: str) -> Any:
     try:
-        owner = pkgutil.resolve_name(f"{module}:{outer}")
-        getattr(owner, attribute)
+        return pkgutil.resolve_name(PATHS[name])
     except (ImportError, AttributeError) as error:
-        raise MissingError(f"this PyTorch has no {module}.{path}") from error
-    return owner, attribute
+        raise MissingError(f"this PyTorch has no {PATHS[name].replace(':', '.').rstrip('.')}") from error
+
+
+def _slower_way(name: str) -> Any:
+    """A public function that does the same, for a name that serves only speed."""
+    cuda = sys.modules["torch"].cuda
+    return {
+        "current_stream": lambda device: cuda.current_stream(device).cuda_stream,
+        "current_device": cuda.current_device,
+        "allocate": lambda size, stream: cuda.caching_allocator_alloc(size, stream=stream),
+        "deallocate": cuda.caching_allocator_delete,
+    }.get(name)
 
 
 def __getattr__(name: str) -> Any:
     if name not in PATHS:
         raise AttributeError(name)
-    return globals().setdefault(name, getattr(*_place(name)))
+    try:
+        found = _look_up(name)
+    except MissingError as error:
+        if (found := _slower_way(name)) is None:
+            raise
+        warnings.warn(f"samebits takes a slower way, since {error}", stacklevel=2)
+    return globals().setdefault(name, found)
 
 
 def replace(name: str, replacement: Callable[[Any], Any]) -> Callable[[], None]:
@@ -122,7 +140,9 @@ def replace(name: str, replacement: Callable[[Any], Any]) -> Callable[[], None]:
     This module goes on giving PyTorch's own.
     """
     __getattr__(name)
-    owner, attribute = _place(name)
+    module, _, path = PATHS[name].partition(":")
+    outer, _, attribute = path.rpartition(".")
+    owner = pkgutil.resolve_name(f"{module}:{outer}")
     before = getattr(owner, attribute)
     setattr(owner, attribute, replacement(before))
     return lambda: setattr(owner, attribute, before)
@@ -138,12 +158,16 @@ def replaced(name: str, replacement: Callable[[Any], Any]) -> Iterator[None]:
 
 
 def never_compile(function: Callable[..., Any], nor_its_calls: bool = True) -> None:
-    """Dynamo would trace a function that runs at a graph break. Unlike a wrapper, this costs a call nothing."""
-    with contextlib.suppress(MissingError, AttributeError):
+    """Dynamo would trace a function that runs at a graph break. Unlike a wrapper, this slows no call."""
+    try:
         frames = __getattr__("frames")
         skip, usual = frames._FrameAction.SKIP, frames._FrameAction.DEFAULT
         strategy = frames._FrameExecStrategy(skip, skip if nor_its_calls else usual)
         frames.set_code_exec_strategy(function.__code__, strategy)
+    except (MissingError, AttributeError) as error:
+        warnings.warn(
+            f"torch.compile may trace samebits' own functions, which is slow: {error}", stacklevel=1
+        )
 
 
 def is_in_forward_mode(torch: Any) -> bool:

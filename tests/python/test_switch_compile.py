@@ -196,3 +196,15 @@ def test_compiled_image_operators_repeat(mode):
         found = [gradient(lambda x: compiled(x, grid), image, one).clone() for _ in range(5)]
     assert all(torch.equal(each, found[0]) for each in found)
     torch.testing.assert_close(found[0], gradient(lambda x: loss(x, grid), image, one), rtol=1e-3, atol=1e-3)
+
+
+def test_a_compiled_function_may_turn_the_switch_and_leaves_inductors_options_as_they_were():
+    @torch.compile(backend="eager")
+    def total(zero, values, index):
+        with exact(strict=True):
+            return torch.compile(torch.neg, backend="eager")(zero.index_add(0, index, values))
+
+    assert total(*telling()).item() == -7
+    with exact():
+        torch.compile(torch.sin, backend="eager")(torch.ones(1))
+    assert not getattr(torch._inductor.config, "deterministic", False)

@@ -71,6 +71,7 @@ def test_the_common_operators_and_those_that_are_passed_on_run_no_python(device)
         x.scatter_reduce(0, each, rows, "amax", include_self=False).scatter_reduce_(0, each, rows, "mean")
         x.index_put((index,), rows, accumulate=True).index_put_((index,), rows).scatter_(0, each, rows)
         counts.index_add(0, index, index).bincount()
+        x.index_copy(0, index, rows).index_copy_(0, index, rows)
         rows.cumprod(0).histc(4, 0, 1)
 
     def watching(function):
@@ -175,7 +176,7 @@ def test_under_a_command_each_finding_is_recorded_at_once_and_each_call_once(tmp
         tmp_path,
         """
         import os, sys
-        print(seven(), seven(), {"torchvision", "torch._dynamo"} & set(sys.modules), torch.cuda.is_initialized())
+        print(seven(), seven(), {"torchvision", "sympy"} & set(sys.modules), torch.cuda.is_initialized())
         library = torch.library.Library("theirs", "DEF")
         library.define("twice(Tensor x) -> Tensor")
         library.impl("twice", lambda x: x + x, "CPU")
@@ -204,7 +205,8 @@ def test_a_child_may_import_torch_by_way_of_torchvision(tmp_path):
         """
         import torchvision
         pixel, boxes = torch.zeros(1, 1, 1, 1, requires_grad=True), torch.tensor([[0.0, 0, 0, 1, 1]] * 3)
-        torchvision.ops.roi_align(pixel, boxes, 1, sampling_ratio=1).flatten().backward(torch.tensor([3e9, 7, -3e9]))
+        pooled = torchvision.ops.roi_align(pixel, boxes, 1, sampling_ratio=1)
+        pooled.flatten().backward(torch.tensor([3e9, 7, -3e9]))
         print(pixel.grad.item())
         """,
         "first.py",
@@ -221,17 +223,20 @@ def test_a_missing_name_or_overload_disables_only_what_needs_it_and_is_named(tmp
         from samebits import _torch_private
         from samebits.torch._switch import dispatcher
         _torch_private.PATHS["call_overload"] += "_renamed"
-        rename = lambda row: dataclasses.replace(row, overloads={"scatter_add.renamed": None})
-        dispatcher.ROWS = [rename(row) if row.name == "scatter_add" else row for row in dispatcher.ROWS]
+        rename = lambda row: dataclasses.replace(row, overloads={"put_.renamed": None})
+        dispatcher.ROWS = [rename(row) if row.name == "put" else row for row in dispatcher.ROWS]
         with samebits.torch.exact():
             print(seven())
-        with samebits.torch.exact(allow=["scatter_add"]) as report:
-            torch.ones(1).scatter_add(0, torch.tensor([0]), torch.ones(1))
+        with samebits.torch.exact(allow=["put"]) as report:
+            torch.ones(1).put_(torch.tensor([0]), torch.ones(1), True)
         print(report)
         """,
     )
-    assert re.match(r"7.0\n.*\nscatter_add +1 +may vary.*\nother operators +0 +not examined", ended.stdout)
-    assert "no kernel for aten::scatter_add.renamed" in ended.stderr
+    assert re.match(
+        r"7.0\n.*\nput +1 +may vary.*\n.*renamed +0 +not examined.*\nother operators +0 +not examined",
+        ended.stdout,
+    )
+    assert "cannot examine aten::put_.renamed" in ended.stderr
     assert "has no torch._ops.OpOverload.__call___renamed" in ended.stderr
 
 
@@ -255,3 +260,12 @@ def test_this_pytorch_has_the_private_names():
         optional |= {name for name, path in _torch_private.PATHS.items() if "cuda" in path}
     for name in _torch_private.PATHS.keys() - optional:
         assert getattr(_torch_private, name) is not None
+
+
+def test_a_name_that_serves_only_speed_has_a_slower_way(monkeypatch):
+    monkeypatch.setitem(_torch_private.PATHS, "current_device", "torch._C:_renamed")
+    monkeypatch.setitem(vars(_torch_private), "current_device", None)
+    monkeypatch.delitem(vars(_torch_private), "current_device")
+    with pytest.warns(UserWarning, match="slower way.*has no torch._C._renamed"):
+        assert _torch_private.current_device is torch.cuda.current_device
+    del _torch_private.current_device

@@ -144,3 +144,33 @@ def test_a_cuda_graph_that_was_captured_with_the_switch_off_warns():
         with pytest.warns(UserWarning, match="cuda_graph may vary"):
             outside.replay()
     assert x.item() == 2
+
+
+def test_an_operator_from_outside_that_the_flag_refuses_still_runs():
+    @torch.library.custom_op("theirs::refusing", mutates_args=("x",))
+    def refusing(x: torch.Tensor) -> None:
+        torch._prims_common.alert_not_deterministic("refusing")
+        x += 1
+
+    x = torch.zeros(1)
+    with exact(strict=True, allow=["theirs::refusing"]):
+        refusing(x)
+        assert torch.are_deterministic_algorithms_enabled()
+    assert x.item() == 1
+
+
+@pytest.mark.cuda
+def test_a_triton_kernel_warns_if_it_adds_floats_or_is_tuned():
+    import triton_kernels_that_vary as kernels
+
+    floats, counts = torch.zeros(1, device="cuda"), torch.zeros(1, dtype=torch.int32, device="cuda")
+    with exact(strict=True):
+        kernels.add_one[(3,)](counts)
+        with pytest.raises(RuntimeError, match=r"add_one may vary .* at .*test_switch_report.*atomics"):
+            kernels.add_one[(3,)](floats)
+    assert (counts.item(), floats.item()) == (3, 0)
+    with exact(), pytest.warns(UserWarning, match="set_one may vary.*Timings choose"):
+        kernels.set_one[(1,)](floats)
+    with exact(), pytest.warns(UserWarning, match="add_one may vary.*atomics"):
+        torch.compile(lambda x: kernels.add_one[(3,)](x), fullgraph=True)(floats)
+    assert floats.item() == 4

@@ -106,9 +106,12 @@ def test_adding_and_coalescing_agree_with_pytorch(device):
         dense = torch.randn(3, 3, 3, device=device)
 
         def results(x=x, dense=dense):
-            sums = dense + x, dense.double().sub(x, alpha=0.3), dense.clone().mT.add_(x, alpha=2)
+            sums = dense + x, dense.double().sub(x, alpha=0.3), dense.clone().add_(x, alpha=2)
             return x.coalesce(), x.to_dense(), (x + x).to_dense(), *sums
 
         expected = results()
         with exact(strict=True):
             torch.testing.assert_close(results(), expected, rtol=1e-5, atol=1e-5)
+            # On a GPU, PyTorch refuses this one.
+            found = dense.clone().mT.add_(x, alpha=2)
+        torch.testing.assert_close(found, dense.mT + 2 * x.to_dense(), rtol=1e-5, atol=1e-5)

@@ -12,7 +12,8 @@ from samebits._dtypes import NAMES
 from samebits._typing import Reduction
 
 # Declined(kind of error, message) says that a kernel does not take a call, and has written nothing. The
-# switch then gives the call to PyTorch, which raises its own error if there is one. The functions raise this one.
+# switch then gives the call to PyTorch, which raises its own error if there is one. The functions raise this
+# one.
 Declined = _core.Declined
 
 # The types whose sums round.

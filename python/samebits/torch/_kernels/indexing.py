@@ -142,5 +142,5 @@ def _sums(self: Tensor, index: object, values: Tensor, accumulate: bool = False,
     return accumulate and rounds(self) and values.numel() > 0
 
 
-# The other forms of both operators are written in terms of these, and so is index_copy under the flag.
+# The other forms of both operators are written in terms of these.
 ROWS = (Row("index_put", {"_index_put_impl_": _index_put}, _sums), Row("put", {"put_": _put}, _sums))

@@ -29,8 +29,8 @@ class Row:
     name: str
     # By their names in the namespace. One without a kernel goes to PyTorch, even if the flag refuses it.
     overloads: Mapping[str, Kernel | None]
-    # Whether a call adds floats. The report calls it exact if our kernel took it, and otherwise says that it may
-    # vary. It must not read the data.
+    # Whether a call adds floats. The report calls it exact if our kernel took it, and otherwise says that it
+    # may vary. It must not read the data.
     sums: Callable[..., bool] = rounds
     # What to do about a call that may vary.
     advice: str = (

@@ -129,6 +129,12 @@ def _write(self: Tensor, dim: int, index: Tensor, src: Tensor) -> None:
     scatter(out, dim, index, src, Way.WRITE)
 
 
+def _index_copy(self: Tensor, dim: int, index: Tensor, source: Tensor) -> None:
+    require(index.dtype == torch.int64, "PyTorch refuses this")
+    out, index, source = fit_slices(self, dim, index, source)
+    scatter(out, dim, index, source, Way.WRITE)
+
+
 def _index_add(self: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: complex = 1) -> None:
     require(self.dim() == source.dim(), "the numbers of axes differ")
     out, index, source = fit_slices(self, dim, index, source, alpha)
@@ -163,6 +169,13 @@ ROWS = (
     Row(
         "scatter",
         three_forms(_write, "scatter.src", "scatter_.src", "scatter.src_out"),
+        never,
+        dispatch_keys=("CUDA",),
+    ),
+    # Under the flag, PyTorch's own would take negative indices, and refuse a tensor without axes.
+    Row(
+        "index_copy",
+        three_forms(_index_copy, "index_copy", "index_copy_", "index_copy.out"),
         never,
         dispatch_keys=("CUDA",),
     ),

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from samebits import _torch_private as private
-from samebits.torch._kernels.engine import ROUNDED, Way, joint_index, require, scatter, weight_type
+from samebits.torch._kernels.engine import ROUNDED, Way, are_few, joint_index, require, scatter, weight_type
 from samebits.torch._kernels.indexing import put_at
 from samebits.torch._kernels.rows import Row, deliver, rounds, writing
 
@@ -49,7 +49,7 @@ def _check_factors(left: Tensor, right: Tensor, rank: int) -> None:
 def _product(
     start: Tensor | None, left: Tensor, right: Tensor, rank: int, beta: complex, alpha: complex
 ) -> Tensor:
-    """beta * start + alpha * left @ right, for matrices or batches of them. Only those two products round first."""
+    """beta * start + alpha * left @ right, for matrices or batches. Only the two scalings round first."""
     _check_factors(left, right, rank)
     is_transposed = _is_dense(left)
     indices, weights = _entries(right if is_transposed else left)
@@ -151,18 +151,27 @@ def _add(self: Tensor, other: Tensor, *, alpha: complex = 1, out: Tensor, origin
     )
     indices, values = _entries(other.coalesce() if other.sparse_dim() == 0 else other)
     values = values.to(out.dtype)
-    if alpha != 1:
-        # float64 holds the product of two float32.
-        require(out.is_complex() or not isinstance(alpha, complex), "alpha is complex")
-        is_narrow = weight_type(out) == torch.float32 and not isinstance(alpha, complex)
-        wide = values.to(torch.promote_types(values.dtype, torch.float64))
-        values = wide * (float(np.float32(alpha)) if is_narrow else alpha)
+    require(out.is_complex() or not isinstance(alpha, complex), "alpha is complex")
     result = out if out is self else self.to(out.dtype, copy=True)
-    if len(indices) == 0:
-        result += values[0]
+    is_in_rows = len(indices) == 1 and result.is_contiguous() and not are_few(values, result)
+    if alpha != 1 and is_in_rows and not out.is_complex():
+        # As weights, the factor costs no copy of the values.
+        weights = values.new_full((), alpha, dtype=weight_type(out)).expand(len(values))
+        scatter(result, 0, indices[0], values, weights=weights)
+    elif len(indices) == 0:
+        result += _scaled(values, alpha)[0]
     else:
-        put_at(result, dict(enumerate(indices)), values, Way.WITH_OLD)
+        put_at(result, dict(enumerate(indices)), _scaled(values, alpha), Way.WITH_OLD)
     return result if out is self else deliver(result, out)
+
+
+def _scaled(values: Tensor, alpha: complex) -> Tensor:
+    """In float64, which holds the product of two float32."""
+    if alpha == 1:
+        return values
+    is_narrow = weight_type(values) == torch.float32 and not isinstance(alpha, complex)
+    wide = values.to(torch.promote_types(values.dtype, torch.float64))
+    return wide * (float(np.float32(alpha)) if is_narrow else alpha)
 
 
 def _add_sums(self: Tensor, other: Tensor, **_: Any) -> bool:

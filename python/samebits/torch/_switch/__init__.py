@@ -16,7 +16,17 @@ from samebits.launch.report import RECORDS
 from samebits.launch.site.samebits_imports import after_import
 from samebits.torch._kernels.vision import detection
 from samebits.torch._ranks import adoption
-from samebits.torch._switch import backward, children, compiler, detours, dispatcher, foreign, options, tally
+from samebits.torch._switch import (
+    backward,
+    children,
+    compiler,
+    detours,
+    dispatcher,
+    foreign,
+    options,
+    tally,
+    triton_kernels,
+)
 from samebits.torch._switch.report import Report
 
 __all__ = ["Report", "disable", "enable", "exact"]
@@ -54,13 +64,18 @@ def _while_on(subject: str, change: _Change) -> None:
 
 
 def _after_import(module: str, subject: str, step: Callable[[], None]) -> None:
-    """torchvision and PyTorch's compiler each take a second to import, which a program without them is spared."""
+    """torchvision and PyTorch's compiler each take a second to import, so the switch never imports them."""
 
     def take_step() -> None:
         with _lock, _if_possible(subject):
             step()
 
     after_import(module, take_step)
+
+
+def _while_on_after_import(name: str, subject: str, change: _Change) -> None:
+    """For a change to the module that has this private name."""
+    _after_import(private.module_of(name), subject, functools.partial(_while_on, subject, change))
 
 
 def _follow_torchvision() -> None:
@@ -79,20 +94,22 @@ def _install_kernels() -> None:
 def _install_the_rest() -> None:
     with _if_possible("backward"):
         backward.follow_the_switch(_switched_on)
+    _while_on("attention", options.attention_held)
     _while_on("interpolate", functools.partial(detours.closed, detours.IN_TORCH))
     _while_on("other operators", foreign.operators_watched)
     _while_on("cuda_graph", foreign.graphs_watched)
     if torch.distributed.is_available():
         _while_on("DistributedDataParallel", adoption.models_adopted)
     _after_import("torchvision.ops", "torchvision", _follow_torchvision)
-    _after_import("torch._dynamo", "torch.compile", compiler.guard_compiled_code)
+    _after_import(private.module_of("drop_compiled_code"), "torch.compile", compiler.guard_compiled_code)
     _after_import(private.module_of("compile_fx"), "torch.compile", compiler.rewrite_scatters)
-    watch_packages = functools.partial(_while_on, "aot_package", foreign.packages_watched)
-    _after_import(private.module_of("call_package"), "aot_package", watch_packages)
+    _while_on_after_import("inductor_config", "torch.compile", options.inductors_flag_restored)
+    _while_on_after_import("call_package", "aot_package", foreign.packages_watched)
+    _while_on_after_import("before_triton_launch", "Triton", triton_kernels.watched)
 
 
 def _turn_on() -> None:
-    """The flag comes on after the gates and goes off before them, so that it refuses no other thread's call."""
+    """The flag comes on after the gates and goes off before them, so it refuses no other thread's call."""
     _install_kernels()
     _core.open_gates()
     _undo.callback(_core.close_gates)
@@ -141,6 +158,11 @@ def _close(report: Report) -> None:
             backward.note_end(report)
 
 
+# A compiled function may turn the switch.
+private.never_compile(_open)
+private.never_compile(_close)
+
+
 @contextlib.contextmanager
 def _switched_on(report: Report) -> Iterator[Report]:
     _open(report)
@@ -154,8 +176,8 @@ def _switched_on(report: Report) -> Iterator[Report]:
 def exact(strict: bool = False, allow: Iterable[str] = ()) -> Iterator[Report]:
     """Make PyTorch repeat, in every thread and in child processes, for the length of a `with` block.
 
-    The report counts the operators that were made exact, and those that may still vary. The first call of one of
-    the latter warns, or with `strict` raises RuntimeError, unless `allow` names it. Blocks may nest.
+    The report counts the operators that were made exact, and those that may still vary. The first call of
+    one that may vary warns, or with `strict` raises RuntimeError, unless `allow` names it. Blocks may nest.
 
     >>> with samebits.torch.exact() as report:
     ...     torch.zeros(1).index_add(0, torch.tensor([0, 0, 0]), torch.tensor([3e9, 7, -3e9]))
@@ -182,7 +204,7 @@ def disable() -> None:
 
 
 def inherit(strict: bool, allow: Iterable[str]) -> None:
-    """Turns the switch on for the rest of a process whose parent had it on, or that `samebits run` started."""
+    """Turns the switch on for good, in a process whose parent had it on or that `samebits run` started."""
     report = Report(strict, allow)
     if RECORDS in os.environ and tally.recorded is None:
         children.record_for_command(report)

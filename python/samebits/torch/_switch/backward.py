@@ -12,8 +12,8 @@ from samebits.torch._switch.options import flag_lifted
 from samebits.torch._switch.report import Report
 
 _LATE = (
-    "This backward pass ran after the block of its forward pass had ended. The switch came back on for it, but "
-    "cannot always tell that it should, and the gradients may then vary. Call backward inside the block."
+    "This backward pass ran after the block of its forward pass had ended. The switch came back on for it, "
+    "but cannot always tell that it should, and gradients may then vary. Call backward inside the block."
 )
 _EARLY = "Its forward pass ran with the switch off. Run both passes with the switch on."
 

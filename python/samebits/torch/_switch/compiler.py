@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import os
 from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
@@ -10,7 +9,7 @@ from unittest import mock
 import torch
 
 from samebits import _torch_private as private
-from samebits.torch._switch import tally
+from samebits.torch._switch import tally, triton_kernels
 from samebits.torch._switch.foreign import PACKAGE_MARK
 
 
@@ -44,15 +43,29 @@ def _if_known(config: object, option: str) -> dict[str, object]:
     return {option: True} if hasattr(config, option) else {}
 
 
-def _note_flex_attention(model: Any) -> None:
+def _note_flex_attention(node: Any) -> None:
     """Its backward pass adds with atomics into a tensor that the score's function reads."""
+    read = [x.meta.get("example_value") for x in node.args[7] if isinstance(x, torch.fx.Node)]
+    if torch.is_grad_enabled() and any(getattr(x, "requires_grad", False) for x in read):
+        advice = "Its score_mod reads a tensor that requires grad. Start the program with `samebits run`."
+        tally.note_remaining("flex_attention", advice)
+
+
+def _note_triton_kernel(node: Any) -> None:
+    """It has no PTX yet, so its source must do."""
+    kernel = private.triton_kernels_in_graphs.get_kernel(node.kwargs["kernel_idx"])
+    kernel = kernel if hasattr(kernel, "src") else kernel.fn
+    if "atomic_add" in kernel.src:
+        tally.note_remaining(kernel.__name__, triton_kernels.ADDS)
+
+
+def _note_atomics(model: Any) -> None:
+    """Those that Inductor keeps even under the switch."""
+    notes = {"flex_attention": _note_flex_attention, "triton_kernel_wrapper_mutation": _note_triton_kernel}
     graphs = [module.graph for module in model.modules() if hasattr(module, "graph")]
     for node in (node for graph in graphs for node in graph.nodes):
-        if node.target is getattr(torch.ops.higher_order, "flex_attention", None):
-            read = [x.meta.get("example_value") for x in node.args[7] if isinstance(x, torch.fx.Node)]
-            if torch.is_grad_enabled() and any(getattr(x, "requires_grad", False) for x in read):
-                advice = "Its score_mod reads a tensor that requires grad. Use `samebits run`, or pass that as the attn_mask of scaled_dot_product_attention."
-                tally.note_remaining("flex_attention", advice)
+        if getattr(node.target, "namespace", None) == "higher_order" and node.target.name() in notes:
+            notes[node.target.name()](node)
 
 
 @contextlib.contextmanager
@@ -95,13 +108,13 @@ def rewrite_scatters() -> None:
 
                     patches = changes.enter_context(_inductor_set_up(options.get("config_patches") or {}))
                     decompositions = without_decomposed_sums(options.get("decompositions"))
+                    # With options of the caller's, it calls itself again.
+                    if not patches and not tally.command_sees_kernels():
+                        _note_atomics(model)
                 except private.MissingError as error:
                     tally.note_gap("torch.compile", str(error))
                 else:
                     options |= {"config_patches": patches, "decompositions": decompositions}
-                # With options of the caller's, it calls itself again.
-                if not options.get("config_patches") and "SAMEBITS_KERNELS" not in os.environ:
-                    _note_flex_attention(model)
                 return compile_fx(model, *args, **options)
 
         return compile_exactly

@@ -1,8 +1,8 @@
 """Puts the rows' kernels into PyTorch's dispatcher, below autograd, once and for good.
 
-Other threads read the dispatcher's tables without a lock, so to take a kernel out again could crash them. Over each
-of PyTorch's kernels stands a gate in C++ (torch_gates.cpp), which calls ours only while the switch is on. For a
-PyTorch whose C++ is not known, ours stands there itself.
+Other threads read the dispatcher's tables without a lock, so to take a kernel out again could crash them.
+Over each of PyTorch's kernels stands a gate in C++ (torch_gates.cpp), which calls ours only while the switch
+is on. For a PyTorch whose C++ is not known, ours stands there itself.
 """
 
 import contextlib
@@ -24,7 +24,7 @@ from samebits.torch._kernels.engine import Declined
 from samebits.torch._kernels.rows import Kernel, Row, never, rounds
 from samebits.torch._kernels.vision import losses, sampling, separable, winners
 from samebits.torch._switch import report, tally
-from samebits.torch._switch.options import REFUSAL, flag_lifted
+from samebits.torch._switch.options import despite_flag, is_refusal
 
 _MODULES = (
     scatters,
@@ -82,24 +82,6 @@ def has_gates() -> bool:
     return True
 
 
-def _unless_refused(original: Kernel, args: Any, options: Any) -> Any:
-    """None if the deterministic flag refuses the call, which it does before the call changes anything."""
-    try:
-        return original(*args, **options)
-    except RuntimeError as error:
-        if REFUSAL not in str(error):
-            raise
-    return None
-
-
-def _in_any_case(original: Kernel, *args: Any, **options: Any) -> Any:
-    result = _unless_refused(original, args, options)
-    if result is not None:
-        return result
-    with flag_lifted():
-        return original(*args, **options)
-
-
 def _copies(args: Any, options: Any) -> Any:
     """Tensors that shared memory share their copy of it."""
 
@@ -113,15 +95,17 @@ def _copies(args: Any, options: Any) -> Any:
 
 def _leave_to_pytorch(row: Row, original: Kernel, args: Any, options: Any) -> Any:
     if not row.sums(*args, **options):
-        result = _unless_refused(original, args, options)
-        if result is not None:
-            return result
+        try:
+            return original(*args, **options)
+        except RuntimeError as error:
+            if not is_refusal(error):
+                raise
         if not rounds(args[0]):
-            return _in_any_case(original, *args, **options)
+            return despite_flag(original, *args, **options)
     # A call that is wrong must get PyTorch's error and not be counted. So a strict switch tries it on copies.
     if tally.is_strict() and not tally.is_allowed(row.name):
         args, options = _copies(args, options)
-    result = _in_any_case(original, *args, **options)
+    result = despite_flag(original, *args, **options)
     tally.note_remaining(row.name, row.advice)
     return result
 
@@ -136,11 +120,11 @@ def _kernel(row: Row, exact: Kernel | None, originals: dict[Any, Any]) -> Kernel
         original = functools.partial(call_original, keys)
         if not tally.reports:
             # The switch may come on meanwhile.
-            return _in_any_case(original, *args, **options)
+            return despite_flag(original, *args, **options)
         # What the program has put above the dispatcher has seen the call, and must not see its steps.
         with private.without_torch_function(), private.without_autocast():
             if exact is not None:
-                extra = {"original": functools.partial(_in_any_case, original)} if row.takes_original else {}
+                extra = {"original": functools.partial(despite_flag, original)} if row.takes_original else {}
                 try:
                     result = exact(*args, **options, **extra)
                 except Declined:
@@ -214,5 +198,5 @@ def install(rows: Iterable[Row]) -> None:
             for each in row, _successors(row, missing):
                 for overload, exact in each.overloads.items():
                     _add(each, overload, exact, library)
-        if missing:
-            tally.note_gap(row.name, f"this PyTorch has no kernel for {row.namespace}::{missing[0]}")
+        for overload in missing:
+            tally.note_gap(f"{row.namespace}::{overload}", "this PyTorch has no kernel of that name")

@@ -1,9 +1,8 @@
-"""What the switch cannot see into: operators from outside PyTorch, and code that was built without the switch."""
+"""What the switch cannot see into: operators from outside PyTorch, and code that was built without it."""
 
 import contextlib
 import functools
-import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from unittest import mock
 
@@ -12,15 +11,16 @@ from torch import Tensor
 
 from samebits import _torch_private as private
 from samebits.torch._switch import tally
-from samebits.torch._switch.options import flag_lifted
+from samebits.torch._switch.options import despite_flag, flag_lifted
 
 # PyTorch's own namespaces, ours, and those of torchvision, whose varying operators have rows.
 _KNOWN_NAMESPACES = frozenset(
-    """aten prim prims rngprims debugprims profiler quantized _quantized quantization quantized_decomposed ao sparse
-    semi_structured prepacked onednn mkl mkldnn mkldnn_prepacked static_runtime export onnx onnx_symbolic streams
-    mempool inductor inductor_prims _inductor_debug _inductor_test triton bucketing flex_lib flex_gemm torch_attn
-    torch_nn torch_vendor_quack _native _native_aot debug_mode_ops c10d c10d_functional _c10d_functional
-    _c10d_functional_autograd _dtensor device_mesh fsdp symm_mem pippy cplib coor samebits torchvision image""".split()  # noqa: SIM905
+    """aten prim prims rngprims debugprims profiler quantized _quantized quantization quantized_decomposed
+    ao sparse semi_structured prepacked onednn mkl mkldnn mkldnn_prepacked static_runtime export onnx
+    onnx_symbolic streams mempool inductor inductor_prims _inductor_debug _inductor_test triton bucketing
+    flex_lib flex_gemm torch_attn torch_nn torch_vendor_quack _native _native_aot debug_mode_ops c10d
+    c10d_functional _c10d_functional _c10d_functional_autograd _dtensor device_mesh fsdp symm_mem pippy
+    cplib coor samebits torchvision image""".split()  # noqa: SIM905
 )
 # This one only calls PyTorch's matrix products.
 _KNOWN_OPERATORS = ("transformers::grouped_mm_fallback",)
@@ -35,33 +35,33 @@ def foreign_name(operator: Any) -> str | None:
     return None if name.partition("::")[0] in _KNOWN_NAMESPACES or name in _KNOWN_OPERATORS else name
 
 
-def _note_operator(name: str, args: Any, options: Any) -> None:
-    given = [*args, *options.values()]
-    tensors = [
-        x
-        for each in given
-        for x in (each if type(each) in (list, tuple) else (each,))
-        if isinstance(x, Tensor)
-    ]
-    # A compiler's stand-ins run no kernel, and a tensor that wraps others calls again with those.
-    real = [x for x in tensors if type(x).__torch_dispatch__ is Tensor.__torch_dispatch__ and not x.is_meta]
-    if not real or torch.compiler.is_compiling():
-        return
-    if not any(x.is_cuda for x in real):
-        tally.note_remaining(name, "It is from outside PyTorch, so the switch cannot see how it adds.")
-    # `samebits run` looks into the kernels themselves.
-    elif "SAMEBITS_KERNELS" not in os.environ:
-        advice = (
-            "It is from outside PyTorch. Start the program with `samebits run`, which reaches its kernels."
-        )
-        tally.note_remaining(name, advice)
+def _runs_on_gpu(arguments: Iterable[Any]) -> bool | None:
+    """None if no kernel runs. A compiler's stand-ins run none, and a wrapper calls again unwrapped."""
+    found = None
+    for x in arguments:
+        if isinstance(x, Tensor):
+            if type(x).__torch_dispatch__ is Tensor.__torch_dispatch__ and not x.is_meta:
+                found = found or x.is_cuda
+        elif type(x) in (list, tuple) and (inner := _runs_on_gpu(x)) is not None:
+            found = found or inner
+    return found
 
 
 def _watching(call: Callable[..., Any]) -> Callable[..., Any]:
+    advice = {False: "It is from outside PyTorch, so the switch cannot see how it adds."}
+    if not tally.command_sees_kernels():
+        advice[True] = (
+            "It is from outside PyTorch. Start the program with `samebits run`, which reaches its kernels."
+        )
+
     def __call__(self: Any, /, *args: Any, **options: Any) -> Any:
-        if name := foreign_name(self):
-            _note_operator(name, args, options)
-        return call(self, *args, **options)
+        name = foreign_name(self)
+        if name is None:
+            return call(self, *args, **options)
+        on_gpu = _runs_on_gpu((*args, *options.values()) if options else args)
+        if on_gpu in advice and not torch.compiler.is_compiling():
+            tally.note_remaining(name, advice[on_gpu])
+        return despite_flag(call, self, *args, **options)
 
     private.never_compile(__call__)
     return __call__
@@ -69,7 +69,7 @@ def _watching(call: Callable[..., Any]) -> Callable[..., Any]:
 
 @contextlib.contextmanager
 def operators_watched() -> Iterator[None]:
-    """From Python's side, since an extension's operator may run its kernel above the dispatcher's back ends."""
+    """From Python's side, since an extension may run its kernel above the dispatcher's back ends."""
     with private.replaced("call_overload", _watching), private.replaced("call_operator", _watching):
         yield
 

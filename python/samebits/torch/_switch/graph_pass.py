@@ -22,11 +22,11 @@ _REPLACED = {
     for overload in row.overloads
     if row.sums is not never and "CPU" in row.dispatch_keys and private.has_kernel(f"aten::{overload}")
 }
-# Inductor must call these through the dispatcher, where the switch replaces them. The second group is written in
-# terms of the first.
-DISPATCHED = _REPLACED | {
+# Inductor must call these through the dispatcher, where the switch replaces them.
+DISPATCHED = _REPLACED | set(_SCANS)
+# It must emit no code of its own for these either, which are written in terms of those.
+_LEFT_TO_PYTORCH = DISPATCHED | {
     *_INDEX_PUTS,
-    *_SCANS,
     _aten.index_put_.default,
     _aten._unsafe_masked_index_put_accumulate.default,
 }
@@ -50,7 +50,7 @@ def without_decomposed_sums(given: dict[Any, Any] | None) -> dict[Any, Any]:
 def _sum_slices(
     values: Tensor, dim: int, index: Tensor, size: int, gather: Tensor | None, wraps: bool, name: str
 ) -> Tensor:
-    """A scatter of slices into zeros, which may fetch them by `gather`. `name` is what the report calls it."""
+    """A scatter of slices into zeros, which may fetch them by `gather`. The report calls it `name`."""
     indices = Indices.FROM_EITHER_END if wraps else Indices.FROM_START
     out = _new_sums(values, dim, index, size)
     try:
@@ -67,7 +67,8 @@ def _new_sums(values: Tensor, dim: int, index: Tensor, size: int, *_: object) ->
 
 _library = torch.library.Library("samebits", "FRAGMENT")
 _library.define(
-    "_sum_slices(Tensor values, int dim, Tensor index, SymInt size, Tensor? gather, bool wraps, str name) -> Tensor",
+    "_sum_slices(Tensor values, int dim, Tensor index, SymInt size, Tensor? gather, bool wraps, str name)"
+    " -> Tensor",
     tags=[torch.Tag.needs_exact_strides],
 )
 _library.impl("_sum_slices", _sum_slices, "CompositeExplicitAutograd")
@@ -218,7 +219,7 @@ class ExactScatters(private.CustomGraphPass):  # type: ignore[misc]
         for step in self._earlier:
             step(graph)
         for node in list(graph.nodes):
-            if node.op != "call_function" or node.target not in DISPATCHED or not _sums(node):
+            if node.op != "call_function" or node.target not in _LEFT_TO_PYTORCH or not _sums(node):
                 continue
             # A package that is compiled ahead of time must also run where samebits is not installed.
             if not private.inductor_config.aot_inductor.package and (found := _summed_slices(node)):
@@ -229,6 +230,8 @@ class ExactScatters(private.CustomGraphPass):  # type: ignore[misc]
 
     def uuid(self) -> Any:
         """None turns the caches off, as a pass without an identity must."""
-        earlier = [step.uuid() if isinstance(step, private.CustomGraphPass) else None for step in self._earlier]
+        earlier = [
+            step.uuid() if isinstance(step, private.CustomGraphPass) else None for step in self._earlier
+        ]
         sources = tuple(sorted(map(str, Path(__file__).parents[1].rglob("*.py"))))
         return None if None in earlier else (private.hash_of_files(sources), *earlier)

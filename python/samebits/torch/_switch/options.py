@@ -13,7 +13,7 @@ from torch.nn.attention import SDPBackend
 from samebits import _torch_private as private
 
 # The part of the error by which the deterministic flag refuses an operator.
-REFUSAL = "does not have a deterministic implementation"
+_REFUSAL = "does not have a deterministic implementation"
 _OTHER_ATTENTION = SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH
 
 _lock = threading.RLock()
@@ -66,6 +66,33 @@ def flag_lifted() -> Iterator[None]:
                 private.set_flag(_lifts == 0)
 
 
+def is_refusal(error: RuntimeError) -> bool:
+    """The flag refuses a call before the call changes anything."""
+    return _REFUSAL in str(error)
+
+
+def despite_flag(function: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
+    try:
+        return function(*args, **options)
+    except RuntimeError as error:
+        if not is_refusal(error):
+            raise
+    with flag_lifted():
+        return function(*args, **options)
+
+
+@contextlib.contextmanager
+def inductors_flag_restored() -> Iterator[None]:
+    """In some releases, each compilation copies the deterministic flag into Inductor's options."""
+    config = private.inductor_config
+    before = getattr(config, "deterministic", None)
+    try:
+        yield
+    finally:
+        if before is not None and config.deterministic != before:
+            config.deterministic = before
+
+
 @contextlib.contextmanager
 def _cudnn_held(option: str, value: bool) -> Iterator[None]:
     name = f"set_cudnn_{option}"
@@ -89,6 +116,10 @@ def _with_repeating_attention(choose: Callable[..., None]) -> Callable[..., None
         choose(backends, *args, **options)
 
     return choose_attention
+
+
+def attention_held() -> contextlib.AbstractContextManager[None]:
+    return private.replaced("choose_attention", _with_repeating_attention)
 
 
 @contextlib.contextmanager
@@ -117,6 +148,5 @@ def held() -> Iterator[None]:
         _flag_held(),
         _cudnn_held("benchmark", False),
         _cudnn_held("deterministic", True),
-        private.replaced("choose_attention", _with_repeating_attention),
     ):
         yield

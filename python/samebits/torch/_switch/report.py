@@ -7,15 +7,15 @@ from dataclasses import replace
 from samebits import _core
 from samebits.launch.report import Finding, merged, table
 
-# The calls that were made exact since the process began. Kernels in Python count by the operator's name. Gates
-# count for themselves, and the second table has the name for each gate's number. A thread cannot lose the GIL in
-# the middle of adding to a count, so these need no lock, which a forked child could find taken.
+# The calls that were made exact since the process began. Kernels in Python count by the operator's name.
+# Gates count for themselves, and the second table has the name for each gate's number. A thread cannot lose
+# the GIL in the middle of adding to a count, so these need no lock, which a forked child could find taken.
 calls_in_python: defaultdict[str, int] = defaultdict(int)
 gate_names: dict[int, str] = {}
 
 _UNSEEN = (
-    "This covers only the operators that ran in this process. It cannot see kernels that are launched without "
-    "one, as Triton's and CuPy's are (`samebits run` does), nor your seeds or the order of your data."
+    "This covers only the operators that ran in this process. It cannot see kernels that CuPy, Numba or an "
+    "extension's own functions launch (`samebits run` does), nor your seeds or the order of your data."
 )
 
 

@@ -13,18 +13,25 @@ from samebits.torch._switch.report import Report, calls_in_python
 _OURS_AND_PYTORCHS = ("samebits", "torch", "torchvision")
 _LIBRARIES = (sysconfig.get_path("stdlib") + os.sep, "<frozen", "<eval_with_key")
 
-# Oldest first. The switch is on while there is one. It is replaced and never changed, so readers need no lock.
+# Oldest first. The switch is on while there is one. It is replaced and never changed, so readers need no
+# lock.
 reports: tuple[Report, ...] = ()
 # Under `samebits run`: the report that goes to the command, and what is called when that has a new finding.
 recorded: tuple[Report, Callable[[], None]] | None = None
 # What this PyTorch keeps the switch from doing. Every report lists these.
 gaps: dict[str, Finding] = {}
-# The thread that last began a backward pass. A GPU's part of that runs on another, which has no Python frames.
+# The thread that last began a backward pass. A GPU's part of that runs on another, which has no Python
+# frames.
 backward_thread = 0
 
 
 def is_on() -> bool:
     return bool(reports)
+
+
+def command_sees_kernels() -> bool:
+    """Whether `samebits run` or `check` looks into the GPU's kernels, and reports on them itself."""
+    return "SAMEBITS_KERNELS" in os.environ
 
 
 def is_allowed(name: str) -> bool:
@@ -99,9 +106,8 @@ def note_remaining(name: str, advice: str) -> None:
     remedy = f"{advice} To accept it, pass allow=[{name!r}] to the switch."
     if is_raised:
         line = _line_of(_users_frame())
-        raise RuntimeError(
-            f"{name} may vary from run to run{f' at {line}' if line else ''}, and the switch is strict. {remedy}"
-        )
+        place = f" at {line}" if line else ""
+        raise RuntimeError(f"{name} may vary from run to run{place}, and the switch is strict. {remedy}")
     if is_new:
         warn(f"{name} may vary from run to run. {remedy}")
 

@@ -1,7 +1,7 @@
 """The geometry of resizing, pooling and padding along one axis.
 
-A tap joins an input of the forward pass to an output that read it, with a weight. A weight of zero stands for no
-tap. An axis is a value that can be hashed, so that its table can be kept.
+A tap joins an input of the forward pass to an output that read it, with a weight. A weight of zero stands
+for no tap. An axis is a value that can be hashed, so that its table can be kept.
 """
 
 import math
@@ -37,8 +37,8 @@ class Axis(Protocol):
 def _probe(apply: Callable[[Tensor], Tensor], length: int, width: int, like: Tensor) -> tuple[Tensor, Tensor]:
     """The positions and weights that each result of a linear map reads, as `width` x results.
 
-    No result reads two positions that are `width` apart or more. So a comb, whose teeth are that far apart, shows
-    one weight in each result. Combs whose teeth have their numbers for heights show which tooth that was.
+    No result reads two positions that are `width` apart or more. So a comb, whose teeth are that far apart,
+    shows one weight in each result. Combs whose teeth have their numbers for heights show which tooth it was.
     """
     positions = torch.arange(length, dtype=torch.int32, device=like.device)
     first_teeth = positions[:width, None]
@@ -79,7 +79,8 @@ class Resized:
             self.inputs / self.outputs, (self.inputs - 1) / max(self.outputs - 1, 1), 1 / (self.scale or 1)
         )
         width = math.ceil(self.width * max(1, shrink)) + 2 if self.antialiases else self.width
-        # Memory is linear in the length only if the combs are few, so a wide filter is read from its other side.
+        # Memory is linear in the length only if the combs are few, so a wide filter is read from its other
+        # side.
         if width > 2 * self.most_readers:
             outputs, weights = _probe(self._pull, self.outputs, self.most_readers, like)
             return Taps(torch.arange(self.inputs, dtype=torch.int32, device=like.device), outputs, weights)

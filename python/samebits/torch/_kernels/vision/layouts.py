@@ -32,7 +32,7 @@ def new_images(like: Tensor, shape: Sequence[int], layout: torch.memory_format) 
 
 
 def require_gradient_of(shape: Sequence[int], grad: Tensor, lengths: Sequence[int], rank: int) -> None:
-    """`lengths` are those of the forward pass's spatial axes. PyTorch refuses some empty images, and takes others."""
+    """`lengths` are those of the forward pass's spatial axes. Empty images are left to PyTorch."""
     fits = len(lengths) == rank and len(shape) - rank in (1, 2) and grad.shape == (*shape[:-rank], *lengths)
     require(
         fits and grad.dtype in ROUNDED and grad.numel() > 0 and min(shape) > 0, "the gradient does not fit"

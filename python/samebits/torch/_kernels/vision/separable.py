@@ -23,8 +23,8 @@ from samebits.torch._kernels.vision.layouts import (
 from samebits.torch._kernels.vision.tables import table_of
 
 _PLAIN = torch.contiguous_format
-# One thread adds all the terms of a place. It holds up the call if they are more than this many, and more than
-# its share of the gradient among this many threads.
+# One thread adds all the terms of a place. It holds up the call if they are more than this many, and more
+# than its share of the gradient among this many threads.
 _MANY_TERMS = 2048
 _THREADS = 4096
 

@@ -40,7 +40,7 @@ def _bytes(table: Table) -> int:
 
 
 def _outside_graph_pools(table: Table) -> Table:
-    """torch.compile may be sending this thread's allocations to a CUDA graph's pool, where nothing may last."""
+    """torch.compile may be sending this thread's allocations to a graph's pool, where nothing may last."""
 
     def allocate(stream: torch.cuda.Stream) -> Table:
         with torch.cuda.stream(stream):

@@ -23,8 +23,8 @@ from samebits.torch._kernels.vision.layouts import (
 # With more windows than this around each, a scatter costs less than looking through them.
 _MOST_NEIGHBOURS = 125
 
-# From the lengths of the input's and the output's axes, and the operator's options, it gives for each axis how
-# far apart two windows can be and still overlap.
+# From the lengths of the input's and the output's axes, and the operator's options, it gives for each axis
+# how far apart two windows can be and still overlap.
 _Reaches = Callable[..., list[int]]
 
 
