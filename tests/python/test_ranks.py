@@ -158,7 +158,8 @@ def test_the_hook_gives_the_exact_mean_in_any_buckets(on_ranks, layout):
 
 
 def check_gradients_means(rank, device):
-    gradients_module._LONGEST_SHARE = 7
+    # On three ranks, the last piece then leaves one an empty share.
+    gradients_module._LONGEST_SHARE = 8
     count = dist.get_world_size()
     for dtype in TYPES:
         model = Given(dtype, device)

@@ -47,17 +47,15 @@ class _Mean:
     def result(self) -> Tensor:
         if self._totals is None:
             return samebits.mean(self._take_waiting(), axis=0)
-        dtype = self._waiting[0].dtype
-        self._add_to_totals()
-        mean = self._totals.result()
-        # NumPy cannot export bfloat16.
-        return torch.from_dlpack(mean.view("u1") if self._totals.device == "cpu" else mean).view(dtype)[0]
+        mean = torch.empty_like(self._waiting[0][:1])
+        self._add_to_totals()._result_into(mean)
+        return mean[0]
 
     def _take_waiting(self) -> Tensor:
         waiting, self._waiting = self._waiting, []
         return torch.cat(waiting) if len(waiting) > 1 else waiting[0]
 
-    def _add_to_totals(self) -> None:
+    def _add_to_totals(self) -> samebits.Accumulator:
         rows = self._take_waiting()
         if self._totals is None:
             shape = 1, rows.shape[1]
@@ -65,6 +63,7 @@ class _Mean:
                 shape, dtype=rows.dtype, reduce="mean", device=str(rows.device)
             )
         self._totals.add(rows, rows.new_zeros(len(rows), dtype=torch.int64), on_bad_index="drop")
+        return self._totals
 
 
 class _Bucket:
