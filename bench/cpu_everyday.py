@@ -1,6 +1,6 @@
 """Time everyday jobs on one thread beside NumPy, and print one JSON object for each case.
 
-Usage: python bench/cpu_everyday.py [ROW...], where a row is D1 to D7. Without any, all are run.
+Usage: python bench/cpu_everyday.py [ROW...], where a row is D1 to D7, or uneven. Without any, all are run.
 """
 
 import sys
@@ -11,7 +11,7 @@ from itertools import product
 
 import cpu_jobs as jobs
 import numpy as np
-from cpu_harness import Call, Case, least_milliseconds, make_keys, report
+from cpu_harness import Array, Call, Case, least_milliseconds, make_keys, report
 from cpu_inputs import LAYOUTS, SPECIAL, WIDE, Shape, filled_in, make_array, make_values, sparse_keys
 
 import samebits
@@ -96,6 +96,30 @@ def histograms(count: int) -> Cases:
             )
 
 
+UNEVEN_EDGES: dict[str, Callable[[int], Array]] = {
+    "sinh": lambda bins: np.sinh(np.linspace(-3, 5, bins + 1)),
+    "geometric": lambda bins: np.geomspace(1e-6, 1e4, bins + 1),
+    "random": lambda bins: np.r_[-np.inf, np.sort(make_values("normal", float, bins - 1)), np.inf],
+}
+
+
+def uneven_histograms(count: int) -> Cases:
+    for kind, dtype, layout in [
+        ("normal", np.float32, "dense"),
+        ("normal", np.float64, "dense"),
+        ("30% fill values", np.float32, "dense"),
+        ("Gaussian tails", np.float32, "reversed"),
+        ("p-values", np.float32, "dense"),
+        ("90% zeros", np.float32, "dense"),
+        ("lognormal", np.int32, "every other"),
+        ("whole numbers", np.int64, "dense"),
+    ]:
+        x = make_array(kind, dtype, (count,), layout)
+        for spacing, bins in product(UNEVEN_EDGES, (9, 1300, 20_000)):
+            name = f"histogram, {kind} {x.dtype}, {layout} {x.shape}, {bins} {spacing} bins"
+            yield jobs.histogram(name, x, UNEVEN_EDGES[spacing](bins), None), 1.25
+
+
 def accumulating(count: int) -> Cases:
     for dtype, width, per_bin in product((*FLOATS, np.int64), (1, 64), (1, 16, 1000)):
         values = make_array("normal", dtype, (count // width, width)[: 1 + (width > 1)])
@@ -134,6 +158,7 @@ ROWS: dict[str, Callable[[int], Cases]] = {
     "D5": accumulating,
     "D6": small_batches,
     "D7": grouping,
+    "uneven": uneven_histograms,
 }
 
 

@@ -63,7 +63,7 @@ PROGRAMS = (
     Program("samebits_bench_gpu", "sweeps", ("bins", "lengths", "spreads")),
     Program("cpu.py", "cpu", (*numbered("C", *range(1, 8)), "linear", "scaling")),
     Program("products_cpu.py", "cpu", ("P3-cpu", "P4", "var-accumulator")),
-    Program("cpu_everyday.py", "cpu", numbered("D", *range(1, 8))),
+    Program("cpu_everyday.py", "cpu", (*numbered("D", *range(1, 8)), "uneven")),
     Program("cpu_sweep.py", "cpu", ("cliffs",)),
     Program("models.py", "cpu", ("D8",)),
     Program("switch_calls.py", "cpu", ("S4",)),

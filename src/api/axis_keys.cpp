@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <new>
 #include <numeric>
 
 #include "api/checks.hpp"
 #include "api/columns.hpp"
 #include "api/edges.hpp"
 #include "core/keys/edge_grid.hpp"
+#include "core/keys/edge_strips.hpp"
 
 namespace samebits::detail {
 namespace {
@@ -24,7 +26,15 @@ comparison comparison_for(dtype data, dtype edges) {
                                                              : comparison::as_uint64;
 }
 
-listed_axis make_listed_axis(call& running, const array_view& edges, dtype data) {
+const edge_strips* make_strips(call& running, const listed_axis& axis, int64_t coordinates) {
+  const int64_t places = edge_strips::table_size(axis.bins, coordinates);
+  auto* const edges = static_cast<double*>(running.scratch(8 * (axis.bins + 2)));
+  const std::span table(static_cast<uint32_t*>(running.scratch(4 * places)), places);
+  return new (running.scratch(sizeof(edge_strips))) edge_strips(axis, edges, table);
+}
+
+listed_axis make_listed_axis(call& running, const array_view& edges, const array_view& coordinates) {
+  const dtype data = coordinates.type();
   require_rank(edges, "edges", 1);
   if (edges.size() < 2)
     throw value_error("edges has " + std::to_string(edges.size()) + " elements, but a bin needs 2");
@@ -35,8 +45,10 @@ listed_axis make_listed_axis(call& running, const array_view& edges, dtype data)
       how == comparison::as_split_numbers ? running.scratch(8 * edges.size()) : nullptr);
   running.for_each(edges.size(), edge_keys_task{line_of(edges), how, keys, rests, running.shared_fault()});
   listed_axis axis{edges.size() - 1, keys, rests, how};
-  if (running.device().device() >= 0 && (data == dtype::float32 || data == dtype::float64) &&
-      axis.bins <= most_tree_bins) {
+  if (running.device().device() < 0) {
+    // The CPU's batches number bins in 32 bits. With more, it finds each coordinate's bin by itself.
+    if (axis.bins <= INT32_MAX) axis.strips = make_strips(running, axis, coordinates.size());
+  } else if ((data == dtype::float32 || data == dtype::float64) && axis.bins <= most_tree_bins) {
     const int64_t nodes = int64_t{1} << axis.tree_depth();
     const bool may_have_grid = data == dtype::float32 && edges.size() <= edge_grid::most_edges;
     axis.tree = running.scratch(nodes * size_of(data) * (may_have_grid ? 2 : 1));
@@ -93,7 +105,7 @@ job histogram_job(call& running, std::span<const array_view> coordinates, std::s
     if (added.is_even) {
       added.even = make_even_axis(std::get<even_bins>(bins), dtype::float64);
     } else {
-      added.listed = make_listed_axis(running, std::get<listed_bins>(bins).edges, along.type());
+      added.listed = make_listed_axis(running, std::get<listed_bins>(bins).edges, along);
     }
     if (added.slots() > max_job_elements / work.keys.size)
       throw value_error("the histogram has more bins than the limit of 2^40");

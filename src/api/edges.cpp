@@ -95,7 +95,10 @@ std::optional<even_bins> find_even_bins(std::span<const double> edges, double lo
   for (const dtype step_type : {dtype::float64, dtype::float32}) {
     const even_bins bins{std::ssize(edges) - 1, low, high, edge_type, step_type};
     try {
-      if (std::ranges::equal(histogram_edges(bins), edges)) return bins;
+      const even_axis axis = make_even_axis(bins, edge_type);
+      int64_t same = 0;
+      while (same <= axis.bins && axis.edge(same) == edges[same]) ++same;
+      if (same > axis.bins) return bins;
     } catch (const value_error&) {
       // No even bins of these types span that range.
     }

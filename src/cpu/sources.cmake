@@ -2,7 +2,8 @@ target_sources(samebits PRIVATE
   cpu/simd/enclosed_kernels.cpp
   cpu/simd/kernels.cpp
   cpu/backend.cpp
-  cpu/simd/integer_kernels.cpp)
+  cpu/simd/integer_kernels.cpp
+  cpu/simd/edge_kernels.cpp)
 samebits_add_together(cpu.cpp
   cpu/finish/finish_group.cpp
   cpu/finish/group_results.cpp
@@ -48,7 +49,8 @@ endif()
 target_link_libraries(samebits PRIVATE hwy::hwy Threads::Threads)
 
 # The kernels are written for vectors of a known size, and leave their simplest loops to the vectoriser.
-set_source_files_properties(cpu/simd/enclosed_kernels.cpp cpu/simd/integer_kernels.cpp cpu/simd/kernels.cpp PROPERTIES
+set_source_files_properties(
+  cpu/simd/edge_kernels.cpp cpu/simd/enclosed_kernels.cpp cpu/simd/integer_kernels.cpp cpu/simd/kernels.cpp PROPERTIES
   COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>;-fno-trapping-math;-falign-loops=64")
 # 512-bit instructions lower some processors' clock, which only the kernels that spell them out can repay.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

@@ -1,3 +1,5 @@
+import bisect
+
 import numpy as np
 import oracle
 import pytest
@@ -152,3 +154,38 @@ def test_histogram2d_takes_bins_in_each_of_numpys_forms(backend, bins, y_type):
     assert_all_same_bits(
         backend.histogram2d(x, y.astype(y_type), bins), np.histogram2d(x, y.astype(y_type), bins)
     )
+
+
+UNEVEN_EDGES = {
+    "geometric": np.geomspace(1e-30, 1e30, 300),
+    "through zero": np.r_[-np.inf, np.sinh(np.linspace(-9, 20, 200)), np.inf],
+    "crowded": np.r_[-1e9, 1 + 2.0**-50 * np.arange(40), [5] * 9, 1e300],
+    "both zeros": np.array([-1, -5e-324, -0.0, 0.0, 5e-324, 1]),
+    "infinite inside": np.array([-np.inf, -np.inf, 3, np.inf, np.inf]),
+    "one bin": np.array([2, 7]),
+    "nanoseconds": 1_700_000_000_000_000_000 + np.arange(100) ** 3,
+    "all of int64": np.array([-(2**63), -(2**62) - 1, -1, 0, 9, 2**63 - 2, 2**63 - 1]),
+    "all of uint64": np.uint64([1, 2**63 - 1, 2**63, 2**64 - 3, 2**64 - 2]),
+}
+
+
+# The CPU cuts the axis into more strips for more coordinates.
+@pytest.mark.parametrize("copies", [1, 40])
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int16", "int64", "uint64"])
+@pytest.mark.parametrize("spacing", UNEVEN_EDGES)
+def test_uneven_edges_of_any_spacing_compare_exactly(backend, spacing, dtype, copies):
+    edges = UNEVEN_EDGES[spacing].tolist()
+    if np.dtype(dtype).kind == "f":
+        with np.errstate(over="ignore"):
+            x = np.r_[around(np.array([*edges, 0.0, np.inf, -np.inf]), dtype), -0.0, np.nan, -np.nan].astype(
+                dtype
+            )
+    else:
+        least, most = np.iinfo(dtype).min, np.iinfo(dtype).max
+        near = [int(min(max(edge, least), most)) + step for edge in edges for step in (-1, 0, 1)]
+        x = np.array([number for number in near if least <= number <= most], dtype)
+    expected = [0] * (len(edges) - 1)
+    for number in x.tolist():
+        if edges[0] <= number <= edges[-1]:
+            expected[min(bisect.bisect_right(edges, number), len(expected)) - 1] += copies
+    assert backend.histogram(np.tile(x, copies), UNEVEN_EDGES[spacing])[0].tolist() == expected

@@ -1,5 +1,7 @@
 #include "cpu/loaders/axis_reader.hpp"
 
+#include "cpu/simd/edge_kernels.hpp"
+
 namespace samebits::detail::cpu {
 namespace {
 
@@ -8,6 +10,11 @@ constexpr float least_float32_certainty = 0.49F;
 
 uint32_t narrow_slot(int64_t slot, uint32_t dropped) {
   return slot < 0 ? dropped : static_cast<uint32_t>(slot);
+}
+
+axis_slots slots_of(const job_axis& axis, uint32_t dropped) {
+  return {static_cast<uint32_t>(axis.bins()), narrow_slot(axis.slot_for(below_axis), dropped),
+          narrow_slot(axis.slot_for(above_axis), dropped)};
 }
 
 uint64_t bits_at(const void* raw, dtype type, int64_t at) {
@@ -22,9 +29,7 @@ void find_even_slots(const job_axis& axis, const void* raw, int count, uint32_t 
   alignas(64) batch_buffer<double> widened;
   if (widens) simd().widen_to_double(raw, type, count, widened.data());
 
-  const axis_slots layout{static_cast<uint32_t>(axis.even.bins),
-                          narrow_slot(axis.slot_for(below_axis), dropped),
-                          narrow_slot(axis.slot_for(above_axis), dropped)};
+  const axis_slots layout = slots_of(axis, dropped);
   batch_buffer<std::uint16_t> unsure;
   const int unsure_count = simd().guess_slots(widens ? widened.data() : raw, widens ? dtype::float64 : type,
                                               count, axis.even, layout, slots, unsure.data());
@@ -32,28 +37,25 @@ void find_even_slots(const job_axis& axis, const void* raw, int count, uint32_t 
     slots[unsure[at]] = narrow_slot(axis.slot_of(bits_at(raw, type, unsure[at])), dropped);
 }
 
-// All coordinates take each step of the bisection together, so that none waits for its last load.
 void find_listed_slots(const job_axis& axis, const void* raw, int count, uint32_t dropped, uint32_t* slots) {
   const dtype type = axis.coordinates.type;
-  const listed_axis listed = axis.listed;
-  batch_buffer<uint64_t> keys;
-  for (int at = 0; at < count; ++at) {
-    keys[at] = sort_key(bits_at(raw, type, at), type, listed.how);
-    slots[at] = 0;
+  const edge_strips& strips = *axis.listed.strips;
+  alignas(64) batch_buffer<double> widened;
+  if (type != dtype::float64) simd().widen_to_double(raw, type, count, widened.data());
+  const double* const nearest = type == dtype::float64 ? static_cast<const double*>(raw) : widened.data();
+  search_edges(strips, nearest, count, slots_of(axis, dropped), slots);
+
+  if (axis.keeps_outside && is_float(type) && simd().has_nan(raw, type, count)) {
+    const uint32_t nan_slot = narrow_slot(axis.slot_for(nan_on_axis), dropped);
+    for (int at = 0; at < count; ++at) slots[at] = std::isnan(nearest[at]) ? nan_slot : slots[at];
   }
-  for (auto span = static_cast<uint32_t>(listed.bins); span > 1; span -= span / 2) {
-    const uint64_t* const middles = listed.edge_keys + span / 2;
-    for (int at = 0; at < count; ++at) slots[at] += span / 2 * (middles[slots[at]] <= keys[at] ? 1 : 0);
-  }
-  // The key of a NaN lies beyond every edge's. Past 2^53, equal keys may stand for different numbers.
-  const auto may_differ = [&](uint64_t key) {
-    return listed.edge_rests != nullptr && std::abs(bit_cast<double>(float_bits_from_ordered(key))) >= 0x1p53;
-  };
-  const uint64_t last = listed.edge_keys[listed.bins];
+  // Past 2^53, an integer may differ from a number that has the same nearest float64.
+  if (axis.listed.how == comparison::as_float64 ||
+      (strips.thresholds[0] > -0x1p53 && strips.last_edge < 0x1p53))
+    return;
   for (int at = 0; at < count; ++at) {
-    const uint64_t key = keys[at];
-    if (key < listed.edge_keys[0] || key > last ||
-        (may_differ(key) && (key == listed.edge_keys[slots[at]] || key == last)))
+    if (std::abs(nearest[at]) >= 0x1p53 && slots[at] < axis.listed.bins &&
+        (nearest[at] == strips.thresholds[slots[at]] || nearest[at] == strips.last_edge))
       slots[at] = narrow_slot(axis.slot_of(bits_at(raw, type, at)), dropped);
   }
 }
