@@ -1,6 +1,7 @@
 # A user's project that needs only the headers, from an installation or from the checkout in CHECKOUT.
 cmake_minimum_required(VERSION 3.25)
 project(user LANGUAGES CXX)
+set(CMAKE_CXX_STANDARD 17)
 if(CHECKOUT)
   set(SAMEBITS_LIBRARY OFF)
   add_subdirectory(${CHECKOUT} samebits)

@@ -1,6 +1,9 @@
 #include <cstdio>
+#include <initializer_list>
 #include <samebits/atomic.hpp>
 #include <samebits/exact.hpp>
+
+static_assert(__cplusplus == 201703L, "the headers must not raise their user's standard");
 
 int main() {
   samebits::exact<float> total{};
