@@ -47,7 +47,7 @@ def parts_of(x: Any, name: str) -> Iterator[tuple[Any, str]]:
 
 
 def _unit_of(x: Any) -> str | None:
-    """As astropy, Pint, unyt and quantities keep it. A label among a file's or xarray's attributes is none."""
+    """As astropy, Pint, unyt and quantities keep it. A label in a file's or xarray's attributes is none."""
     libraries = libraries_of(x)
     if "pandas" in libraries:
         # Pint's columns keep it in their type. A `unit` of pandas' own is the resolution of times.

@@ -65,7 +65,7 @@ def from_keys(keys: Array, dtype: np.dtype[Any] | None) -> Array:
 
 
 def _as_time(item: Any, kind: str) -> NDArray[Any]:
-    """One time, with all its digits. NumPy reads pandas' and Arrow's as Python's, which stop at microseconds."""
+    """One time, with all its digits. NumPy alone would cut pandas' and Arrow's times to microseconds."""
     item = item.as_py() if hasattr(item, "as_py") else item
     if hasattr(item, "to_numpy"):
         return np.asarray(item.to_numpy())
@@ -98,7 +98,8 @@ def _refuse_mixed_zones(a: Any, given: Any, name: str) -> None:
     if "" in zones and not set(zones) <= {"", None, "UTC"}:
         zoned, plain = ("a", name) if zones[0] else (name, "a")
         raise TypeError(
-            f"{zoned} has the time zone {zones[0] or zones[1]}, but {plain} has none; give both a zone, or neither"
+            f"{zoned} has the time zone {zones[0] or zones[1]}, but {plain} has none; "
+            "give both a zone, or neither"
         )
 
 

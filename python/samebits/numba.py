@@ -29,7 +29,7 @@ from samebits._cell_words import (
     with_header_raised,
     wraps,
 )
-from samebits._raw_cells import KINDS, MOST_AXES, BIAS, CellKind, RawCells
+from samebits._raw_cells import BIAS, KINDS, MOST_AXES, CellKind, RawCells
 
 __all__ = ["atomic_add"]
 

@@ -14,7 +14,7 @@ except ModuleNotFoundError as error:
     raise ModuleNotFoundError("samebits.triton needs Triton: pip install triton", name="triton") from None
 
 from samebits import _cell_words
-from samebits._raw_cells import KINDS, BIAS, Fields
+from samebits._raw_cells import BIAS, KINDS, Fields
 
 __all__ = ["atomic_add", "offset"]
 

@@ -117,7 +117,7 @@ def bincount(
     >>> samebits.jax.bincount(np.array([-5, 2, 2, 9]), length=3)
     Array([1, 0, 2], dtype=int32)
     """
-    keys = _arguments.index(x.astype(jnp.int32) if getattr(x, "dtype", None) == bool else x, "x")
+    keys = _arguments.index(x.astype(jnp.int32) if getattr(x, "dtype", None) == jnp.bool_ else x, "x")
     if keys.ndim != 1:
         raise ValueError(f"x has shape {keys.shape}, but must be 1-D")
     least = _arguments.size(minlength, "minlength")
