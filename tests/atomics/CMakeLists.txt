@@ -97,28 +97,19 @@ foreach(input VALUES WEIGHTS COMPLEX CELLS)
   samebits_expect_refusal(POINTER_TO_${input} "needs a length")
 endforeach()
 
-# Writes manual.LANGUAGE: docs/atomics.md with all but that language's snippets turned into comments.
-function(samebits_extract_snippets language)
-  set(page ${PROJECT_SOURCE_DIR}/docs/atomics.md)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page})
-  file(READ ${page} text)
-  string(REGEX REPLACE "```${language}\n([^`]*)```" "*/\n\\1/*" text "${text}")
-  file(CONFIGURE OUTPUT manual.${language} CONTENT "/*@text@*/\n" @ONLY)
-endfunction()
-
-samebits_extract_snippets(cpp)
-add_executable(samebits_atomics_manual ${CMAKE_CURRENT_BINARY_DIR}/manual.cpp)
-target_link_libraries(samebits_atomics_manual PRIVATE samebits::headers Threads::Threads)
-add_test(NAME atomics.ManualPrintsWhatItSays COMMAND samebits_atomics_manual)
-set_tests_properties(atomics.ManualPrintsWhatItSays PROPERTIES PASS_REGULAR_EXPRESSION "^16777218 16777216\n$")
-
 if(SAMEBITS_WITH_CUDA)
   find_package(CUDAToolkit REQUIRED)
   target_link_libraries(samebits_atomics_model PUBLIC CUDA::cudart_static)
 
   samebits_atomics_test(cell_algorithms FILTER * CHECKS samebits_atomics_model CUDA_SOURCES cell_algorithms_gpu.cu)
 
-  samebits_extract_snippets(cuda)
+  # Writes manual.cuda, which is docs/atomics.md with all but its kernels turned into comments. The two whole
+  # programs there open with a comment, and are left out.
+  set(page ${PROJECT_SOURCE_DIR}/docs/atomics.md)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page})
+  file(READ ${page} text)
+  string(REGEX REPLACE "```cuda\n(#include[^`]*)```" "*/\n\\1/*" text "${text}")
+  file(CONFIGURE OUTPUT manual.cuda CONTENT "/*@text@*/\n" @ONLY)
   add_library(samebits_atomics_architectures OBJECT architectures.cu)
   target_include_directories(samebits_atomics_architectures PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
   target_link_libraries(samebits_atomics_architectures PRIVATE samebits::headers)

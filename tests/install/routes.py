@@ -43,13 +43,11 @@ def cpp_blocks(page):
 
 
 def run_manual_examples(folder, **settings):
-    """Build and run the manual's C++ examples. The first is a program; the others follow on from it."""
-    program, *examples = cpp_blocks("docs/cpp.md")
-    examples += cpp_blocks("docs/accumulators.md")
-    assert len(examples) >= 10
-    blocks = "".join(f'{{\n{example}std::puts("ran");\n}}\n' for example in examples)
+    """Build and run the manual's C++ programs. They are joined into one, which builds many times faster."""
+    programs = cpp_blocks("docs/cpp.md") + cpp_blocks("docs/accumulators.md")
+    assert len(programs) >= 10
+    functions = [text.replace("int main()", f"void example_{at}()") for at, text in enumerate(programs)]
+    calls = "".join(f'example_{at}(), std::puts("ran");\n' for at in range(len(programs)))
     main = folder / "main.cpp"
-    main.write_text(
-        "#undef NDEBUG\n#include <cstdio>\n" + program.rstrip().removesuffix("}") + blocks + "}\n"
-    )
-    assert build_and_run("library", folder, MAIN=main, **settings) == "ran\n" * len(examples)
+    main.write_text(f"#undef NDEBUG\n#include <cstdio>\n{''.join(functions)}int main() {{\n{calls}}}\n")
+    assert build_and_run("library", folder, MAIN=main, **settings) == "16777218\n" + "ran\n" * len(programs)
