@@ -49,7 +49,7 @@ PROGRAMS = (
     Program("samebits_bench_gpu", "gpu", ("E1", "E3"), tuple(job.as_option() for job in JOBS)),
     Program("everyday.py", "gpu", numbered("E", 2, 4, 5, 6, 7)),
     Program("jax_segments.py", "gpu", ("E2-jax",)),
-    Program("atomics/samebits_bench_atomics", "gpu", ("G15", "G16", "G17", "K1", "built-in")),
+    Program("atomics/samebits_bench_atomics", "gpu", ("G15", "G16", "G17", "K1", "K3", "built-in")),
     Program("cells.py", "gpu", ("K1", "K2")),
     Program("products.py", "gpu", numbered("P", 1, 2, 3)),
     Program("models.py", "gpu", numbered("M", 1, 2, 3)),
