@@ -25,12 +25,16 @@ __device__ unsigned scrambled(unsigned long long seed) {
 }
 
 // In (0, 1].
-__device__ float uniform(unsigned long long seed) { return static_cast<float>(scrambled(seed) / 256 + 1) * 0x1p-24F; }
+__device__ float uniform(unsigned long long seed) {
+  return static_cast<float>(scrambled(seed) / 256 + 1) * 0x1p-24F;
+}
 
 struct inputs {
   const float* values;
   const int* keys;
   int bins;
+  // Where attention leaves the gradients of its points and weights.
+  float3* of_samples;
 };
 
 __global__ void draw(float* values, int* keys, int bins) {
@@ -68,10 +72,11 @@ __global__ void rows(inputs in, T* totals) {
 // A block takes 4,096 values, and sums them in shared memory first.
 template <class T>
 __global__ void private_bins(inputs in, T* totals) {
-  __shared__ T bins[256];
+  __shared__ float bins[256];
   bins[threadIdx.x] = 0;
   __syncthreads();
-  for (unsigned at = blockIdx.x * 4096 + threadIdx.x; at < (blockIdx.x + 1) * 4096; at += 256) atomicAdd(&bins[in.keys[at]], in.values[at]);
+  for (unsigned at = blockIdx.x * 4096 + threadIdx.x; at < (blockIdx.x + 1) * 4096; at += 256)
+    atomicAdd(&bins[in.keys[at]], in.values[at]);
   __syncthreads();
   atomicAdd(&totals[threadIdx.x], bins[threadIdx.x]);
 }
@@ -83,41 +88,47 @@ __global__ void particles(inputs in, T* grid) {
   const float x = uniform(at * 3ULL), y = uniform(at * 3ULL + 1), z = uniform(at * 3ULL + 2);
   for (int corner = 0; corner < 8; ++corner) {
     const float share = (corner & 1 ? x : 1 - x) * (corner & 2 ? y : 1 - y) * (corner & 4 ? z : 1 - z);
-    atomicAdd(&grid[in.keys[at] + corner % 2 + corner / 2 % 2 * 128 + corner / 4 * 128 * 128], in.values[at] * share);
+    atomicAdd(&grid[in.keys[at] + corner % 2 + corner / 2 % 2 * 128 + corner / 4 * 128 * 128],
+              in.values[at] * share);
   }
 }
 
 constexpr int tiles_across = 100;
 constexpr int tile_count = tiles_across * 67;
 
-// The backward pass of splatting. A block is a tile of 16 by 16 pixels, and walks the Gaussians of the nine tiles
-// around it. Each pixel that a Gaussian covers adds to its nine gradients.
+// The backward pass of splatting. A block is a tile of 16 by 16 pixels, and walks the Gaussians of the nine
+// tiles around it. Each pixel that a Gaussian covers adds to its nine gradients.
 template <class T>
 __global__ void __launch_bounds__(256) splatting(inputs in, T* gradients) {
   __shared__ float4 batch[256];
   __shared__ int numbers[256];
   const int per_tile = in.bins / tile_count;
-  const float x = blockIdx.x % tiles_across * 16 + threadIdx.x % 16, y = blockIdx.x / tiles_across * 16 + threadIdx.x / 16;
-  const float3 error{in.values[3 * thread_index()], in.values[3 * thread_index() + 1], in.values[3 * thread_index() + 2]};
+  const float x = blockIdx.x % tiles_across * 16 + threadIdx.x % 16,
+              y = blockIdx.x / tiles_across * 16 + threadIdx.x / 16;
+  const float3 error{in.values[3 * thread_index()], in.values[3 * thread_index() + 1],
+                     in.values[3 * thread_index() + 2]};
   float light = 1;
   for (int first = 0; first < 9 * per_tile; first += 256) {
     __syncthreads();
     const int own = first + threadIdx.x;
     const int tile = (blockIdx.x + own % 3 - 1 + (own / 3 % 3 - 1) * tiles_across + tile_count) % tile_count;
     const int drawn = numbers[threadIdx.x] = tile * per_tile + own / 9;
-    batch[threadIdx.x] = {(tile % tiles_across + uniform(4 * drawn)) * 16, (tile / tiles_across + uniform(4 * drawn + 1)) * 16,
+    batch[threadIdx.x] = {(tile % tiles_across + uniform(4 * drawn)) * 16,
+                          (tile / tiles_across + uniform(4 * drawn + 1)) * 16,
                           0.01F + 0.1F * uniform(4 * drawn + 2), 0.1F * uniform(4 * drawn + 3)};
     __syncthreads();
     for (int each = 0; each < min(256, 9 * per_tile - first); ++each) {
       const auto [centre_x, centre_y, sharpness, opacity] = batch[each];
-      const float dx = centre_x - x, dy = centre_y - y;
-      const float falloff = __expf(-0.5F * sharpness * (dx * dx + dy * dy));
-      const float alpha = opacity * falloff;
+      const float dx = __fsub_rn(centre_x, x), dy = __fsub_rn(centre_y, y);
+      const float falloff = __expf(-0.5F * sharpness * fmaf(dx, dx, dy * dy));
+      // Whether this fuses with a later subtraction must not depend on T.
+      const float alpha = __fmul_rn(opacity, falloff);
       if (alpha < 1 / 255.0F) continue;
       const float pull = light * (error.x + error.y + error.z) * falloff;
-      const float terms[] = {alpha * light * error.x, alpha * light * error.y, alpha * light * error.z,
-                             pull * opacity * sharpness * dx, pull * opacity * sharpness * dy, pull * opacity * dx * dx,
-                             pull * opacity * dx * dy, pull * opacity * dy * dy, pull};
+      const float terms[] = {
+          alpha * light * error.x,         alpha * light * error.y,         alpha * light * error.z,
+          pull * opacity * sharpness * dx, pull * opacity * sharpness * dy, pull * opacity * dx * dx,
+          pull * opacity * dx * dy,        pull * opacity * dy * dy,        pull};
       for (int term = 0; term < 9; ++term) atomicAdd(&gradients[9 * numbers[each] + term], terms[term]);
       light *= 1 - alpha;
     }
@@ -126,28 +137,36 @@ __global__ void __launch_bounds__(256) splatting(inputs in, T* gradients) {
 
 constexpr int queries = 17'821;
 
-// The backward pass of deformable attention. A warp is one head of one query, and a lane is a channel. It samples
-// four points near the query on each of four levels, and adds to the four pixels around each.
+// The backward pass of deformable attention. A warp is one head of one query, and a lane is a channel. It
+// samples four points near the query on each of four levels, and adds to the four pixels around each.
 template <class T>
 __global__ void attention(inputs in, T* gradients) {
   const int head = thread_index() / 32, query = head / 8 % queries, channel = thread_index() % 256;
   const float gradient = in.values[thread_index()];
   int start = head / 8 / queries * queries;
-  for (int level = 0, height = 100, width = 134; level < 4; ++level, start += height * width, height = (height + 1) / 2, width = (width + 1) / 2) {
+  for (int level = 0, height = 100, width = 134; level < 4;
+       ++level, start += height * width, height = (height + 1) / 2, width = (width + 1) / 2) {
     for (int point = 0; point < 4; ++point) {
       const int sample = (head * 4 + level) * 4 + point;
-      const float x = fminf(fmaxf(query % 134 / 134.0F * width + 2 * in.values[2 * sample], 0), width - 1.001F);
-      const float y = fminf(fmaxf(query / 134 % 100 / 100.0F * height + 2 * in.values[2 * sample + 1], 0), height - 1.001F);
+      const float x =
+          fminf(fmaxf(query % 134 / 134.0F * width + 2 * in.values[2 * sample], 0), width - 1.001F);
+      const float y = fminf(fmaxf(query / 134 % 100 / 100.0F * height + 2 * in.values[2 * sample + 1], 0),
+                            height - 1.001F);
       const float weight = uniform(sample) / 8, right = x - floorf(x), down = y - floorf(y);
-      float sampled = 0;
+      float3 of_sample{};
       for (int corner = 0; corner < 4; ++corner) {
-        const int place = (start + (static_cast<int>(y) + corner / 2) * width + static_cast<int>(x) + corner % 2) * 256 + channel;
+        const int place =
+            (start + (static_cast<int>(y) + corner / 2) * width + static_cast<int>(x) + corner % 2) * 256 +
+            channel;
         const float share = (corner % 2 ? right : 1 - right) * (corner / 2 ? down : 1 - down);
-        sampled += share * in.values[place];
+        const float pixel = in.values[place];
+        of_sample.x += (corner % 2 ? pixel : -pixel) * (corner / 2 ? down : 1 - down) * weight * width;
+        of_sample.y += (corner / 2 ? pixel : -pixel) * (corner % 2 ? right : 1 - right) * weight * height;
+        of_sample.z += share * pixel;
         atomicAdd(&gradients[place], share * weight * gradient);
       }
-      const float of_weight = warp_sum(sampled * gradient);
-      if (threadIdx.x % 32 == 0) const_cast<int*>(in.keys)[sample] = __float_as_int(of_weight);
+      of_sample = {warp_sum(of_sample.x * gradient), warp_sum(of_sample.y * gradient), warp_sum(of_sample.z * gradient)};
+      if (threadIdx.x % 32 == 0) in.of_samples[sample] = of_sample;
     }
   }
 }
@@ -225,19 +244,21 @@ std::pair<float, bool> timed(const job& one, const inputs& in, float* totals) {
 bool is_correctly_rounded(const job& one, const inputs& in, const float* totals) {
   double* const wide = allocated<double>(one.totals);
   one.reference<<<one.blocks, 256>>>(in, wide);
-  const bool is_near = std::ranges::equal(downloaded(totals, one.totals), downloaded(wide, one.totals), [](float found, double sum) {
-    return std::abs(found - sum) <= 0x1p-24 * std::abs(sum) + 1e-11;
-  });
+  const bool is_near = std::ranges::equal(
+      downloaded(totals, one.totals), downloaded(wide, one.totals),
+      [](float found, double sum) { return std::abs(found - sum) <= 0x1p-24 * std::abs(sum) + 1e-11; });
   require(cudaFree(wide));
   return is_near;
 }
 
 double launch_milliseconds() {
   double least = INFINITY;
-  for (int round = 0; round < 20; ++round) {
+  for (int round = 0; round < 100; ++round) {
     const auto start = std::chrono::steady_clock::now();
     for (int launch = 0; launch < 500; ++launch) nothing<<<1, 1>>>();
-    least = std::min(least, std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count() / 500);
+    least = std::min(
+        least,
+        std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count() / 500);
     require(cudaDeviceSynchronize());
   }
   return least;
@@ -249,18 +270,24 @@ double launch_milliseconds() {
 int main(int count, char** arguments) {
   float* const values = allocated<float>(1 << 26);
   int* const keys = allocated<int>(1 << 26);
+  float3* const of_samples = allocated<float3>(2 * queries * 8 * 16);
   std::printf("{\"case\": \"a launch\", \"ms\": %g}\n", launch_milliseconds());
   const double free_at_first = free_mebibytes();
   for (const job& one : jobs) {
-    const auto is_named = [&](const char* part) { return std::string(one.name).find(part) != std::string::npos; };
+    const auto is_named = [&](const char* part) {
+      return std::string(one.name).find(part) != std::string::npos;
+    };
     if (count > 1 && std::none_of(arguments + 1, arguments + count, is_named)) continue;
     draw<<<(1 << 26) / 256, 256>>>(values, keys, one.bins);
-    const inputs in{values, keys, one.bins};
+    const inputs in{values, keys, one.bins, of_samples};
     float* const totals = allocated<float>(one.totals);
     const auto [time, repeats] = timed(one, in, totals);
-    const double taken = free_at_first - free_mebibytes() - static_cast<double>(one.totals * sizeof(float)) / (1 << 20);
-    std::printf("{\"case\": \"%s\", \"ms\": %g, \"totals\": %zu, \"mebibytes\": %.0f, \"repeats\": %d, \"rounded_once\": %d}\n", one.name, time,
-                one.totals, taken, repeats, is_correctly_rounded(one, in, totals));
+    const double taken =
+        free_at_first - free_mebibytes() - static_cast<double>(one.totals * sizeof(float)) / (1 << 20);
+    std::printf(
+        "{\"case\": \"%s\", \"ms\": %g, \"totals\": %zu, \"mebibytes\": %.0f, \"repeats\": %d, "
+        "\"rounded_once\": %d}\n",
+        one.name, time, one.totals, taken, repeats, is_correctly_rounded(one, in, totals));
     require(cudaFree(totals));
   }
 }

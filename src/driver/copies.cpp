@@ -53,7 +53,7 @@ copies::copies(context& owner, CUfunction original, const ptx::examined_kernel& 
     variables_.push_back({address, address, bytes});
   }
   const char* const forced = std::getenv("SAMEBITS_X_REGS");
-  free_ = compile(forced ? ptx::with_register_limit(examined.copy, std::max(std::atoi(forced), detail::round_up(attribute_of(original_, CU_FUNC_ATTRIBUTE_NUM_REGS), 8))) : examined.copy);
+  free_ = compile(forced ? ptx::with_register_limit(examined.copy, std::clamp(detail::round_up(std::atoi(forced) + attribute_of(original_, CU_FUNC_ATTRIBUTE_NUM_REGS), 8), 32, 255)) : examined.copy);
 }
 
 compiled_copy copies::compile(const std::string& text) {

@@ -51,13 +51,16 @@ shadow_use use_on(CUstream stream) {
 }
 
 CUresult launch_on_stream(const launch& call, CUstream stream, std::span<const CUlaunchAttribute> attributes, original_call as_it_was) {
-  // A captured launch becomes a node of a graph, and is rewritten when the graph is instantiated.
   CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-  CUcontext handle = nullptr;
-  if (call.function == nullptr || SAMEBITS_REAL(cuStreamIsCapturing)(stream, &capture) != CUDA_SUCCESS || capture != CU_STREAM_CAPTURE_STATUS_NONE ||
-      SAMEBITS_REAL(cuStreamGetCtx)(stream, &handle) != CUDA_SUCCESS) {
+  if (call.function == nullptr || SAMEBITS_REAL(cuStreamIsCapturing)(stream, &capture) != CUDA_SUCCESS) return as_it_was();
+  if (capture != CU_STREAM_CAPTURE_STATUS_NONE) {
+    // It becomes a node of a graph, and is rewritten when the graph is instantiated. The node will not tell which
+    // library its function is from, so that is looked up now.
+    if (context* const owner = context::current()) owner->kernel_for(call.function);
     return as_it_was();
   }
+  CUcontext handle = nullptr;
+  if (SAMEBITS_REAL(cuStreamGetCtx)(stream, &handle) != CUDA_SUCCESS) return as_it_was();
   context* const owner = context::of(handle);
   if (owner == nullptr) {
     count_unseen_launch("Its kernels need a driver for CUDA 12.5 or later.");

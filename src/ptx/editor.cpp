@@ -149,19 +149,23 @@ const function& editor::pasted(std::string_view name) {
 void editor::need(const function& code) {
   for (const symbol& name : code.symbols) {
     if (name.is != symbol::kind::outer_name) continue;
-    if (const variable* const used = library_.find_variable(name.declared.name)) {
-      pasted_variables_.insert(used);
-    } else if (const function& callee = pasted(name.declared.name); std::ranges::find(pasted_functions_, &callee) == pasted_functions_.end()) {
-      pasted_functions_.push_back(&callee);
-      need(callee);
-    }
+    const variable* const used = library_.find_variable(name.declared.name);
+    if (used != nullptr) pasted_variables_[used->name] = used;
+    // A variable may hold a function's address.
+    const function* const callee = library_.find_function(used != nullptr ? used->text.substr(used->text.rfind(' ') + 1) : name.declared.name);
+    if (callee != nullptr) need_whole(*callee);
   }
+}
+
+void editor::need_whole(const function& code) {
+  if (std::ranges::find(pasted_functions_, &code) != pasted_functions_.end()) return;
+  pasted_functions_.push_back(&code);
+  need(code);
 }
 
 std::string editor::call(std::string_view name, const std::vector<std::string>& arguments, std::string_view result) {
   const function& callee = pasted(name);
-  if (std::ranges::find(pasted_functions_, &callee) == pasted_functions_.end()) pasted_functions_.push_back(&callee);
-  need(callee);
+  need_whole(callee);
   std::string text = "{\n";
   std::vector<std::string> names;
   for (std::size_t at = 0; at < arguments.size(); ++at) {
@@ -274,11 +278,11 @@ std::string editor::finish() const {
     if (declarations.insert(one->text).second) text += line(one->is_extern ? ".extern " : "", one->text);
     if (one->is_extern) alignment = std::max(alignment, one->alignment);
   }
-  for (const variable* one : pasted_variables_) {
+  for (const function* one : pasted_functions_) text += line(header_of(*one, true));
+  for (const auto& [name, one] : pasted_variables_) {
     text += one->name == dynamic_shared ? line(".extern .shared .align ", alignment, " .b8 ", one->name, "[]") : line(one->text);
   }
 
-  for (const function* one : pasted_functions_) text += line(header_of(*one, true));
   for (const function* one : code_.functions()) text += one->is_kernel ? "" : line(header_of(*one, false));
   for (const function* one : code_.functions()) text += one->has_body ? header_of(*one, false) + body_of(*one) : "";
   for (const function* one : pasted_functions_) {

@@ -88,6 +88,7 @@ class editor {
   std::string under_predicate(int step, const std::string& text);
   const function& pasted(std::string_view name);
   void need(const function& code);
+  void need_whole(const function& code);
   std::string header_of(const function& code, bool is_pasted) const;
   std::string body_of(const function& code) const;
   std::string with_added_arguments(const statement& call) const;
@@ -100,7 +101,7 @@ class editor {
   std::vector<std::string_view> variables_;
   std::map<std::string_view, const variable*> own_variables_;
   std::vector<const function*> pasted_functions_;
-  std::set<const variable*> pasted_variables_;
+  std::map<std::string_view, const variable*> pasted_variables_;
   std::vector<std::pair<std::string, int>> added_parameters_;
   std::string declarations_;
   std::map<const function*, std::string> prologues_;

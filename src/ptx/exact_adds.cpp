@@ -2,13 +2,14 @@
 
 #include <array>
 #include <cstdlib>
+#include <utility>
 
 namespace samebits::ptx {
 namespace {
 
-// An add is about a hundred instructions. Beyond this many, calls save more in the instruction cache and in
-// compile time than they cost.
-constexpr std::size_t most_inlined_adds = 16;
+// An add is 40 to 80 instructions. Beyond this many, calls save more in the instruction cache and in compile
+// time than they cost.
+constexpr std::size_t most_inlined_adds = 64;
 
 constexpr std::array<std::string_view, format_count> format_names{"f16", "bf16", "f32", "f64"};
 
@@ -61,6 +62,22 @@ class add_rewriter {
     copy_.insert_before(one.step, copy_.generic_address(one, address) + copy_.inlined("samebits_guard_in_block", {shadow, address, joined(one.bytes)}));
   }
 
+  // A wrong answer costs only time.
+  bool depends_on_lane(const access& one) const {
+    std::vector<int> values = code_.values_of(one.step, code_[one.step].code->operands[one.operand]);
+    flags is_seen(code_.size());
+    while (!values.empty()) {
+      for (const int source : code_.slice(std::exchange(values, {}))) {
+        const statement& instruction = *code_[source].code;
+        if (instruction.text.find("%tid.x") != std::string_view::npos || instruction.text.find("%laneid") != std::string_view::npos) return true;
+        // A slice ends at a load, and the load's address matters here too.
+        if (instruction.opcode == "ld" && !is_seen[source]) values.insert(values.end(), code_[source].reads.begin(), code_[source].reads.end());
+        is_seen[source] = true;
+      }
+    }
+    return false;
+  }
+
   void replace_add(const access& one, bool is_inlined) {
     const statement& instruction = *code_[one.step].code;
     const float_add add = *as_float_add(instruction);
@@ -69,7 +86,7 @@ class add_rewriter {
       text += copy_.inlined("samebits_seated_address", {address, joined(one.bytes)}, address);
     }
     if (!plan_.global_guards.empty() && one.in != space::shared) text += if_guards_are_on(copy_.inlined("samebits_mark", {shadow, address}));
-    const std::string name = joined("samebits_add_", format_names[static_cast<int>(add.type)], "_", add.count);
+    const std::string name = joined(depends_on_lane(one) ? "samebits_add_" : "samebits_pool_", format_names[static_cast<int>(add.type)], "_", add.count);
     const std::vector<std::string> arguments{shadow, slot_mask, address, "samebits_word0", "samebits_word1", "samebits_word2", "samebits_word3"};
     copy_.replace(one.step, text + (is_inlined ? copy_.inlined(name, arguments) : copy_.call(name, arguments)));
   }

@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -63,7 +64,10 @@ def samebits(*words, variables=None, **options):
             **{"timeout": 300, **options},
         )
         return Outcome(
-            done.returncode, done.stdout, done.stderr, json.loads(report.read_text()) if report.exists() else {}
+            done.returncode,
+            done.stdout,
+            done.stderr,
+            json.loads(report.read_text()) if report.exists() else {},
         )
 
 
@@ -74,7 +78,7 @@ def text_at(finding):
 
 def built(folder, compiler, source, *flags):
     """The folder is shared by all of pytest's workers, so the first that needs a file builds it."""
-    output = folder / "".join((source.stem, *flags)).replace("/", "_")
+    output = folder / re.sub(r"\W", "_", "".join((source.stem, *flags)))
     with open(f"{output}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not output.exists():

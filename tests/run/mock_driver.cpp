@@ -1,5 +1,5 @@
-// A CUDA driver that runs nothing. It keeps each image of PTX that it is given, and logs what is launched, in the
-// folder that MOCK_FOLDER names. A function that is missing here is one that an older driver might lack.
+// A CUDA driver that runs nothing. It keeps each image of PTX that it is given, and logs what is launched, in
+// the folder that MOCK_FOLDER names. A function that is missing here is one that an older driver might lack.
 #include <cuda.h>
 #include <dlfcn.h>
 
@@ -28,7 +28,9 @@ auto* const the_context = reinterpret_cast<CUcontext>(1);
 
 std::string path_of(const std::string& name) { return std::getenv("MOCK_FOLDER") + ("/" + name); }
 
-int setting(const char* name, int usual) { return std::getenv(name) != nullptr ? std::atoi(std::getenv(name)) : usual; }
+int setting(const char* name, int usual) {
+  return std::getenv(name) != nullptr ? std::atoi(std::getenv(name)) : usual;
+}
 
 CUresult log(const std::string& line) {
   const std::lock_guard held(lock);
@@ -40,7 +42,8 @@ std::string number_of(CUstream stream) { return std::to_string(reinterpret_cast<
 
 CUresult launched(CUfunction handle, CUstream stream) {
   const auto* const one = reinterpret_cast<function*>(handle);
-  return log("launch " + std::string(one->owner->is_copy ? "copy of " : "") + one->name + " on " + number_of(stream));
+  return log("launch " + std::string(one->owner->is_copy ? "copy of " : "") + one->name + " on " +
+             number_of(stream));
 }
 
 template <class T, class Value>

@@ -13,7 +13,9 @@ module, function, launch = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_void_p
 driver.cuModuleLoadData(ctypes.byref(module), Path(sys.argv[1]).read_bytes() + b"\0")
 # As the CUDA runtime finds its functions.
 driver.cuGetProcAddress_v2(b"cuLaunchKernel", ctypes.byref(launch), 13000, 0, None)
-launch = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, *[ctypes.c_uint] * 7, *[ctypes.c_void_p] * 3)(launch.value)
+launch = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, *[ctypes.c_uint] * 7, *[ctypes.c_void_p] * 3)(
+    launch.value
+)
 
 arrays = (ctypes.c_uint64 * 4096)()
 for at in range(len(arrays)):

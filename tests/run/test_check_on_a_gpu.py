@@ -4,7 +4,15 @@ import pytest
 from launching import samebits, text_at
 
 COUNTING = ["one_warp", "bytes", "shorts", "longs", "floats", "between_blocks", "in_shared_memory", "vectors"]
-CORRECT = ["own_element", "own_byte", "with_barriers", "tree_sum", "with_a_lock", "same_flag", "integer_atomics"]
+CORRECT = [
+    "own_element",
+    "own_byte",
+    "with_barriers",
+    "tree_sum",
+    "with_a_lock",
+    "same_flag",
+    "integer_atomics",
+]
 
 
 @pytest.mark.parametrize("case", COUNTING)
@@ -27,7 +35,9 @@ def test_a_conditional_store_loses_updates(program):
 @pytest.mark.parametrize("case", CORRECT)
 def test_a_correct_kernel_is_quiet(program, case):
     outcome = samebits("check", "--", program("races"), case)
-    assert (outcome.out.split()[-1], outcome.report["kernels"], outcome.status) == ("right", [], 0), outcome.err
+    assert (outcome.out.split()[-1], outcome.report["kernels"], outcome.status) == ("right", [], 0), (
+        outcome.err
+    )
 
 
 @pytest.mark.parametrize(("case", "remedy"), [("float_atomics", "would mend"), ("tickets", "cannot mend")])

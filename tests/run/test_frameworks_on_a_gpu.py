@@ -17,11 +17,15 @@ LIBRARIES = {
 
 
 @pytest.mark.usefixtures("architecture")
-@pytest.mark.parametrize(("library", "case"), [(name, case) for name in LIBRARIES for case in LIBRARIES[name]])
+@pytest.mark.parametrize(
+    ("library", "case"), [(name, case) for name in LIBRARIES for case in LIBRARIES[name]]
+)
 def test_a_librarys_scatter_is_exact(library, case):
     if importlib.util.find_spec(library) is None:
         pytest.skip(f"{library} is not installed")
     command = [sys.executable, PROGRAMS / "frameworks.py", case]
-    outcome = samebits("run", "--strict", "--", *command, variables={"XLA_PYTHON_CLIENT_PREALLOCATE": "false"})
+    outcome = samebits(
+        "run", "--strict", "--", *command, variables={"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    )
     assert (outcome.out.split()[-1:], outcome.status) == (["right"], 0), outcome.err
     assert "exact" in {one["result"] for one in outcome.report["kernels"] + outcome.report["operators"]}

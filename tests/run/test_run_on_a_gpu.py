@@ -7,7 +7,13 @@ from launching import ADDS, ADDS_OF_SM_90, HAZARDS, samebits, text_at
 
 LAUNCHES = [
     *("many_streams", "two_streams_with_one_target", "many_threads", "after_a_reset"),
-    *("first_launch_in_a_capture", "beside_a_capture", "graph_that_allocates", "graph_by_hand", "child_graph"),
+    *(
+        "first_launch_in_a_capture",
+        "beside_a_capture",
+        "graph_that_allocates",
+        "graph_by_hand",
+        "child_graph",
+    ),
     *("updated_graph", "cooperative", "many_registers", "dependent_launch", "dependent_launch_in_a_graph"),
 ]
 NEED_SM_90 = {*ADDS_OF_SM_90, "adds_in_bulk", "dependent_launch", "dependent_launch_in_a_graph"}
@@ -63,7 +69,10 @@ def test_every_build_with_ptx_is_exact(nvcc, architecture, flags):
     ("case", "reason"),
     [
         *HAZARDS.items(),
-        *((case, "reads or overwrites") for case in ("same_arguments", "overlapping_arguments", "same_loaded_pointers")),
+        *(
+            (case, "reads or overwrites")
+            for case in ("same_arguments", "overlapping_arguments", "same_loaded_pointers")
+        ),
     ],
 )
 def test_a_kernel_that_needs_its_adds_at_once_stays_right_and_is_named(run, case, reason):

@@ -5,18 +5,18 @@
 
 namespace samebits::ptx {
 
-// amount * 2^(16 * digit) smallest subnormals. A lane's own amount is below 2^39, and a warp's below 2^42.
+// amount * 2^(16 * digit) smallest subnormals. A lane's own amount is below 2^39, and a warp's below 2^41.
 struct term {
   int64_t amount;
   int digit;
 };
 
-// An add that returns nothing is much the quickest, but cannot see its word fill up. So one add in 32, picked
+// An add that returns nothing is much the quickest, but cannot see its word fill up. So one add in 256, picked
 // by the clock, looks at its word, and carries it upward if it has passed 2^60. A word could wrap only after
-// nearly two million more adds in a row had not looked. docs/run.md gives the argument.
+// 450,000 more warps in a row had added to it without a look. docs/run.md gives the argument.
 inline constexpr int64_t crowded_word = int64_t{1} << 60;
 
-__device__ __forceinline__ bool is_turn_to_look() { return clock_ticks() * 0x9E3779B1U < 1U << 27; }
+__device__ __forceinline__ bool is_turn_to_look() { return clock_ticks() * 0x9E3779B1U < 1U << 24; }
 
 // The amount of an infinity is a power of two, with its sign. That of a NaN is any other number.
 enum class care : std::uint8_t { none, look, special };
@@ -43,27 +43,26 @@ static __device__ __noinline__ void add_with_care(uint64_t shadow_address, uint6
     }
     unsigned long long* const word = as_atomic(sums.word(place, target_in_page(address, type)));
     if (needs == care::none) {
-      atomicAdd(word, amount);
+      add_without_reply(word, amount);
       return;
     }
     const auto seen = static_cast<int64_t>(atomicAdd(word, amount));
     if (-crowded_word < seen && seen < crowded_word) return;
     amount = static_cast<int64_t>(atomicExch(word, 0));
-    atomicAdd(word, amount & 0xFFFFFFFF);
+    add_without_reply(word, amount & 0xFFFFFFFF);
     amount >>= 32;
   }
 }
 
 template <format Type>
 __device__ __forceinline__ void add_term(const shadow& sums, uint64_t address, term value, bool is_special) {
-  if (value.amount == 0) return;
   const plane_key key(page::of(address, Type), value.digit, sums.slot_mask());
   const uint64_t entry = load_cached(sums.plane_entry(key.first_slot));
   const bool looks = is_turn_to_look();
   if (key.is_in(entry) & !looks & !is_special) {
-    atomicAdd(as_atomic(sums.word(static_cast<uint32_t>(entry), target_in_page(address, Type))), value.amount);
+    add_without_reply(sums.word(static_cast<uint32_t>(entry), target_in_page(address, Type)), value.amount);
   } else {
-    add_with_care(sums.address(), address, value.amount, value.digit, Type,
+    out_of_line<add_with_care>(sums.address(), address, value.amount, value.digit, Type,
                   is_special ? care::special : static_cast<care>(looks));
   }
 }
@@ -73,27 +72,25 @@ __device__ __forceinline__ term term_of(int32_t mantissa, uint32_t position) {
   return {wide_product(mantissa, 1 << position % digit_bits), static_cast<int>(position / digit_bits)};
 }
 
-// The same for lanes with one target. Those whose terms are near the highest add them up, and two of them
-// take the two digits of that total. A much smaller term stays with its lane.
-__device__ __forceinline__ term pooled_term(uint32_t lanes, int32_t mantissa, int position, int highest) {
-  // The shift is at most 29, so a term has at most 54 bits, and the sums of its halves fit 32.
-  constexpr int half = 27;
-  const int low_digit = max(highest - 14, 0) / digit_bits;
+// The same for two or more lanes with one target. They add up their terms, and the first two lanes take the two
+// digits of that total. A term that is much smaller than the highest is added by itself.
+template <format Type>
+__device__ __forceinline__ term pooled_term(const shadow& sums, uint32_t lanes, uint64_t address, int32_t mantissa,
+                                            int position, int highest) {
+  // The shift is at most 28, so a term has at most 52 bits and a sign, and the sums of its halves fit 32 bits.
+  constexpr int half = 26;
+  const int low_digit = max(highest - 13, 0) / digit_bits;
   const int shift = position - low_digit * digit_bits;
-  const bool joins = shift >= 0;
-  const int64_t own = wide_product(mantissa, joins ? 1 << shift : 0);
-  const auto high = static_cast<int32_t>(sum_of_lanes(lanes, static_cast<uint32_t>(own >> half)));
+  const int64_t own = wide_product(mantissa, power_of_two_or_zero(shift));
+  const uint32_t high = sum_of_lanes(lanes, static_cast<uint32_t>(own >> half));
   const uint32_t low = sum_of_lanes(lanes, static_cast<uint32_t>(own) % (1U << half));
-
-  const uint32_t pool = __ballot_sync(lanes, joins);
-  const int rank = __popc(pool & lanes_below());
-  // Each lane's amount is `upper` times `scale`, plus `lower`.
-  const bool is_pooled = joins & (__popc(pool) > 1);
-  const bool takes_high = is_pooled & (rank == 0);
-  const int32_t upper = is_pooled ? high : mantissa;
-  const int32_t scale = is_pooled ? (takes_high ? 1 << (half - digit_bits) : 0) : 1 << (position & (digit_bits - 1));
-  const uint32_t lower = takes_high ? low >> digit_bits : (is_pooled & (rank == 1) ? low & 0xFFFF : 0);
-  return {wide_product(upper, scale) + lower, is_pooled ? low_digit + takes_high : position >> 4};
+  if (shift < 0 && mantissa != 0) {
+    const term small = term_of(mantissa, position);
+    out_of_line<add_with_care>(sums.address(), address, small.amount, small.digit, Type, static_cast<care>(is_turn_to_look()));
+  }
+  const int rank = __popc(lanes & lanes_below());
+  const int32_t scale = rank == 0 ? 1 : rank == 1 ? 1 << (half - digit_bits) : 0;
+  return {wide_product(static_cast<int32_t>(rank == 0 ? low : high), scale), low_digit + rank};
 }
 
 __device__ __forceinline__ bool share_a_target(uint32_t lanes, uint64_t address) {
@@ -103,7 +100,7 @@ __device__ __forceinline__ bool share_a_target(uint32_t lanes, uint64_t address)
 }
 
 // A float of up to 32 bits is one term. This takes it apart as detail::take_apart does, in fewer steps.
-template <format Type>
+template <format Type, bool MayPool>
 __device__ __forceinline__ void add_narrow(const shadow& sums, uint32_t lanes, uint64_t address, uint32_t bits) {
   constexpr int fraction_bits = layout_of(Type).fraction_bits;
   constexpr int special_position = layout_of(Type).special_exponent() - 1;
@@ -113,24 +110,32 @@ __device__ __forceinline__ void add_narrow(const shadow& sums, uint32_t lanes, u
   const auto size = static_cast<int32_t>(magnitude - (position << fraction_bits));
   const int32_t mantissa = (bits & sign_bit) != 0 ? -size : size;
 
-  int highest = special_position;
-  if (share_a_target(lanes, address)) highest = max_of_lanes(lanes, position);
-  const term value = highest < special_position ? pooled_term(lanes, mantissa, position, highest) : term_of(mantissa, position);
-  add_term<Type>(sums, address, value, position == special_position);
+  if constexpr (MayPool) {
+    const int highest = share_a_target(lanes, address) ? max_of_lanes(lanes, position) : special_position;
+    const term value = highest < special_position ? pooled_term<Type>(sums, lanes, address, mantissa, position, highest)
+                                                  : term_of(mantissa, position);
+    if (value.amount != 0) add_term<Type>(sums, address, value, position == special_position);
+    // Lanes that stayed apart after a slow add could not pool the next one.
+    __syncwarp(lanes);
+  } else if (magnitude != 0) {
+    add_term<Type>(sums, address, term_of(mantissa, position), position == special_position);
+  }
 }
 
 // A float64 is two terms, or three short ones where lanes pool them.
+template <bool MayPool>
 __device__ __forceinline__ void add_wide(const shadow& sums, uint32_t lanes, uint64_t address, uint64_t bits) {
-  const detail::float_parts parts = detail::take_apart(bits, layout_of(format::f64));
+  constexpr detail::float_format layout = layout_of(format::f64);
+  const detail::float_parts parts = detail::take_apart(bits, layout);
   const int sign = parts.negative ? -1 : 1;
-  const bool pools = share_a_target(lanes, address) && __all_sync(lanes, parts.special == 0);
+  const bool pools = MayPool && share_a_target(lanes, address) && __all_sync(lanes, parts.special == 0);
   SAMEBITS_NO_UNROLL
   for (int piece = 0; piece < (pools ? 3 : 2); ++piece) {
     term value;
     if (pools) {
       const auto size = static_cast<int32_t>(parts.mantissa >> 18 * piece) & ((1 << 18) - 1);
       const int position = parts.position + 18 * piece;
-      value = pooled_term(lanes, sign * size, position, max_of_lanes(lanes, position));
+      value = pooled_term<format::f64>(sums, lanes, address, sign * size, position, max_of_lanes(lanes, position));
     } else if (parts.special != 0) {
       value = {parts.special == detail::saw_nan ? 3 : sign, 0};
     } else {
@@ -138,24 +143,23 @@ __device__ __forceinline__ void add_wide(const shadow& sums, uint32_t lanes, uin
       const uint64_t size = piece == 0 ? parts.mantissa << shift & 0xFFFFFFFF : parts.mantissa >> (32 - shift);
       value = {sign * static_cast<int64_t>(size), parts.position / digit_bits + 2 * piece};
     }
-    add_term<format::f64>(sums, address, value, parts.special != 0);
-    __syncwarp(lanes);
+    if (value.amount != 0) add_term<format::f64>(sums, address, value, parts.special != 0);
+    if (MayPool) __syncwarp(lanes);
   }
 }
 
-// Adds Count neighbouring values, which are packed in `words` as they would lie in memory.
-template <format Type, int Count>
+// Adds Count neighbouring values, which are packed in `words` as they would lie in memory. Testing whether lanes
+// share a target takes as long as the rest of an add, so the rewriter asks for it only where they are likely to.
+template <format Type, int Count, bool MayPool>
 __device__ __forceinline__ void add(const shadow& sums, uint64_t address, const uint32_t (&words)[4]) {
-  const uint32_t lanes = __activemask();
+  const uint32_t lanes = MayPool || Count > 1 ? __activemask() : 0;
   if constexpr (Type == format::f64) {
-    add_wide(sums, lanes, address, uint64_t{words[1]} << 32 | words[0]);
+    add_wide<MayPool>(sums, lanes, address, uint64_t{words[1]} << 32 | words[0]);
   } else if constexpr (Count == 1) {
-    add_narrow<Type>(sums, lanes, address, words[0]);
-    // Lanes that stayed apart after a slow add could not pool the next one.
-    __syncwarp(lanes);
+    add_narrow<Type, MayPool>(sums, lanes, address, words[0]);
   } else {
     // A whole warp deals each vector out to neighbouring lanes, so that its adds share a memory request.
-    const bool deals = lanes == ~0U && !share_a_target(lanes, address);
+    const bool deals = !MayPool && lanes == ~0U;
     constexpr int per_word = 4 / size_of(Type);
     const uint32_t lane = lane_number();
     SAMEBITS_NO_UNROLL
@@ -168,9 +172,8 @@ __device__ __forceinline__ void add(const shadow& sums, uint64_t address, const 
         const uint32_t dealt = __shfl_sync(lanes, words[at], owner);
         if (at == element / per_word) word = dealt;
       }
-      add_narrow<Type>(sums, lanes, __shfl_sync(lanes, address, owner) + element * size_of(Type),
-                       word >> element % per_word * 16);
-      __syncwarp(lanes);
+      add_narrow<Type, MayPool>(sums, lanes, __shfl_sync(lanes, address, owner) + element * size_of(Type),
+                                word >> element % per_word * 16);
     }
   }
 }

@@ -67,7 +67,7 @@ __device__ __forceinline__ void guard_in_block(const shadow& sums, const void* p
   const block_state& block = this_block();
   const uint32_t offset = offset_in_seat(place);
   if (offset + bytes > load_coherent(&block.low) && offset < load_coherent(&block.high)) {
-    flush(sums.address(), block.address_of(offset), bytes);
+    out_of_line<flush>(sums.address(), block.address_of(offset), bytes);
   }
 }
 
@@ -100,7 +100,7 @@ __device__ __forceinline__ void settle_block(const shadow& sums, uint32_t format
   if (low >= high) return;
   store_coherent(&block.low, ~0U);
   store_coherent(&block.high, 0U);
-  settle_range(sums.address(), low, high, formats);
+  out_of_line<settle_range>(sums.address(), low, high, formats);
 }
 
 // Every thread calls this last. The last of them leaves the seat's planes empty for the next block.
@@ -110,7 +110,7 @@ __device__ __forceinline__ void leave_block(const shadow& sums, uint32_t formats
   if (atomicSub(&block.threads_running, 1) != 1) return;
   __threadfence_block();
   block.next_to_settle = 0;
-  if (block.low < block.high) settle_range(sums.address(), block.low, block.high, formats);
+  if (block.low < block.high) out_of_line<settle_range>(sums.address(), block.low, block.high, formats);
   __threadfence();
   atomicAnd(sums.header()->seats_taken + block.seat / 32, ~(1U << block.seat % 32));
 }

@@ -50,7 +50,7 @@ static __device__ __noinline__ void flush(uint64_t shadow_address, uint64_t addr
 // An access that reads past the cache may follow another multiprocessor's adds without a fence between.
 __device__ __forceinline__ void guard(const shadow& sums, uint64_t address, uint32_t bytes, bool is_coherent) {
   if (is_coherent ? load_coherent(sums.mark(address)) != 0 : load_cached(sums.mark(address))) {
-    flush(sums.address(), address, bytes);
+    out_of_line<flush>(sums.address(), address, bytes);
   }
 }
 

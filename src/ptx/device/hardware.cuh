@@ -1,4 +1,4 @@
-// The instructions that pasted code needs and CUDA C++ has no word for. Tests replace this file.
+// The instructions that pasted code needs and CUDA C++ has no word for.
 #pragma once
 
 #include "ptx/device/shadow.hpp"
@@ -9,6 +9,11 @@ template <class T>
 __device__ __forceinline__ T* global_pointer(uint64_t address) {
   return static_cast<T*>(__cvta_global_to_generic(address));
 }
+
+// Rare paths are called through this pointer. The assembler gives a function that it can see registers of its own,
+// on top of the kernel's. Behind a pointer the function borrows the kernel's, and saves them only when it runs.
+template <auto& Function>
+__constant__ auto* out_of_line = &Function;
 
 // These may be served by this multiprocessor's cache, and so may miss other multiprocessors' writes.
 __device__ __forceinline__ uint64_t load_cached(const uint64_t* word) {
@@ -25,6 +30,18 @@ __device__ __forceinline__ bool load_cached(const std::uint8_t* flag) {
   uint32_t value;
   asm volatile("ld.relaxed.cta.global.u8 %0, [%1];" : "=r"(value) : "l"(__cvta_generic_to_global(flag)));
   return value != 0;
+}
+
+// In a kernel with a fence, the compiler makes even an unused atomicAdd wait for its reply.
+__device__ __forceinline__ void add_without_reply(void* word, int64_t amount) {
+  asm volatile("red.relaxed.gpu.global.add.u64 [%0], %1;" ::"l"(__cvta_generic_to_global(word)), "l"(amount));
+}
+
+// 0 for a negative power. In C++ that shift would be undefined.
+__device__ __forceinline__ int32_t power_of_two_or_zero(int power) {
+  int32_t result;
+  asm("shl.b32 %0, 1, %1;" : "=r"(result) : "r"(power));
+  return result;
 }
 
 __device__ __forceinline__ void prefetch(uint64_t address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }

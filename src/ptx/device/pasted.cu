@@ -4,11 +4,13 @@
 
 using namespace samebits::ptx;
 
-#define SAMEBITS_ADD(TYPE, COUNT)                                                                              \
-  __device__ void samebits_add_##TYPE##_##COUNT(uint64_t sums, uint32_t slot_mask, uint64_t address, uint32_t a, \
-                                                uint32_t b, uint32_t c, uint32_t d) {                          \
-    add<format::TYPE, COUNT>(shadow(sums, slot_mask), address, {a, b, c, d});                                  \
+#define SAMEBITS_ONE_ADD(NAME, TYPE, COUNT, MAY_POOL) \
+  __device__ void NAME(uint64_t sums, uint32_t slot_mask, uint64_t address, uint32_t a, uint32_t b, uint32_t c, uint32_t d) { \
+    add<format::TYPE, COUNT, MAY_POOL>(shadow(sums, slot_mask), address, {a, b, c, d}); \
   }
+#define SAMEBITS_ADD(TYPE, COUNT) \
+  SAMEBITS_ONE_ADD(samebits_add_##TYPE##_##COUNT, TYPE, COUNT, false) \
+  SAMEBITS_ONE_ADD(samebits_pool_##TYPE##_##COUNT, TYPE, COUNT, true)
 
 extern "C" {
 

@@ -3,7 +3,9 @@
 
 #include "cases.cuh"
 
-extern "C" __global__ void vector_sum(const float* values, float* total) { atomicAdd(total, values[thread_index()]); }
+extern "C" __global__ void vector_sum(const float* values, float* total) {
+  atomicAdd(total, values[thread_index()]);
+}
 
 CASE(vector_sum) {
   std::vector<float> values;
@@ -14,15 +16,32 @@ CASE(vector_sum) {
   return holds(total, {rounded<float>(sum)});
 }
 
-// With one bin a warp's lanes pool their terms, with three they sometimes do, and with many they never do.
 template <class T, int Width = 1, class Term = T>
-bool scatters(void (*kernel)(const Term*, const int*, Term*), unsigned most_bins = 100'000) {
-  for (const unsigned bins : {1U, 3U, most_bins}) {
+bool scatters(void (*kernel)(const Term*, const int*, Term*)) {
+  for (const unsigned bins : {1U, 100'000U}) {
     const scatter_job<T> job(1 << 17, bins, Width);
     for (int launch = 1; launch <= 2; ++launch) {
-      kernel<<<job.blocks, job.block>>>(reinterpret_cast<Term*>(job.terms), job.keys, reinterpret_cast<Term*>(job.totals));
+      kernel<<<job.blocks, job.block>>>(reinterpret_cast<Term*>(job.terms), job.keys,
+                                        reinterpret_cast<Term*>(job.totals));
       if (!job.is_right(launch)) return false;
     }
+  }
+  return true;
+}
+
+// Where an address does not depend on the lane, a warp pools its terms. These launches leave some lanes out.
+template <class T, int Width, class Term>
+bool pools(void (*kernel)(const Term*, Term*, unsigned)) {
+  const scatter_job<T> job(1 << 15, 1, Width);
+  for (const unsigned lanes : {0x1U, 0x6U, 0xFFFFFFF8U}) {
+    T* const totals = zeros<T>(Width);
+    kernel<<<job.blocks, job.block>>>(reinterpret_cast<Term*>(job.terms), reinterpret_cast<Term*>(totals), lanes);
+    const std::vector<T> terms = downloaded(job.terms, Width << 15);
+    std::vector<units> sums(Width);
+    for (std::size_t at = 0; at < terms.size(); ++at) sums[at % Width] += (lanes >> at / Width % 32 & 1) * units_of(terms[at]);
+    std::vector<T> expected;
+    for (const units sum : sums) expected.push_back(rounded<T>(sum));
+    if (!holds(totals, expected)) return false;
   }
   return true;
 }
@@ -31,7 +50,10 @@ bool scatters(void (*kernel)(const Term*, const int*, Term*), unsigned most_bins
   extern "C" __global__ void NAME(const TERM* terms, const int* keys, TERM* totals) { \
     atomicAdd(&totals[keys[thread_index()]], terms[thread_index()]);                \
   }                                                                                 \
-  CASE(NAME) { return scatters<T, sizeof(TERM) / sizeof(T)>(NAME); }
+  extern "C" __global__ void pooled_##NAME(const TERM* terms, TERM* total, unsigned lanes) { \
+    if ((lanes >> threadIdx.x % 32 & 1) != 0) atomicAdd(total, terms[thread_index()]); \
+  } \
+  CASE(NAME) { return scatters<T, sizeof(TERM) / sizeof(T)>(NAME) && pools<T, sizeof(TERM) / sizeof(T)>(pooled_##NAME); }
 
 SCATTER(floats, float, float)
 SCATTER(doubles, double, double)
@@ -45,7 +67,8 @@ SCATTER(float_quads, float4, float)
 
 extern "C" __global__ void eight_halves(const uint4* terms, const int* keys, uint4* totals) {
   const uint4 term = terms[thread_index()];
-  asm("red.global.add.noftz.v4.f16x2 [%0], {%1, %2, %3, %4};" ::"l"(&totals[keys[thread_index()]]), "r"(term.x), "r"(term.y), "r"(term.z), "r"(term.w));
+  asm("red.global.add.noftz.v4.f16x2 [%0], {%1, %2, %3, %4};" ::"l"(&totals[keys[thread_index()]]),
+      "r"(term.x), "r"(term.y), "r"(term.z), "r"(term.w));
 }
 CASE(eight_halves) { return scatters<__half, 8>(eight_halves); }
 #endif
@@ -56,7 +79,8 @@ extern "C" __global__ void reduction(const float* terms, const int* keys, float*
 CASE(reduction) { return scatters<float>(reduction); }
 
 extern "C" __global__ void atomic_reference(const float* terms, const int* keys, float* totals) {
-  cuda::atomic_ref<float, cuda::thread_scope_device>(totals[keys[thread_index()]]).fetch_add(terms[thread_index()]);
+  cuda::atomic_ref<float, cuda::thread_scope_device>(totals[keys[thread_index()]])
+      .fetch_add(terms[thread_index()]);
 }
 CASE(atomic_reference) { return scatters<float>(atomic_reference); }
 
@@ -120,7 +144,8 @@ CASE(other_fields) {
 
 // As a caching allocator lays them out.
 extern "C" __global__ void one_allocation(const float* terms, const int* keys, float* totals) {
-  for (unsigned at = thread_index(); at < 1 << 17; at += gridDim.x * blockDim.x) atomicAdd(&totals[keys[at]], terms[at]);
+  for (unsigned at = thread_index(); at < 1 << 17; at += gridDim.x * blockDim.x)
+    atomicAdd(&totals[keys[at]], terms[at]);
 }
 
 CASE(one_allocation) {
@@ -204,20 +229,22 @@ extern "C" __global__ void extremes(const float* terms, float* totals) {
 CASE(extremes) {
   const float most = 0x1.FFFFFEp127F;
   const float least = 0x1p-149F;
-  const std::vector<float> terms{most,     most,      -most, 0,       // passes the largest float, and returns
-                                 most,     most,      0,     0,       // overflows
-                                 most,     least,     -most, least,   // spans the whole range
-                                 0x1p24F,  1,         least, 0,       // the least term decides a tie
-                                 INFINITY, -most,     -most, 1,       //
+  const std::vector<float> terms{most,     most,      -most, 0,      // passes the largest float, and returns
+                                 most,     most,      0,     0,      // overflows
+                                 most,     least,     -most, least,  // spans the whole range
+                                 0x1p24F,  1,         least, 0,      // the least term decides a tie
+                                 INFINITY, -most,     -most, 1,      //
                                  INFINITY, -INFINITY, 1,     1};
   float* const totals = zeros<float>(6);
   extremes<<<6, 4>>>(uploaded(terms), totals);
-  return holds(totals, {most, INFINITY, 2 * least, 0x1p24F + 2, INFINITY}) && std::isnan(downloaded(totals, 6)[5]);
+  return holds(totals, {most, INFINITY, 2 * least, 0x1p24F + 2, INFINITY}) &&
+         std::isnan(downloaded(totals, 6)[5]);
 }
 
 // 2^27 adds of nearly 2^39 units to each of two words, which wrap unless they carry.
 extern "C" __global__ void many_terms(float term, float* totals) {
-  for (int turn = 0; turn < 1 << 10; ++turn) atomicAdd(&totals[threadIdx.x % 2], threadIdx.x % 2 == 0 ? term : -term);
+  for (int turn = 0; turn < 1 << 10; ++turn)
+    atomicAdd(&totals[threadIdx.x % 2], threadIdx.x % 2 == 0 ? term : -term);
 }
 
 CASE(many_terms) {

@@ -1,5 +1,5 @@
-// What these programs share. They know nothing of samebits. Each runs the case that its argument names, and prints
-// "right" if every result has the bits that integer arithmetic on the host gives.
+// What these programs share. They know nothing of samebits. Each runs the case that its argument names, and
+// prints "right" if every result has the bits that integer arithmetic on the host gives.
 #pragma once
 
 #include <cuda_bf16.h>
@@ -52,7 +52,8 @@ bool holds(const T* values, const std::vector<T>& expected) {
   const std::vector<T> found = downloaded(values, expected.size());
   for (std::size_t at = 0; at < found.size(); ++at) {
     if (std::memcmp(&found[at], &expected[at], sizeof(T)) == 0) continue;
-    std::printf("[%zu] is %a, not %a: ", at, static_cast<double>(found[at]), static_cast<double>(expected[at]));
+    std::printf("[%zu] is %a, not %a: ", at, static_cast<double>(found[at]),
+                static_cast<double>(expected[at]));
     return false;
   }
   return true;
@@ -62,7 +63,10 @@ bool holds(const T* values, const std::vector<T>& expected) {
 using units = __int128;
 
 template <class T>
-constexpr int precision = sizeof(T) == 8 ? 53 : sizeof(T) == 4 ? 24 : std::is_same_v<T, __half> ? 11 : 8;
+constexpr int precision = sizeof(T) == 8              ? 53
+                          : sizeof(T) == 4            ? 24
+                          : std::is_same_v<T, __half> ? 11
+                                                      : 8;
 
 template <class T>
 T rounded(units total) {

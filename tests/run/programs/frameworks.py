@@ -149,11 +149,17 @@ def jax_in_a_loop():
     import jax
 
     def scatter(terms, keys):
-        return jax.lax.fori_loop(0, 3, lambda _, totals: (totals * 0).at[keys].add(terms), jax.numpy.zeros(BINS))
+        return jax.lax.fori_loop(
+            0, 3, lambda _, totals: (totals * 0).at[keys].add(terms), jax.numpy.zeros(BINS)
+        )
 
     return jax.jit(scatter)(terms, keys)
 
 
 found = np.asarray(globals()[sys.argv[1]]())
 # No total of these terms lies so near a tie that rounding twice would change it.
-print("right" if (found == np.float32([math.fsum(terms[keys == key]) for key in range(BINS)])).all() else "wrong")
+print(
+    "right"
+    if (found == np.float32([math.fsum(terms[keys == key]) for key in range(BINS)])).all()
+    else "wrong"
+)

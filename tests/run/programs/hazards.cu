@@ -1,5 +1,5 @@
-// Kernels whose adds cannot be put off. Their terms are small whole numbers, so the right answer is the same in
-// any order.
+// Kernels whose adds cannot be put off. Their terms are small whole numbers, so the right answer is the same
+// in any order.
 #include <cooperative_groups.h>
 
 #include "cases.cuh"
@@ -22,7 +22,8 @@ extern "C" __global__ void last_block(float* total, float* result) {
   atomicAdd(total, 1.0F);
   __threadfence();
   __syncthreads();
-  if (threadIdx.x == 0 && atomicInc(&blocks_done, blocks) == blocks - 1) *result = *static_cast<volatile float*>(total);
+  if (threadIdx.x == 0 && atomicInc(&blocks_done, blocks) == blocks - 1)
+    *result = *static_cast<volatile float*>(total);
 }
 CASE(last_block) { return leaves(last_block, count); }
 
@@ -85,7 +86,8 @@ extern "C" __global__ void adds_in_bulk(float*, float* totals) {
   for (float& term : terms) term = 1;
   const auto from = static_cast<unsigned>(__cvta_generic_to_shared(terms));
   asm volatile("fence.proxy.async;" ::: "memory");
-  asm volatile("cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32 [%0], [%1], 16;" ::"l"(totals), "r"(from));
+  asm volatile("cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32 [%0], [%1], 16;" ::"l"(totals),
+               "r"(from));
   asm volatile("cp.async.bulk.commit_group;\ncp.async.bulk.wait_group 0;" ::: "memory");
 }
 CASE(adds_in_bulk) { return leaves(adds_in_bulk, blocks); }
@@ -105,7 +107,8 @@ CASE(same_arguments) {
   return holds(result, std::vector<float>(blocks, threads));
 }
 
-extern "C" __global__ void overlapping_arguments(float* totals, const float* others, float* result, int shift) {
+extern "C" __global__ void overlapping_arguments(float* totals, const float* others, float* result,
+                                                 int shift) {
   atomicAdd(&totals[blockIdx.x + shift], 1.0F);
   __syncthreads();
   result[blockIdx.x] = others[blockIdx.x];
@@ -115,7 +118,8 @@ CASE(overlapping_arguments) {
   float* const totals = zeros<float>(1000 + blocks);
   float* const result = zeros<float>(blocks);
   overlapping_arguments<<<blocks, threads>>>(totals, totals + 1000, result, 1000);
-  return holds(result, std::vector<float>(blocks, threads)) && holds(totals + 1000, std::vector<float>(blocks, threads));
+  return holds(result, std::vector<float>(blocks, threads)) &&
+         holds(totals + 1000, std::vector<float>(blocks, threads));
 }
 
 extern "C" __global__ void same_loaded_pointers(float* const* arrays) {

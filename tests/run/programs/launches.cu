@@ -130,7 +130,8 @@ CASE(graph_by_hand) {
   OK(cudaGraphCreate(&graph, 0));
   const cudaKernelNodeParams kernels[] = {first.node(), second.node()};
   for (const int at : {0, 1}) OK(cudaGraphAddKernelNode(&nodes[at], graph, nullptr, 0, &kernels[at]));
-  OK(cudaGraphAddMemcpyNode1D(&nodes[2], graph, nodes, 1, copy, first.totals, 5000 * sizeof(float), cudaMemcpyDeviceToDevice));
+  OK(cudaGraphAddMemcpyNode1D(&nodes[2], graph, nodes, 1, copy, first.totals, 5000 * sizeof(float),
+                              cudaMemcpyDeviceToDevice));
   OK(cudaGraphLaunch(instantiated(graph), nullptr));
   OK(cudaGraphLaunch(instantiated(graph), nullptr));
   std::size_t count = 0;
@@ -143,7 +144,8 @@ CASE(child_graph) {
   cudaGraph_t graph = nullptr;
   cudaGraphNode_t node = nullptr;
   OK(cudaGraphCreate(&graph, 0));
-  OK(cudaGraphAddChildGraphNode(&node, graph, nullptr, 0, captured([&](cudaStream_t stream) { one.launch(stream); })));
+  OK(cudaGraphAddChildGraphNode(&node, graph, nullptr, 0,
+                                captured([&](cudaStream_t stream) { one.launch(stream); })));
   OK(cudaGraphLaunch(instantiated(graph), nullptr));
   return one.is_right();
 }
@@ -155,7 +157,8 @@ CASE(updated_graph) {
   OK(cudaGraphLaunch(executable, nullptr));
 
   cudaGraphExecUpdateResultInfo outcome;
-  OK(cudaGraphExecUpdate(executable, captured([&](cudaStream_t stream) { all[1].launch(stream); }), &outcome));
+  OK(cudaGraphExecUpdate(executable, captured([&](cudaStream_t stream) { all[1].launch(stream); }),
+                         &outcome));
   OK(cudaGraphLaunch(executable, nullptr));
 
   cudaGraphNode_t node = nullptr;
@@ -171,7 +174,8 @@ CASE(updated_graph) {
 extern "C" __global__ void cooperative(const float* terms, const int* keys, float* totals) {
   if (thread_index() < 5000) totals[thread_index()] = 0;
   cooperative_groups::this_grid().sync();
-  for (unsigned at = thread_index(); at < 1 << 19; at += gridDim.x * blockDim.x) atomicAdd(&totals[keys[at]], terms[at]);
+  for (unsigned at = thread_index(); at < 1 << 19; at += gridDim.x * blockDim.x)
+    atomicAdd(&totals[keys[at]], terms[at]);
 }
 
 CASE(cooperative) {
@@ -180,7 +184,8 @@ CASE(cooperative) {
   int multiprocessors = 0;
   OK(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, cooperative, 256, 0));
   OK(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0));
-  OK(cudaLaunchCooperativeKernel(reinterpret_cast<void*>(cooperative), blocks * multiprocessors, 256, one.node().kernelParams));
+  OK(cudaLaunchCooperativeKernel(reinterpret_cast<void*>(cooperative), blocks * multiprocessors, 256,
+                                 one.node().kernelParams));
   return one.is_right();
 }
 
@@ -213,7 +218,8 @@ CASE(dependent_launch_in_a_graph) { return depends(true); }
 #endif
 
 // It keeps 52 loaded values across its add, so 1,024 threads only just fit a multiprocessor's registers.
-extern "C" __global__ void many_registers(const float* terms, const int* keys, float* totals, const volatile int* given, volatile int* kept) {
+extern "C" __global__ void many_registers(const float* terms, const int* keys, float* totals,
+                                          const volatile int* given, volatile int* kept) {
   int values[52];
 #pragma unroll
   for (int at = 0; at < 52; ++at) values[at] = given[at];
@@ -225,12 +231,15 @@ extern "C" __global__ void many_registers(const float* terms, const int* keys, f
 CASE(many_registers) {
   const job one;
   int* const kept = zeros<int>(52);
-  many_registers<<<one.blocks / 4, 1024>>>(one.terms, one.keys, one.totals, uploaded(std::vector<int>(52, 7)), kept);
+  many_registers<<<one.blocks / 4, 1024>>>(one.terms, one.keys, one.totals, uploaded(std::vector<int>(52, 7)),
+                                           kept);
   return one.is_right() && holds(kept, std::vector<int>(52, 7));
 }
 
 // Each thread adds 1 in a page of its own, twice.
-extern "C" __global__ void full_shadow(float* totals) { atomicAdd(&totals[std::size_t{thread_index() / 2} * 256], 1.0F); }
+extern "C" __global__ void full_shadow(float* totals) {
+  atomicAdd(&totals[std::size_t{thread_index() / 2} * 256], 1.0F);
+}
 
 extern "C" __global__ void count_twos(const float* totals, unsigned* count) {
   atomicAdd(count, totals[std::size_t{thread_index()} * 256] == 2);

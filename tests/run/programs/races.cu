@@ -1,4 +1,5 @@
-// Kernels that lose updates, and kernels that only look as if they might. A counting case prints how many it lost.
+// Kernels that lose updates, and kernels that only look as if they might. A counting case prints how many it
+// lost.
 #include <numeric>
 
 #include "cases.cuh"
@@ -15,7 +16,7 @@ bool counts(void (*kernel)(const int*, T*), int blocks, int threads) {
   return counted == blocks * threads;
 }
 
-#define HISTOGRAM(NAME, T, BLOCKS, THREADS)                                                    \
+#define HISTOGRAM(NAME, T, BLOCKS, THREADS)                                                   \
   extern "C" __global__ void NAME(const int* keys, T* bins) { bins[keys[thread_index()]]++; } \
   CASE(NAME) { return counts(NAME, BLOCKS, THREADS); }
 
@@ -113,13 +114,19 @@ CASE(same_flag) {
   return holds(flag, {1});
 }
 
-extern "C" __global__ void integer_atomics(const int* keys, int* bins) { atomicAdd(&bins[keys[thread_index()]], 1); }
+extern "C" __global__ void integer_atomics(const int* keys, int* bins) {
+  atomicAdd(&bins[keys[thread_index()]], 1);
+}
 CASE(integer_atomics) { return counts(integer_atomics, 64, 256); }
 
-extern "C" __global__ void float_atomics(const int* keys, float* bins) { atomicAdd(&bins[keys[thread_index()]], 1.0F); }
+extern "C" __global__ void float_atomics(const int* keys, float* bins) {
+  atomicAdd(&bins[keys[thread_index()]], 1.0F);
+}
 CASE(float_atomics) { return counts(float_atomics, 64, 256); }
 
-extern "C" __global__ void tickets(int* length, int* queue) { queue[atomicAdd(length, 1)] = static_cast<int>(thread_index()); }
+extern "C" __global__ void tickets(int* length, int* queue) {
+  queue[atomicAdd(length, 1)] = static_cast<int>(thread_index());
+}
 
 CASE(tickets) {
   int* const length = zeros<int>(1);
