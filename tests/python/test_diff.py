@@ -91,7 +91,8 @@ def test_a_program_that_repeats_is_not_blamed_for_chance(diff, device):
 
         lstm, norm = torch.nn.LSTM(16, 16).to(device), torch.nn.BatchNorm1d(2).to(device).eval()
         table = torch.nn.Embedding(9, 16, sparse=True).to(device)
-        for step, x in enumerate(DataLoader(Noisy(), 4, shuffle=True, num_workers=2, pin_memory=device == "cuda")):
+        loader = DataLoader(Noisy(), 4, shuffle=True, num_workers=2, pin_memory=device == "cuda")
+        for step, x in enumerate(loader):
             spoil()
             x = x.to(device, non_blocking=True).requires_grad_()
             cache = torch.empty(8, 2, 8, 16, device=device)
@@ -162,7 +163,8 @@ def test_a_line_in_a_loader_worker_is_named(diff, start):
                 return torch.from_numpy(noise)  # line
 
         if __name__ == "__main__":
-            for batch in torch.utils.data.DataLoader(Augmented(), 2, num_workers=1, multiprocessing_context={start!r}):
+            workers = dict(num_workers=1, multiprocessing_context={start!r})
+            for batch in torch.utils.data.DataLoader(Augmented(), 2, **workers):
                 batch.sum()
         """
     ).finds("lift_fresh", "from outside PyTorch")
@@ -346,8 +348,9 @@ def test_a_triton_atomic_is_named(diff):
 
 ATTENTION = """
 query = torch.randn(4, 8, 4096, 64, device="cuda", dtype=torch.bfloat16, requires_grad=True)
+attend = torch.nn.functional.scaled_dot_product_attention
 for _ in range(3):
-    mixed = torch.nn.functional.scaled_dot_product_attention(query, query.flip(2), query, is_causal=True)  # line
+    mixed = attend(query, query.flip(2), query, is_causal=True)  # line
     mixed.square().sum().backward()
 """
 
