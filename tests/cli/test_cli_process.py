@@ -34,7 +34,7 @@ PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subproce
         ("sum rides.csv --column km --column fare", "give --column once"),
         ("sum rides.csv --delimiter ::", "one ASCII character"),
         ("sum rides.csv --encoding rot13", "is not an encoding"),
-        ("sum rides.csv --thousands .", "must differ"),
+        ("sum rides.csv --thousands . --decimal .", "must differ"),
         ("sum rides.csv --places 2 --dtype float32", "not allowed with"),
         ("groupby rides.csv --key bike --reduce mean", "needs --column"),
         ("groupby rides.csv --key bike --column km --reduce median", '"median" is not one of'),

@@ -50,7 +50,17 @@ def test_notes_below_the_table_are_refused_and_can_be_left_out(cli, write, any_c
 
 @pytest.mark.parametrize("line", [SUM, "groupby t.csv --key city"])
 @pytest.mark.parametrize(
-    "label", ["Total (EUR)", "TOTAL EUR", "Total [€]:", "Total 2024*", "Sub-total", "Sum of amount"]
+    "label",
+    [
+        "Total (EUR)",
+        "TOTAL EUR",
+        "Total [€]:",
+        "Total 2024*",
+        "Sub-total",
+        "Sum of amount",
+        "Totale",
+        "Gesamt (netto)",
+    ],
 )
 def test_a_total_has_many_labels(cli, write, line, label):
     write(f"{TABLE}{label},7.5\n")
@@ -82,7 +92,6 @@ def test_the_advice_on_a_total_above_other_rows_loses_none_of_them(cli, write, r
         ["Total amount due"],
         ["Total sales"],
         ["All cities total"],
-        ["Gesamt (netto)"],
         ["Razem"],
         ["合计"],
         # No sum can confirm these.
@@ -114,8 +123,17 @@ def test_a_last_row_with_only_the_sum_or_only_the_label_is_refused(cli, write, a
     assert cli.json(f"{SUM} --skip-footer 1")["sum"] == total
 
 
-def test_a_sum_by_chance_is_data(cli, write):
-    write("city,amount\nBern,1\nOslo,2\nRome,3\nBonn,6\n")
+@pytest.mark.parametrize(
+    "rows", ["Bern,125\nOslo,230\nYhteensä,355", "Bern,10.5\nOslo,20.25\nRome,4.1\nKopā,34.85\nBonn,1"]
+)
+def test_a_total_in_any_language_is_told_by_its_digits(cli, write, rows):
+    write(f"city,amount\n{rows}\n")
+    assert "may be a row of totals" in cli.error(SUM)
+
+
+@pytest.mark.parametrize("rows", ["Bern,1\nOslo,2\nRome,3\nBonn,6", "Shell,4\nTotal,4\nEni,4"])
+def test_a_sum_by_chance_is_data(cli, write, rows):
+    write(f"city,amount\n{rows}\n")
     assert cli.json(SUM)["sum"] == 12
 
 

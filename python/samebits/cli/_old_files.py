@@ -18,7 +18,7 @@ def old_reducer(job: Job, description: dict[str, Any], sections: Sequence[bytes]
     counts = counted.result().ravel()
     reducer = Reducer(job, Bins(len(counts), edges=getattr(counted, "edges", ())))
     reducer.take_counts(counts)
-    products, decimals = description.get("products"), description.get("decimals")
+    products, decimals = description.get("products", {}), description.get("decimals", {})
     is_float = description["value_type"] == "float64"
     reducer.has_floats = bool(reducer.sums and (is_float or (products and products["floats"])))
     if any(totals.shape != counted.shape for totals in accumulators):

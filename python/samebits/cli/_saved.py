@@ -106,11 +106,9 @@ def _load(path: str) -> Summary:
 
 def _restored(version: int, description: dict[str, Any], sections: list[bytes]) -> Summary:
     # Older versions leave out the members that they do not need.
-    description = {"weighted": False, "ddof": 0, "currencies": []} | description
-    job = Job(
-        **{field: description[field] for field in _SETTINGS}
-        | {"reductions": tuple(description["reductions"])}
-    )
+    description = {"weighted": False, "ddof": 0, "currencies": [], **description}
+    description["reductions"] = tuple(description["reductions"])
+    job = Job(**{field: description[field] for field in _SETTINGS})
     if version < VERSION:
         reducer = old_reducer(job, description, sections)
     else:

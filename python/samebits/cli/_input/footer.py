@@ -8,8 +8,8 @@ from samebits.cli._input.amounts import CURRENCY
 from samebits.cli._input.chunks import TAIL_BYTES, Chunk, Syntax
 from samebits.cli._input.spelling import looks_like_number
 
-# Other languages' totals are found by their arithmetic. Python and Arrow both read this pattern.
-TOTAL = r"(?i)\b(sub)?totals?\b|^\W*sum(me)?\b"
+# A total with any other label is found by its arithmetic. Python and Arrow both read this pattern.
+TOTAL = r"(?i)\b(sub)?total[est]?\b|^\W*(sum|gesamt)\b|summe\b"
 _STATISTIC = re.compile(r"(?i)\W*(average|avg|mean|median|minimum|maximum|variance|std)\b")
 # Max may be a person, so these count only beside another label.
 _STATISTIC_OR_NAME = re.compile(r"(?i)\W*(min|max|count)\W*")
@@ -53,7 +53,8 @@ def _notes_below_total(
     name: str, line: int, rows: list[tuple[int, list[str]]], column_names: list[str]
 ) -> int:
     """Refuses last rows that hold statistics, since no sum can tell them from data."""
-    notes, labels = 0, []
+    notes = 0
+    labels: list[tuple[int, int, str]] = []
     for count, (first, cells) in enumerate(reversed(rows), start=1):
         words = words_in(cells)
         if len(column_names) > 1 and len(words) == sum(bool(cell.strip()) for cell in cells) == 1:

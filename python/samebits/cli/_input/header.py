@@ -107,7 +107,10 @@ class _Top:
             is_title = _filled(self.rows[start]) == 1 < _filled(self.rows[later]) or self._is_comment(start)
             if is_title and "number" not in _shape(self.rows[later]):
                 start = later
-        if any(self._resembles_table(at, start) for at in range(start)):
+        # Sorting a file moves its header among the data. A preface may look like data too, but an empty line
+        # sets it apart.
+        stands_apart = self.lines[start] > self.lines[start - 1] + 1
+        if not stands_apart and any(self._resembles_table(at, start) for at in range(start)):
             line = self.lines[start]
             self.advice = f"if line {line} is the header and no line above it is data, add --skip {line - 1}"
             return 0
@@ -148,6 +151,11 @@ class _Top:
         place = f"{self.name}, line {line}"
         if _UNDECODED.search("".join(cells)):
             raise UserError(f"{place} is not {self.dialect.encoding} text; {ENCODING_ADVICE}")
+        if self._may_be_aligned():
+            raise UserError(
+                f"{place}: spaces could separate columns or thousands; "
+                'add --delimiter space, or --thousands " "'
+            )
         names = ["" if self.dialect.header is False else cell.strip() for cell in cells]
         try:
             chosen = [find_column(place, column, names) for column in self.columns]
@@ -162,6 +170,16 @@ class _Top:
                     "add --no-header if this line holds data, or --header if it holds names"
                 )
         return Header(self.syntax, names, line, chosen, self.advice)
+
+    def _may_be_aligned(self) -> bool:
+        """Whether a file of one column, such as "a b" above "1 200", is as good a table of several."""
+        rows = self.rows[self.start :]
+        if self.dialect.delimiter or self.dialect.thousands or max(self.widths) > 1 or len(rows) < 2:
+            return False
+        words = {row[0].count(" ") + 1 for row in rows}
+        return len(words) == 1 and all(
+            re.fullmatch(r"-?\d{1,3}( \d{3})+([.,]\d*)?", row[0]) for row in rows[1:]
+        )
 
     def _value_among(self, names: list[str], column: Column, position: int) -> str | None:
         """A name that may be data. Taking a row of data for the header would lose that row without a word."""

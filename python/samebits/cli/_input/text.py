@@ -219,7 +219,7 @@ def _mentions_total(chunk: Chunk) -> bool:
 
 
 def _labels(columns: dict[int, pa.Array]) -> list[tuple[int, str]]:
-    labels = {}
+    labels: dict[int, str] = {}
     for position in sorted(columns, reverse=True):
         cells = columns[position].cast(pa.binary())
         rows = np.flatnonzero(to_mask(pc.match_substring_regex(cells, TOTAL)))

@@ -105,7 +105,9 @@ class TotalRows:
             sums, counts = (self._sums - np.array(self._starts)).swapaxes(0, 1)
             errors = np.where(values != 0, np.abs(sums / values - 1), np.inf)
         is_all_zero = self._found and not values.any() and not sums[-1].any()
-        if not (errors <= _REPORTS_ROUNDING).any() and not is_all_zero:
+        # A lone label proves nothing by repeating the one number above it.
+        is_lone = not self._found and len(row[0].labels) == 1
+        if not ((errors <= _REPORTS_ROUNDING) & (counts > is_lone)).any() and not is_all_zero:
             self._misfits += 1
             self._odd = self._odd or ((row, values) if bare else None)
             return False
@@ -161,10 +163,10 @@ def _refuse_unlabelled(rows: TextRows, column: Vector, total: float, count: int)
         words = words_in(cells)
         is_named = bool(words) and not any(words[0] in words_in(each) for each in earlier)
         if rows.is_last and row == rows.count - 1:
-            is_telling = digits >= (4 if terms == 2 else 2 if is_named else 3) or (is_named and terms >= 5)
+            is_telling = digits + terms >= 5 if is_named else digits >= (4 if terms == 2 else 3)
         else:
-            stands_out = terms >= 3 and abs(column[row]) > np.abs(column[:row]).max(initial=0)
-            is_telling, has_gap = stands_out and is_named and digits >= 5, stands_out and has_gap
+            stands_out = bool(terms >= 3 and abs(column[row]) > np.abs(column[:row]).max(initial=0))
+            is_telling, has_gap = stands_out and is_named and digits >= 4, stands_out and has_gap
         if is_telling or has_gap:
             label = words[0] if words else ""
             raise _refusal(
