@@ -28,6 +28,7 @@ nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE STABLE_ABI
   torch_abi.cpp
   torch_gates.cpp
   torch_kernel.cpp
+  torch_pooling.cpp
   torch_shortcuts.cpp)
 target_link_libraries(_core PRIVATE samebits ${CMAKE_DL_LIBS})
 target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/src)

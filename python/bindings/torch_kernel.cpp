@@ -88,25 +88,31 @@ void count_in_scaled_bins(nb::handle counts, nb::handle x_tensor, nb::handle low
   detail::count_in_scaled_bins(call.where(), x, limits[0], limits[1], call.first());
 }
 
-void add_at_winners(nb::handle out, nb::handle values_tensor, nb::handle winners_tensor,
-                    nb::handle reach_list, nb::handle stream) {
-  kernel_call call(out, stream);
-  const array_view values = call.view(values_tensor, "values");
-  const array_view winners = call.view(winners_tensor, "winners");
-  extents reaches;
-  for (const nb::handle reach : reach_list) reaches.push_back(nb::cast<std::int64_t>(reach));
-  const released_gil unlocked;
-  detail::add_at_winners(call.where(), values, winners, reaches, call.first());
+// Dense images, as outer x their last `rank` axes x an inner axis of one.
+mutable_array_view as_blocks(const mutable_array_view& images, int rank) {
+  extents shape{1};
+  for (int axis = 0; axis < images.rank(); ++axis) {
+    if (axis >= images.rank() - rank) shape.push_back(1);
+    shape[shape.size() - 1] *= images.shape()[axis];
+  }
+  shape.push_back(1);
+  return {images.data(), images.type(), shape};
 }
 
-void scatter_separably(nb::handle out, nb::handle values_tensor, nb::handle table_list, nb::handle stream) {
-  kernel_call call(out, stream);
-  const array_view values = call.view(values_tensor, "values");
+// With `are_images`, the two are contiguous and have no inner axis, which saves Python the views.
+void scatter_separably(nb::handle out_tensor, nb::handle values_tensor, nb::handle are_images,
+                       nb::handle table_list, nb::handle stream) {
+  kernel_call call(out_tensor, stream);
+  const auto blocks = [&](const mutable_array_view& given) {
+    return flag_from(are_images) ? as_blocks(given, static_cast<int>(nb::len(table_list))) : given;
+  };
+  const mutable_array_view out = blocks(call.first());
+  const array_view values = blocks(call.view(values_tensor, "values"));
   std::vector<detail::tap_table> tables;
   for (const nb::handle table : table_list)
     tables.push_back(call.three_views<detail::tap_table>(table, "a table"));
   const released_gil unlocked;
-  detail::scatter_separably(call.where(), values, tables, call.first());
+  detail::scatter_separably(call.where(), values, tables, out);
 }
 
 // The rule is the last four members of sampled_images.
@@ -212,7 +218,6 @@ void bind_torch_kernel(nb::module_& module) {
   bind_kernel<reduce_in_kernel>(module, "reduce_in_kernel");
   bind_kernel<join_index>(module, "join_index");
   bind_kernel<count_in_scaled_bins>(module, "count_in_scaled_bins");
-  bind_kernel<add_at_winners>(module, "add_at_winners");
   bind_kernel<scatter_separably>(module, "scatter_separably");
   bind_kernel<trace_samples>(module, "trace_samples");
   bind_kernel<try_scatter_samples>(module, "try_scatter_samples");

@@ -1,8 +1,10 @@
 #include "torch_shortcuts.hpp"
 
 #include <algorithm>
+#include <vector>
 
 #include "torch_kernel.hpp"
+#include "torch_pooling.hpp"
 
 namespace samebits::python::torch {
 namespace {
@@ -10,16 +12,6 @@ namespace {
 using detail::is_float;
 
 enum class form : std::uint8_t { functional, in_place };
-
-context context_of(int device) {
-  if (device < 0) return kernel_context(device, nullptr, nullptr);
-  return kernel_context(device, current_stream(device), allocator());
-}
-
-void set_result(std::span<value> arguments, owned_value& result) {
-  arguments[0].release();
-  arguments[0] = result.take();
-}
 
 // The tensors of an operator that updates `self` through an index.
 struct operands {
@@ -29,8 +21,10 @@ struct operands {
 
   static std::optional<operands> of(const value& self, const value& index, const value& values) {
     const std::optional<tensor_view> found[] = {self.tensor(), index.tensor(), values.tensor()};
-    if (!found[0] || !found[1] || !found[2]) return std::nullopt;
-    const operands all{*found[0], *found[1], *found[2]};
+    return found[0] && found[1] && found[2] ? if_alike({*found[0], *found[1], *found[2]}) : std::nullopt;
+  }
+
+  static std::optional<operands> if_alike(const operands& all) {
     const dtype index_type = all.index.array.type();
     const bool agree = all.values.array.type() == all.self.array.type() &&
                        all.values.device == all.self.device && all.index.device == all.self.device;
@@ -140,34 +134,92 @@ std::optional<mutable_array_view> slices_for(const operands& given, int dim) {
   return mutable_array_view{values.data(), values.type(), shape, strides};
 }
 
-// (self, indices, values, accumulate, unsafe), for one index.
+// The shape that they all broadcast to, if there is one.
+std::optional<extents> common_shape(std::span<const tensor_view> indices) {
+  extents shape =
+      std::ranges::max(indices, {}, [](const tensor_view& x) { return x.array.rank(); }).array.shape();
+  for (const tensor_view& index : indices) {
+    const int missing = shape.size() - index.array.rank();
+    for (int axis = missing; axis < shape.size(); ++axis) {
+      const std::int64_t length = index.array.shape()[axis - missing];
+      if (length != 1 && shape[axis] != 1 && length != shape[axis]) return std::nullopt;
+      if (length != 1) shape[axis] = length;
+    }
+  }
+  return shape;
+}
+
+array_view broadcast(const array_view& array, const extents& shape) {
+  extents strides = shape;
+  for (int axis = 0, own = array.rank() - shape.size(); axis < shape.size(); ++axis, ++own)
+    strides[axis] = own < 0 || array.shape()[own] == 1 ? 0 : array.strides()[own];
+  return {array.data(), array.type(), shape, strides};
+}
+
+// Merges the axes of `self` that the indices name, from `dim` on, and gives the index along the merged axis.
+value join_axes(tensor_view& self, int dim, std::span<const tensor_view> indices) {
+  const std::optional<extents> places = common_shape(indices);
+  owned_value joint(places ? value::empty(dtype::int64, *places, self.device) : value{});
+  const std::optional<tensor_view> positions = joint->tensor();
+  if (!positions) return {};
+  const context where = context_of(self.device);
+  const extents whole = self.array.shape();
+  const int end = dim + static_cast<int>(indices.size());
+  std::int64_t step = 1;
+  for (int axis = end - 1; axis >= dim; step *= whole[axis--]) {
+    const auto earlier = axis == end - 1 ? std::nullopt : std::optional<array_view>(positions->array);
+    detail::join_index(where, {broadcast(indices[axis - dim].array, *places), whole[axis], step, true},
+                       earlier, positions->array);
+  }
+  extents merged;
+  for (int axis = 0; axis < whole.size(); ++axis) {
+    if (axis <= dim || axis >= end) merged.push_back(axis == dim ? step : whole[axis]);
+  }
+  self.array = {self.array.data(), self.array.type(), merged};
+  return joint.take();
+}
+
+// (self, indices, values, accumulate, unsafe), for indices along axes that are neighbours.
 outcome index_put(std::span<value> arguments) {
   const bool accumulates = arguments[3].is_true();
-  const std::optional<tensor_view> self = arguments[0].tensor();
+  std::optional<tensor_view> self = arguments[0].tensor();
   if (self && self->device < 0 && !(accumulates && is_float(self->array.type()))) return outcome::for_pytorch;
-  const std::span<const value> indices = arguments[1].items();
-  const auto is_given = [](const value& index) { return index.is_tensor(); };
-  if (!self || std::ranges::count_if(indices, is_given) != 1 || std::ssize(indices) > self->array.rank())
+  std::optional<tensor_view> values = arguments[2].tensor();
+  const std::span<const value> listed = arguments[1].items();
+  if (!self || !values || !self->is_contiguous || std::ssize(listed) > self->array.rank() ||
+      self->array.size() == 0)
     return outcome::for_python;
-  const auto index = std::ranges::find_if(indices, is_given);
-
-  const std::optional<tensor_view> mask = index->tensor();
-  const std::optional<tensor_view> filling = arguments[2].tensor();
+  const auto dim = static_cast<int>(std::ranges::find_if(listed, &value::is_tensor) - listed.begin());
+  std::vector<tensor_view> indices;
+  for (const value& item : listed.subspan(dim)) {
+    const std::optional<tensor_view> index = item.tensor();
+    if (!index) return outcome::for_python;
+    indices.push_back(*index);
+  }
+  const bool is_one_value = !accumulates && values->array.size() == 1;
   // PyTorch turns this into masked_fill, which does not wait.
-  if (!accumulates && mask && mask->array.type() == dtype::boolean && filling && filling->array.size() == 1)
+  if (is_one_value && indices.size() == 1 && indices[0].array.type() == dtype::boolean)
     return outcome::for_pytorch;
+  // A number from Python comes in a tensor on the CPU.
+  if (is_one_value && values->array.rank() == 0 && values->device < 0) values->device = self->device;
+  const auto fits = [&](const tensor_view& index) {
+    return operands::if_alike({*self, index, *values}).has_value();
+  };
+  if (indices.empty() || !std::ranges::all_of(indices, fits)) return outcome::for_python;
 
-  std::optional<operands> given = operands::of(arguments[0], *index, arguments[2]);
-  if (!given || given->index.array.rank() == 0) return outcome::for_python;
-  const auto dim = static_cast<int>(index - indices.begin());
-  const std::optional<mutable_array_view> slices = slices_for(*given, dim);
-  mutable_array_view& keys = given->index.array;
-  if (!slices || (keys.rank() > 1 && !given->index.is_contiguous)) return outcome::for_python;
-  given->values.array = *slices;
+  const bool is_joined = indices.size() > 1;
+  const owned_value joint(is_joined ? join_axes(*self, dim, indices) : value{});
+  const std::optional<tensor_view> index = is_joined ? joint->tensor() : indices[0];
+  if (!index || index->array.rank() == 0) return outcome::for_python;
+  operands given{*self, *index, *values};
+  const std::optional<mutable_array_view> slices = slices_for(given, dim);
+  mutable_array_view& keys = given.index.array;
+  if (!slices || (keys.rank() > 1 && !given.index.is_contiguous)) return outcome::for_python;
+  given.values.array = *slices;
   if (keys.rank() > 1) keys = {keys.data(), keys.type(), {keys.size()}};
-  const update_way way = accumulates ? update_way::with_old : update_way::write;
-  return update_self(arguments, form::in_place, *given, dim,
-                     {.way = way, .indices = index_rule::from_either_end});
+  return update_self(arguments, form::in_place, given, dim,
+                     {.way = accumulates ? update_way::with_old : update_way::write,
+                      .indices = is_joined ? index_rule::from_start : index_rule::from_either_end});
 }
 
 // (grad_output, indices, num_weights, padding_idx, scale_grad_by_freq)
@@ -230,6 +282,16 @@ outcome scan(std::span<value> arguments) {
 
 }  // namespace
 
+context context_of(int device) {
+  if (device < 0) return kernel_context(device, nullptr, nullptr);
+  return kernel_context(device, current_stream(device), allocator());
+}
+
+void set_result(std::span<value> arguments, owned_value& result) {
+  arguments[0].release();
+  arguments[0] = result.take();
+}
+
 shortcut shortcut_for(std::string_view overload) {
   constexpr std::pair<std::string_view, shortcut> shortcuts[] = {
       {"scatter_add", scatter_add<form::functional>},
@@ -244,6 +306,11 @@ shortcut shortcut_for(std::string_view overload) {
       {"index_copy_", index_copy<form::in_place>},
       {"_index_put_impl_", index_put},
       {"embedding_dense_backward", embedding_backward},
+      {"adaptive_max_pool2d_backward", adaptive_max_pool<2>},
+      {"adaptive_max_pool3d_backward", adaptive_max_pool<3>},
+      {"fractional_max_pool2d_backward", fractional_max_pool<2>},
+      {"fractional_max_pool3d_backward", fractional_max_pool<3>},
+      {"max_pool3d_with_indices_backward", max_pool3d},
       {"histc", histc},
       {"bincount", bincount},
       {"cumprod", scan},

@@ -3,6 +3,7 @@
 // Python, which gives the same bits, and knows about odd shapes, complex numbers and errors.
 #pragma once
 
+#include "samebits/context.hpp"
 #include "torch_abi.hpp"
 
 namespace samebits::python::torch {
@@ -16,6 +17,11 @@ enum class outcome : std::uint8_t {
 
 // If it does the work, it leaves the result in place of the first argument.
 using shortcut = outcome (*)(std::span<value> arguments);
+
+// On PyTorch's current stream, and with its memory. -1 is the CPU.
+context context_of(int device);
+
+void set_result(std::span<value> arguments, owned_value& result);
 
 // By the name of an overload in aten. Null if it has none.
 shortcut shortcut_for(std::string_view overload);

@@ -1,4 +1,6 @@
 // What PyTorch's operators do through an index, beside scatters.
+#include <algorithm>
+#include <cstring>
 #include <limits>
 
 #include "api/call.hpp"
@@ -6,6 +8,7 @@
 #include "api/columns.hpp"
 #include "api/front_end.hpp"
 #include "api/index_keys.hpp"
+#include "api/memory_place.hpp"
 #include "api/run_job.hpp"
 
 namespace samebits::detail {
@@ -75,6 +78,23 @@ void require_type_of(const array_view& out, const array_view& values) {
     throw type_error("values is " + text_of(values.type()) + ", but out is " + text_of(out.type()));
 }
 
+// As a number from Python is. It can travel to a GPU among the kernel's arguments.
+bool is_one_value_on_host(const array_view& values) {
+  const bool is_one = std::ranges::all_of(values.strides(), [](int64_t stride) { return stride == 0; });
+  return is_one && values.size() > 0 && place_of_memory(values.data()).type == memory_place::kind::pageable;
+}
+
+void fill_named_bins(const context& where, const array_view& value, const array_view& index,
+                     const mutable_array_view& out, int axis, const index_rules& rules) {
+  call running(where, out);
+  // Only its shape is used, but it must lie on the device.
+  const array_view stand_in{index.data(), dtype::uint8, value.shape(), value.strides()};
+  update_task step = checked_update(running, stand_in, index, axis, rules);
+  step.what = update_task::kind::fill;
+  std::memcpy(&step.constant, value.data(), size_of(value.type()));
+  running.for_each(value.size(), step);
+}
+
 template <class Real>
 void run_scaled_keys(const context& where, call& running, const array_view& x, double least, double greatest,
                      const mutable_array_view& keys, int64_t bins) {
@@ -107,6 +127,7 @@ void write_by_rules(const context& where, const array_view& values, const array_
                     const mutable_array_view& out, int axis, const index_rules& rules) {
   require_type_of(out, values);
   axis = checked_axis(axis, values.rank());
+  if (is_one_value_on_host(values)) return fill_named_bins(where, values, index, out, axis, rules);
   const int last = values.rank() - 1;
   if (index.rank() == 1 && axis < last && size_of(out.type()) < 8 && out.rank() == values.rank()) {
     const std::optional<mutable_array_view> from = as_words(values);

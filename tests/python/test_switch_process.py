@@ -63,7 +63,10 @@ def test_the_common_operators_and_those_that_are_passed_on_run_no_python(device)
     x, rows = torch.ones(4, 2, device=device), torch.ones(6, 2, device=device)
     index = torch.tensor([0, 1, 1, 3, 3, 3], device=device)
     each, counts = index[:, None].expand(6, 2), torch.zeros(4, dtype=torch.int64, device=device)
-    called = []
+    one, called = torch.ones(()), []
+    columns = index % 2
+    pooling = x[None], rows[None], torch.arange(8, device=device).view(1, 4, 2)
+    pool_backward = torch.ops.aten.adaptive_max_pool2d_backward.default._op
 
     def common():
         x.index_add(0, index, rows).index_add_(0, index, rows)
@@ -72,6 +75,8 @@ def test_the_common_operators_and_those_that_are_passed_on_run_no_python(device)
         x.index_put((index,), rows, accumulate=True).index_put_((index,), rows).scatter_(0, each, rows)
         counts.index_add(0, index, index).bincount()
         x.index_copy(0, index, rows).index_copy_(0, index, rows)
+        x.index_put_((index, columns), rows[:, 0], accumulate=True).index_put_((index,), one)
+        pool_backward(*pooling)
         rows.cumprod(0).histc(4, 0, 1)
 
     def watching(function):
@@ -89,7 +94,8 @@ def test_the_common_operators_and_those_that_are_passed_on_run_no_python(device)
         "index_add": 2,
         "scatter_add": 2,
         "scatter_reduce": 2,
-        "index_put": 1,
+        "index_put": 2,
+        "adaptive_max_pool_backward": 1,
         "histc": 1,
     }
 

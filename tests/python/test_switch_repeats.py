@@ -248,6 +248,25 @@ def test_writes_agree_with_a_serial_loop(device, dtype, count, size):
     assert torch.equal(base.cpu(), by_slice)
 
 
+@pytest.mark.parametrize("dtype", [torch.bool, torch.float16, torch.float32, torch.int64], ids=str)
+def test_numbers_and_tensors_go_through_several_indices_as_on_the_cpu(device, dtype):
+    torch.manual_seed(0)
+    base, rows, columns = keys(3, 5, 6, 2).to(dtype), keys(4, 1, below=10) - 5, keys(7, below=12) - 6
+
+    def results(x, i, j):
+        for index in (i % 3,), (..., i, j, slice(None)), (i % 3, i, j), (slice(None), i[0], j.int()):
+            for value in 1, x[0, 0, 0, 0], x[0, 0, 1]:
+                written = x.clone()
+                written[index] = value
+                yield written.cpu()
+        yield torch.ops.aten.index_put(x, [None, i, j], x[:, :4, :1], True).cpu()
+
+    expected = list(results(base, rows, columns))
+    with exact(strict=True):
+        found = list(results(*(x.to(device) for x in (base, rows, columns))))
+    torch.testing.assert_close(found, expected, rtol=0, atol=0)
+
+
 @pytest.mark.usefixtures("_as_on_a_gpu")
 @pytest.mark.parametrize("dtype", [torch.int32, torch.int64], ids=str)
 def test_integer_sums_wrap(device, dtype):

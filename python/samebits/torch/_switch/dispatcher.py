@@ -111,20 +111,24 @@ def _leave_to_pytorch(row: Row, original: Kernel, args: Any, options: Any) -> An
 
 
 def _kernel(row: Row, exact: Kernel | None, originals: dict[Any, Any]) -> Kernel:
-    def call_original(keys: Any, /, *args: Any, **options: Any) -> Any:
-        return next(found for key, found in originals.items() if keys.has(key)).call_boxed(
-            keys, *args, **options
-        )
+    # For each set of dispatch keys: PyTorch's kernel, and the keywords that ours takes. Kernels may keep
+    # these.
+    by_keys: dict[int, tuple[Kernel, dict[str, Kernel]]] = {}
+
+    def find_original(keys: Any) -> tuple[Kernel, dict[str, Kernel]]:
+        found = next(found for key, found in originals.items() if keys.has(key))
+        original = functools.partial(found.call_boxed, keys)
+        extra = {"original": functools.partial(despite_flag, original)} if row.takes_original else {}
+        return by_keys.setdefault(keys.raw_repr(), (original, extra))
 
     def kernel(keys: Any, /, *args: Any, **options: Any) -> Any:
-        original = functools.partial(call_original, keys)
+        original, extra = by_keys.get(keys.raw_repr()) or find_original(keys)
         if not tally.reports:
             # The switch may come on meanwhile.
             return despite_flag(original, *args, **options)
         # What the program has put above the dispatcher has seen the call, and must not see its steps.
         with private.without_torch_function(), private.without_autocast():
             if exact is not None:
-                extra = {"original": functools.partial(despite_flag, original)} if row.takes_original else {}
                 try:
                     result = exact(*args, **options, **extra)
                 except Declined:

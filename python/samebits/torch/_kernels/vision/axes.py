@@ -1,12 +1,12 @@
 """The geometry of resizing, pooling and padding along one axis.
 
 A tap joins an input of the forward pass to an output that read it, with a weight. A weight of zero stands
-for no tap. An axis is a value that can be hashed, so that its table can be kept.
+for no tap. An axis can be hashed, so that its table can be kept.
 """
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import torch
@@ -50,9 +50,12 @@ def _probe(apply: Callable[[Tensor], Tensor], length: int, width: int, like: Ten
     return (teeth * width + first_teeth).clamp_(0, length - 1), weights
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Resized:
-    """Reads the weights off PyTorch's own kernels, so that they are its own on every device and release."""
+    """Reads the weights off PyTorch's own kernels, so that they are its own on every device and release.
+
+    It is compared by identity, which is quick, so keep it between calls.
+    """
 
     inputs: int
     outputs: int
@@ -65,7 +68,7 @@ class Resized:
     # Of the filter, in inputs. An antialiasing filter is that wide in outputs, if those are fewer.
     width: int
     antialiases: bool
-    backward: Any = field(compare=False)
+    backward: Any
 
     @property
     def most_readers(self) -> int:

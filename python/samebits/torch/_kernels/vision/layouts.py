@@ -28,20 +28,23 @@ def blocks(x: Tensor, rank: int, layout: torch.memory_format) -> Tensor:
 
 
 def new_images(like: Tensor, shape: Sequence[int], layout: torch.memory_format) -> Tensor:
+    if layout is torch.contiguous_format:
+        return like.new_empty(shape)
     return torch.empty(shape, dtype=like.dtype, device=like.device, memory_format=layout)
 
 
-def require_gradient_of(shape: Sequence[int], grad: Tensor, lengths: Sequence[int], rank: int) -> None:
+def require_gradient_of(
+    shape: Sequence[int], grad_shape: Sequence[int], lengths: Sequence[int], rank: int
+) -> None:
     """`lengths` are those of the forward pass's spatial axes. Empty images are left to PyTorch."""
-    fits = len(lengths) == rank and len(shape) - rank in (1, 2) and grad.shape == (*shape[:-rank], *lengths)
-    require(
-        fits and grad.dtype in ROUNDED and grad.numel() > 0 and min(shape) > 0, "the gradient does not fit"
-    )
+    fits = len(lengths) == rank and len(shape) - rank in (1, 2) and grad_shape == (*shape[:-rank], *lengths)
+    require(fits and min(*grad_shape, *shape) > 0, "the gradient does not fit")
 
 
 def require_alike(grad: Tensor, self: Tensor) -> None:
     require(
-        grad.dtype == self.dtype and grad.device == self.device, "the gradient has another type or device"
+        grad.dtype is self.dtype and grad.dtype in ROUNDED and grad.device == self.device,
+        "the gradient has another type or device",
     )
 
 

@@ -1,14 +1,15 @@
 """The backward passes of resizing, average pooling and padding, whose axes each have their own geometry."""
 
+import functools
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from samebits import _core
-from samebits.torch._kernels.engine import Indices, Way, require, scatter, stream_of, weight_type
+from samebits.torch._kernels.engine import ROUNDED, Indices, Way, require, scatter, stream_of, weight_type
 from samebits.torch._kernels.rows import Kernel, Row, writing
 from samebits.torch._kernels.vision import axes
 from samebits.torch._kernels.vision.layouts import (
@@ -27,6 +28,9 @@ _PLAIN = torch.contiguous_format
 # than its share of the gradient among this many threads.
 _MANY_TERMS = 2048
 _THREADS = 4096
+
+_Lengths = tuple[int, ...]
+_remembered = functools.lru_cache(maxsize=128)
 
 
 def _scatter_taps(out: Tensor, values: Tensor, geometry: Sequence[axes.Axis]) -> None:
@@ -50,21 +54,55 @@ def _scatter_taps(out: Tensor, values: Tensor, geometry: Sequence[axes.Axis]) ->
     scatter(out, 1, index, values, Way.ALL_BINS, "sum", Indices.DROP_BAD, gather, weights)
 
 
-def _transposed(
-    grad: Tensor, shape: Sequence[int], geometry: Sequence[axes.Axis], layout: torch.memory_format
-) -> Tensor:
-    result, rank = new_images(grad, shape, layout), len(geometry)
-    require(max(math.prod(shape[-rank:]), math.prod(grad.shape[-rank:])) < 2**31, "the image is too large")
-    out, values = blocks(result, rank, layout), blocks(grad, rank, layout)
-    if math.prod(axis.most_readers for axis in geometry) > max(_MANY_TERMS, grad.numel() / _THREADS):
-        _scatter_taps(out, values, geometry)
+class _Geometry(NamedTuple):
+    """What follows from the shapes and options of a call. To work it out costs more than a small kernel."""
+
+    shape: tuple[int, ...]
+    each_axis: tuple[axes.Axis, ...]
+    is_crowded: bool
+
+
+def _geometry(shape: _Lengths, grad_shape: _Lengths, each_axis: Iterable[axes.Axis]) -> _Geometry:
+    each_axis = tuple(each_axis)
+    pixels = max(math.prod(lengths[-len(each_axis) :]) for lengths in (shape, grad_shape))
+    require(pixels < 2**31, "the image is too large")
+    most_terms = math.prod(axis.most_readers for axis in each_axis)
+    return _Geometry(shape, each_axis, most_terms > max(_MANY_TERMS, math.prod(grad_shape) / _THREADS))
+
+
+def _transposed(grad: Tensor, geometry: _Geometry, layout: torch.memory_format) -> Tensor:
+    shape, each_axis, is_crowded = geometry
+    result, rank, stream = new_images(grad, shape, layout), len(each_axis), stream_of(grad)
+    are_plain = layout is _PLAIN and not is_crowded and not grad.is_complex()
+    if are_plain:
+        out, values = result, grad.contiguous()
     else:
-        tables = [table_of(axis, length, grad) for axis, length in zip(geometry, shape[-rank:], strict=True)]
-        _core.scatter_separably(out, values, tables, stream_of(grad))
+        out, values = blocks(result, rank, layout), blocks(grad, rank, layout)
+    if is_crowded:
+        _scatter_taps(out, values, each_axis)
+    else:
+        tables = [table_of(axis, n, grad, stream) for axis, n in zip(each_axis, shape[-rank:], strict=True)]
+        _core.scatter_separably(out, values, are_plain, tables, stream)
     return result
 
 
 def _resize(operator: str, rank: int, width: int, keeps_layout: bool) -> Kernel:
+    @_remembered
+    def geometry_of(
+        grad_shape: _Lengths,
+        output_size: _Lengths,
+        shape: _Lengths,
+        align_corners: bool,
+        scales: tuple[float | None, ...],
+        original: Any,
+    ) -> _Geometry:
+        require_gradient_of(shape, grad_shape, output_size, rank)
+        require(len(shape) == rank + 2, "the sizes are not valid")
+        forward, changes_size = getattr(torch.ops.aten, operator).default, shape[2:] != output_size
+        shared = align_corners, changes_size, forward, rank, width, operator.endswith("_aa"), original
+        lengths = zip(shape[2:], output_size, (*scales, *[None] * rank), strict=False)
+        return _geometry(shape, grad_shape, (axes.Resized(*each, *shared) for each in lengths))
+
     def backward(
         grad: Tensor,
         output_size: list[int],
@@ -73,38 +111,42 @@ def _resize(operator: str, rank: int, width: int, keeps_layout: bool) -> Kernel:
         *scales: float | None,
         original: Any,
     ) -> Tensor:
-        require_gradient_of(input_size, grad, output_size, rank)
-        require(len(input_size) == rank + 2 and not grad.is_complex(), "the sizes are not valid")
-        forward, changes_size = getattr(torch.ops.aten, operator).default, input_size[2:] != output_size
-        shared = align_corners, changes_size, forward, rank, width, operator.endswith("_aa"), original
-        lengths = zip(input_size[2:], output_size, (*scales, *[None] * rank), strict=False)
-        geometry = [axes.Resized(inputs, outputs, scale, *shared) for inputs, outputs, scale in lengths]
-        return _transposed(grad, input_size, geometry, layout_of(grad, rank) if keeps_layout else _PLAIN)
+        require(grad.is_floating_point() and grad.dtype in ROUNDED, "images must hold floats")
+        sizes = grad.shape, tuple(output_size), tuple(input_size)
+        geometry = geometry_of(*sizes, align_corners, scales, original)
+        return _transposed(grad, geometry, layout_of(grad, rank) if keeps_layout else _PLAIN)
 
     return backward
 
 
 def _pad(rank: int, reflects: bool) -> Kernel:
+    @_remembered
+    def geometry_of(grad_shape: _Lengths, shape: _Lengths, padding: _Lengths) -> _Geometry:
+        require(len(padding) == 2 * rank and len(shape) > rank, "the padding does not fit")
+        sides = list(zip(shape[-rank:], padding[-2::-2], padding[::-2], strict=True))
+        require_gradient_of(shape, grad_shape, [sum(parts) for parts in sides], rank)
+        require(not reflects or all(max(ends) < length for length, *ends in sides), "the padding is too wide")
+        each_axis = (axes.Padded(n, n + before + after, before, reflects) for n, before, after in sides)
+        return _geometry(shape, grad_shape, each_axis)
+
     def backward(grad: Tensor, self: Tensor, padding: list[int]) -> Tensor:
         require_alike(grad, self)
-        require(len(padding) == 2 * rank and self.dim() > rank, "the padding does not fit")
-        sides = list(zip(self.shape[-rank:], padding[-2::-2], padding[::-2], strict=True))
-        require_gradient_of(self.shape, grad, [sum(parts) for parts in sides], rank)
-        require(not reflects or all(max(ends) < length for length, *ends in sides), "the padding is too wide")
-        geometry = [
-            axes.Padded(length, length + before + after, before, reflects) for length, before, after in sides
-        ]
-        return _transposed(grad, self.shape, geometry, layout_of(self, rank) if self.is_cpu else _PLAIN)
+        geometry = geometry_of(grad.shape, self.shape, tuple(padding))
+        return _transposed(grad, geometry, layout_of(self, rank) if self.is_cpu else _PLAIN)
 
     return backward
 
 
 def _adaptive_average(rank: int) -> Kernel:
+    @_remembered
+    def geometry_of(grad_shape: _Lengths, shape: _Lengths) -> _Geometry:
+        require_gradient_of(shape, grad_shape, grad_shape[-rank:], rank)
+        return _geometry(shape, grad_shape, map(axes.AdaptiveWindows, shape[-rank:], grad_shape[-rank:]))
+
     def backward(grad: Tensor, self: Tensor) -> Tensor:
         require_alike(grad, self)
-        require_gradient_of(self.shape, grad, grad.shape[-rank:], rank)
-        geometry = list(map(axes.AdaptiveWindows, self.shape[-rank:], grad.shape[-rank:]))
-        return _transposed(grad, self.shape, geometry, layout_of(self, rank) if rank == 2 else _PLAIN)
+        geometry = geometry_of(grad.shape, self.shape)
+        return _transposed(grad, geometry, layout_of(self, rank) if rank == 2 else _PLAIN)
 
     return backward
 
@@ -116,29 +158,33 @@ def _window_count(length: int, width: int, stride: int, padding: int, ceil_mode:
     return count - (ceil_mode and (count - 1) * stride >= length + padding)
 
 
-def _average_3d(
-    grad: Tensor,
-    self: Tensor,
-    kernel_size: list[int],
-    stride: list[int],
-    padding: list[int],
+@_remembered
+def _sliding_geometry(
+    grad_shape: _Lengths,
+    shape: _Lengths,
+    kernel_size: _Lengths,
+    stride: _Lengths,
+    padding: _Lengths,
     ceil_mode: bool,
-    count_include_pad: bool,
-    divisor_override: int | None,
-) -> Tensor:
-    require_alike(grad, self)
+    counts_padding: bool,
+    divisor: int | None,
+) -> _Geometry:
     options = [each * 3 if len(each) == 1 else each for each in (kernel_size, stride or kernel_size, padding)]
-    require(all(len(each) == 3 for each in options) and self.dim() > 3 and divisor_override != 0, "not valid")
-    windows = list(zip(self.shape[-3:], *options, strict=True))
-    require_gradient_of(self.shape, grad, [_window_count(*window, ceil_mode) for window in windows], 3)
-    divisors = (None, None, None) if divisor_override is None else (1, 1, divisor_override)
-    geometry = [
-        axes.SlidingWindows(inputs, outputs, width, step, pad, count_include_pad, divisor)
-        for (inputs, width, step, pad), outputs, divisor in zip(
-            windows, grad.shape[-3:], divisors, strict=True
-        )
-    ]
-    return _transposed(grad, self.shape, geometry, _PLAIN)
+    require(all(len(each) == 3 for each in options) and len(shape) > 3 and divisor != 0, "not valid")
+    windows = list(zip(shape[-3:], *options, strict=True))
+    require_gradient_of(shape, grad_shape, [_window_count(*window, ceil_mode) for window in windows], 3)
+    divisors = (None, None, None) if divisor is None else (1, 1, divisor)
+    each_axis = (
+        axes.SlidingWindows(inputs, outputs, width, step, pad, counts_padding, own)
+        for (inputs, width, step, pad), outputs, own in zip(windows, grad_shape[-3:], divisors, strict=True)
+    )
+    return _geometry(shape, grad_shape, each_axis)
+
+
+def _average_3d(grad: Tensor, self: Tensor, *options: Any) -> Tensor:
+    require_alike(grad, self)
+    geometry = _sliding_geometry(grad.shape, self.shape, *map(tuple, options[:3]), *options[3:])
+    return _transposed(grad, geometry, _PLAIN)
 
 
 # The spatial axes, the filter's width, and whether the result follows a gradient that is channels-last.

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import torch
 from torch import Tensor
 
-from samebits.torch._kernels.engine import require, stream_of, weight_type
+from samebits.torch._kernels.engine import require, weight_type
 from samebits.torch._kernels.vision.axes import Axis
 
 MOST_BYTES = 48 * 2**20
@@ -51,11 +51,11 @@ def _outside_graph_pools(table: Table) -> Table:
     return [copy.copy_(x) for copy, x in zip(copies, table, strict=True)]
 
 
-def table_of(axis: Axis, length: int, grad: Tensor) -> Table:
-    """For an axis of `length` inputs, and for work on the device and the stream of `grad`."""
-    key = type(axis), axis, weight_type(grad), grad.get_device(), stream_of(grad)
-    # A graph would outlive the tables that are kept, so it makes its own.
-    is_captured = grad.is_cuda and torch.cuda.is_current_stream_capturing()
+def table_of(axis: Axis, length: int, grad: Tensor, stream: int) -> Table:
+    """For an axis of `length` inputs, and for work on the device of `grad`."""
+    key = type(axis), axis, grad.dtype, grad.get_device(), stream
+    # A graph would outlive the tables that are kept, so it makes its own. Stream 0 cannot be captured.
+    is_captured = stream != 0 and torch.cuda.is_current_stream_capturing()
     with _lock:
         if not is_captured and (table := _kept.get(key)):
             _kept.move_to_end(key)
