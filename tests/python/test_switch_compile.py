@@ -134,13 +134,12 @@ def test_the_closed_detours_break_no_graph():
     def forward(x):
         return F.interpolate(x, (5, 5), mode="bilinear") + F.interpolate(x, (5, 5), mode="bicubic")
 
-    seen = []
+    # The flag sends every device but the CPU the long way round.
+    x = torch.ones(1, 1, 2, 2, device="meta", requires_grad=True)
     with exact():
-        # The flag sends every device but the CPU the long way round.
-        torch.compile(forward, fullgraph=True, backend=lambda graph, _: seen.append(graph.code) or graph)(
-            torch.ones(1, 1, 2, 2, device="meta")
-        )
-    assert "upsample_bilinear2d" in seen[0] and "upsample_bicubic2d" in seen[0]
+        result = torch.compile(forward, fullgraph=True, backend="eager")(x)
+    steps = [node.name() for node, _ in result.grad_fn.next_functions]
+    assert steps == ["UpsampleBilinear2DBackward0", "UpsampleBicubic2DBackward0"]
 
 
 @pytest.mark.cuda

@@ -10,7 +10,7 @@ from torch import Tensor
 from samebits import _torch_private as private
 from samebits.torch._kernels.engine import ROUNDED, Way, are_few, joint_index, require, scatter, weight_type
 from samebits.torch._kernels.indexing import put_at
-from samebits.torch._kernels.rows import Row, deliver, rounds, writing
+from samebits.torch._kernels.rows import Kernel, Row, deliver, rounds, writing
 
 _COO = ("SparseCUDA", "SparseCPU")
 _ANY_LAYOUT = ("SparseCsrCUDA", "SparseCsrCPU", *_COO)
@@ -171,7 +171,7 @@ def _scaled(values: Tensor, alpha: complex) -> Tensor:
         return values
     is_narrow = weight_type(values) == torch.float32 and not isinstance(alpha, complex)
     wide = values.to(torch.promote_types(values.dtype, torch.float64))
-    return wide * (float(np.float32(alpha)) if is_narrow else alpha)
+    return wide * (float(np.float32(alpha.real)) if is_narrow else alpha)
 
 
 def _add_sums(self: Tensor, other: Tensor, **_: Any) -> bool:
@@ -188,7 +188,7 @@ def _reduces_by_adding(self: Tensor, other: Tensor, reduce: str) -> bool:
 
 
 # The other products, mm and mv among them, are written in terms of these.
-_PRODUCTS = {
+_PRODUCTS: dict[str, Kernel] = {
     "addmm": _addmm,
     "addmm_": _addmm_in_place,
     "addmm.out": writing(_addmm, "out"),

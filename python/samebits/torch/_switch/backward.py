@@ -45,8 +45,8 @@ def note_end(report: Report) -> None:
 
 def _nodes(outputs: Sequence[Any]) -> Iterator[Any]:
     """An output is a tensor, or an edge of the graph."""
-    pending = [x.grad_fn if hasattr(x, "grad_fn") else getattr(x, "node", None) for x in outputs]
-    seen = {None}
+    pending: list[Any] = [x.grad_fn if hasattr(x, "grad_fn") else getattr(x, "node", None) for x in outputs]
+    seen: set[Any] = {None}
     while pending:
         if (node := pending.pop()) not in seen:
             seen.add(node)

@@ -118,7 +118,9 @@ def _kernel(row: Row, exact: Kernel | None, originals: dict[Any, Any]) -> Kernel
     def find_original(keys: Any) -> tuple[Kernel, dict[str, Kernel]]:
         found = next(found for key, found in originals.items() if keys.has(key))
         original = functools.partial(found.call_boxed, keys)
-        extra = {"original": functools.partial(despite_flag, original)} if row.takes_original else {}
+        extra: dict[str, Kernel] = (
+            {"original": functools.partial(despite_flag, original)} if row.takes_original else {}
+        )
         return by_keys.setdefault(keys.raw_repr(), (original, extra))
 
     def kernel(keys: Any, /, *args: Any, **options: Any) -> Any:

@@ -60,7 +60,7 @@ def _users_frame() -> FrameType | None:
 
 
 def _line_of(frame: FrameType | None) -> str | None:
-    return frame and f"{frame.f_code.co_filename}:{frame.f_lineno}"  # type: ignore[return-value]
+    return None if frame is None else f"{frame.f_code.co_filename}:{frame.f_lineno}"
 
 
 def warn(message: str) -> None:

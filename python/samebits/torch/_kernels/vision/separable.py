@@ -101,7 +101,7 @@ def _resize(operator: str, rank: int, width: int, keeps_layout: bool) -> Kernel:
         forward, changes_size = getattr(torch.ops.aten, operator).default, shape[2:] != output_size
         shared = align_corners, changes_size, forward, rank, width, operator.endswith("_aa"), original
         lengths = zip(shape[2:], output_size, (*scales, *[None] * rank), strict=False)
-        return _geometry(shape, grad_shape, (axes.Resized(*each, *shared) for each in lengths))
+        return _geometry(shape, grad_shape, (axes.Resized(n, m, scale, *shared) for n, m, scale in lengths))
 
     def backward(
         grad: Tensor,
@@ -151,7 +151,8 @@ def _adaptive_average(rank: int) -> Kernel:
     return backward
 
 
-def _window_count(length: int, width: int, stride: int, padding: int, ceil_mode: bool) -> int:
+def _window_count(window: Sequence[int], ceil_mode: bool) -> int:
+    length, width, stride, padding = window
     require(width > 0 and stride > 0 and 0 <= padding <= width // 2, "the window is not valid")
     count = (length + 2 * padding - width + (stride - 1) * ceil_mode) // stride + 1
     # The last window must start inside the image.
@@ -172,7 +173,7 @@ def _sliding_geometry(
     options = [each * 3 if len(each) == 1 else each for each in (kernel_size, stride or kernel_size, padding)]
     require(all(len(each) == 3 for each in options) and len(shape) > 3 and divisor != 0, "not valid")
     windows = list(zip(shape[-3:], *options, strict=True))
-    require_gradient_of(shape, grad_shape, [_window_count(*window, ceil_mode) for window in windows], 3)
+    require_gradient_of(shape, grad_shape, [_window_count(window, ceil_mode) for window in windows], 3)
     divisors = (None, None, None) if divisor is None else (1, 1, divisor)
     each_axis = (
         axes.SlidingWindows(inputs, outputs, width, step, pad, counts_padding, own)

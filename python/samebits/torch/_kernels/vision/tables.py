@@ -2,7 +2,6 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Hashable
 from concurrent.futures import ThreadPoolExecutor
 
 import torch
@@ -19,7 +18,7 @@ Table = list[Tensor]
 
 _lock = threading.Lock()
 # The one that was used last comes last.
-_kept: OrderedDict[Hashable, Table] = OrderedDict()
+_kept: OrderedDict[tuple[object, ...], Table] = OrderedDict()
 
 
 def _make(axis: Axis, length: int, like: Tensor) -> Table:
