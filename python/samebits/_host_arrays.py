@@ -82,7 +82,7 @@ def as_numpy(x: Any, name: str) -> NDArray[Any]:
     refuse_lost_digits(x, array, name)
     if not is_supported(array.dtype):
         raise UnsupportedTypeError(
-            name, array.dtype if array.ndim or isinstance(x, np.generic) else type(x).__name__
+            name, array.dtype if array.ndim or isinstance(x, np.generic | np.ndarray) else type(x).__name__
         )
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 

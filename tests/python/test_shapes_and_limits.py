@@ -123,3 +123,7 @@ def test_a_scatter_with_groups_and_a_gather_can_be_captured():
     rows *= torch.tensor([[1], [10], [100]], device="cuda")
     graph.replay()
     assert [result[:, 0].tolist() for result in results] == [[10, 101]] * 3
+
+
+def test_a_complex_array_without_axes_has_a_sum():
+    assert samebits.sum(np.array(1 + 2j)) == 1 + 2j
