@@ -13,7 +13,10 @@ import samebits
 
 ROOT = Path(__file__).parents[2]
 PAGES = [page for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")] if "```pycon" in page.read_text()]
-MODULES = [module.name for module in pkgutil.iter_modules(samebits.__path__) if module.name[:2] != "__"]
+# The package's folder also holds shared libraries, which are not modules.
+MODULES = [
+    each.name for each in pkgutil.iter_modules(samebits.__path__) if not each.name.startswith(("__", "lib"))
+]
 
 
 def run(examples):

@@ -25,7 +25,8 @@ def array(x: Array, name: str) -> Array:
     if not is_lazy(x):
         return da.from_array(as_numpy(x, name), name=False)
     refuse_lost_meaning(x, name)
-    if "pandas" in libraries_of(meta := getattr(x, "_meta", None)) and meta.ndim == 2:
+    meta: Any = getattr(x, "_meta", None)
+    if "pandas" in libraries_of(meta) and meta.ndim == 2:
         # Dask gives a frame's columns one type, which may round its integers.
         x = x.map_partitions(_checked_partition, name, meta=meta)
     x = da.asanyarray(x)
