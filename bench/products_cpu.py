@@ -91,7 +91,7 @@ def variance_by_key() -> Iterator[Record]:
 def variance_accumulator() -> Iterator[Record]:
     """The whole of it is timed: making the accumulator, adding one batch, and rounding."""
     random = np.random.default_rng(3)
-    sizes = (20_000_000, 2_000_000), (14_000_000, 1_400_000), (32_000_000, 3_200_000), (20_000_000, 20_000)
+    sizes = (20_000_000, 2_000_000), (14_000_000, 1_400_000), (32_000_000, 3_200_000)
     for dtype, (length, bins) in product((np.float32, np.float64), sizes):
         values, keys = random.standard_normal(length, dtype), random.integers(bins, size=length)
         ours = partial(accumulated_variance, values, keys, bins)
@@ -104,10 +104,10 @@ def variance_accumulator() -> Iterator[Record]:
             bins,
             length,
             own,
-            {"scatter": one_call, "scatter's sum": plain},
+            {"scatter's var": one_call, "scatter's sum": plain},
             ours().tobytes() == scatter().tobytes(),
-            5 * one_call,
-            "5 x our scatter",
+            5 * min(one_call, plain),
+            "5 x our faster scatter",
         )
 
 

@@ -29,7 +29,8 @@ def test_weighted_batches_give_the_oracles_bits_and_the_same_bytes(backend, seed
     parts = [whole.to(backend.device) for _ in range(2)]
     whole.add(values, index, weights=weights, skip_nan=skip_nan)
     for part, share in zip(parts, np.split(rng.permutation(40), [rng.integers(41)]), strict=True):
-        part.add(backend.put(values[share]), index[share], weights=weights[share], skip_nan=skip_nan)
+        batch, keys, factors = (backend.put(each[share]) for each in (values, index, weights))
+        part.add(batch, keys, weights=factors, skip_nan=skip_nan)
 
     merged = pickle.loads(pickle.dumps(sum(parts)))
     assert merged.to_bytes() == all_reduced(parts).to_bytes() == whole.to_bytes()
