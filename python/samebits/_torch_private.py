@@ -88,6 +88,8 @@ PATHS = {
     "tracing_context": "torch._guards:TracingContext.try_get",
     "current_node": "torch._C:_current_autograd_node",
     "HigherOrderOperator": "torch._ops:HigherOrderOperator",
+    "is_wrapped": "torch._C:_functorch.is_functorch_wrapped_tensor",
+    "print_tensor": "torch._tensor_str:_str",
     "triton_launcher": "triton.runtime.jit:KernelInterface.__getitem__",
     "run_inductor_kernel": "torch._inductor.runtime.triton_heuristics:CachingAutotuner.run",
     "call_compiled_graph": "torch._inductor.output_code:CompiledFxGraph.__call__",

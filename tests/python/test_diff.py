@@ -141,6 +141,19 @@ def test_one_bit_of_one_element_in_one_late_step_is_seen(diff, device):
     assert "operator 6,001 of train.py." in diff.text
 
 
+def test_a_change_from_outside_is_seen_though_it_is_only_printed(diff):
+    diff(
+        """
+        torch.vmap(lambda row: print(row) or row)(torch.eye(2))
+        print(torch.eye(2).to_sparse(), torch.ones(2, device="meta"), torch.nn.LazyLinear(2).weight)
+        x = torch.zeros(3)  # written at
+        x.numpy()[1] = random.random()
+        print(x)  # line
+        """
+    ).finds("print", "NumPy changed an input")
+    diff.names("written at")
+
+
 def test_an_unseeded_loader_is_named(diff):
     diff(
         """

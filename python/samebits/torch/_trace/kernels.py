@@ -1,4 +1,4 @@
-"""Shows the tracer the kernels that bypass PyTorch's dispatcher: Triton's, and those of torch.compile."""
+"""Shows the tracer what it would not see: Triton's kernels, those of torch.compile, and printed tensors."""
 
 import contextlib
 import functools
@@ -7,12 +7,15 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+import torch
+
 from samebits import _torch_private as private
 from samebits.launch.site.samebits_imports import after_import
 from samebits.torch._trace.operators import Operator
 from samebits.torch._trace.tracer import TRACERS
 
 _GRAPH = Operator("compiled code")
+_PRINT = Operator("print")
 
 
 def _function_of(kernel: Any) -> Any:
@@ -69,6 +72,20 @@ def _allocations(allocate: Any) -> Any:
     return allocate_traced
 
 
+def _printing(to_text: Any) -> Any:
+    """PyTorch hides printing from dispatch modes, and it may be the only use of a CUDA graph's result."""
+
+    def to_text_traced(tensor: Any, **options: Any) -> Any:
+        call = functools.partial(to_text, tensor, **options)
+        is_plain = type(tensor) in (torch.Tensor, torch.nn.Parameter) and not private.is_wrapped(tensor)
+        if (tracer := TRACERS.get(threading.get_ident())) is None or not is_plain:
+            return call()
+        return tracer.call_kernel(_PRINT, call, [tensor])
+
+    private.never_compile(to_text_traced)
+    return to_text_traced
+
+
 def watch(changes: contextlib.ExitStack) -> None:
     """Nothing is imported for this: each wrapper goes in when the program has imported its module."""
 
@@ -76,6 +93,7 @@ def watch(changes: contextlib.ExitStack) -> None:
         after_import(private.module_of(name), lambda: changes.enter_context(private.replaced(name, wrapper)))
 
     private.never_compile(_launch)
+    wrap("print_tensor", _printing)
     wrap("triton_launcher", _triton_launches)
     wrap("run_inductor_kernel", _inductor_launches)
     wrap("call_compiled_graph", _graph_calls)
