@@ -21,9 +21,10 @@ struct point_chains {
   // For each point, or -1 if it reads no pixel.
   int32_t* corners = nullptr;
 
-  SAMEBITS_INLINE void enter(uint32_t point, int32_t corner) const {
+  // Returns the point's link, for the caller to store once it has nothing else to do while that arrives.
+  SAMEBITS_INLINE uint32_t enter(uint32_t point, int32_t corner) const {
     corners[point] = corner;
-    if (corner >= 0) links[point] = exchange_atomically(heads + corner, point + 1);
+    return corner >= 0 ? exchange_atomically(heads + corner, point + 1) : 0;
   }
 };
 
@@ -99,12 +100,15 @@ struct chained_pixels_task {
   SAMEBITS_INLINE bool for_each_term(int32_t place, const Visit& visit) const {
     int tap = -1;
     uint32_t link = 0;
+    // Each head is loaded while the list before it is walked.
+    uint32_t next_head = chains.heads[place];
     SAMEBITS_NO_UNROLL
     for (int terms = 0;; ++terms) {
       SAMEBITS_NO_UNROLL
       while (link == 0) {
         if (++tap == taps) return true;
-        link = chains.heads[place - steps[tap]];
+        link = next_head;
+        if (tap + 1 < taps) next_head = chains.heads[place - steps[tap + 1]];
       }
       if (terms == most_terms) return false;
       const uint32_t point = link - 1;
@@ -115,20 +119,21 @@ struct chained_pixels_task {
 
   SAMEBITS_INLINE void walk(uint32_t pixel) const {
     const int32_t place = padded_place_of(pixel);
-    const Stored* const from = gradients_of(pixels_per_image.quotient(pixel));
+    const Stored* from[most_channels] = {gradients_of(pixels_per_image.quotient(pixel))};
+    for (int channel = 1; channel < most_channels; ++channel)
+      from[channel] = from[channel - 1] + (channel < channels ? gradient_strides[1] : 0);
     bounded_product_sum<Stored> sums[most_channels];
     const bool is_whole = for_each_term(place, [&](uint32_t point, real weight) {
-      const Stored* const own = from + point * gradient_strides[2];
+      const int64_t offset = point * gradient_strides[2];
       for (int channel = 0; channel < most_channels; ++channel) {
-        if (channel < channels)
-          sums[channel].add(weight, static_cast<real>(own[channel * gradient_strides[1]]));
+        if (channel < channels) sums[channel].add(weight, static_cast<real>(from[channel][offset]));
       }
     });
     if (!is_whole) return take_rows(pixel, place);
     for (int channel = 0; channel < most_channels; ++channel) {
       if (channel >= channels) continue;
       Stored result;
-      if (!sums[channel].try_round(result)) result = in_limbs(from + channel * gradient_strides[1], place);
+      if (!sums[channel].try_round(result)) result = in_limbs(from[channel], place);
       result_of(pixel, channel) = result;
     }
   }

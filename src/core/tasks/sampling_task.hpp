@@ -72,9 +72,10 @@ struct sampling_task {
     for (int axis = 0; axis < Rank; ++axis)
       axes[axis].find(static_cast<real>(points[int64_t{point} * Rank + (Rank - 1 - axis)]),
                       found.pixels[axis]);
+    const uint32_t link = chains.heads != nullptr ? chains.enter(point, corner_of(point, found)) : 0;
     if (weights != nullptr) write_taps(point, found);
-    if (chains.heads != nullptr) chains.enter(point, corner_of(point, found));
     if (slopes != nullptr) write_slopes(point, found);
+    if (chains.heads != nullptr) chains.links[point] = link;
   }
 
   // As point_chains numbers it. Along each axis the point's pixels must be neighbours.
