@@ -280,6 +280,14 @@ outcome scan(std::span<value> arguments) {
                                                                     : outcome::for_python;
 }
 
+// (grad, query, ...). With many heads or few queries, to cut the queries into parts would gain little.
+outcome attention_backward(std::span<value> arguments) {
+  const std::optional<tensor_view> query = arguments[1].tensor();
+  if (!query || query->array.rank() != 4) return outcome::for_pytorch;
+  const extents& shape = query->array.shape();
+  return shape[0] * shape[1] <= 64 && shape[2] >= 512 ? outcome::for_python : outcome::for_pytorch;
+}
+
 }  // namespace
 
 context context_of(int device) {
@@ -311,6 +319,7 @@ shortcut shortcut_for(std::string_view overload) {
       {"fractional_max_pool2d_backward", fractional_max_pool<2>},
       {"fractional_max_pool3d_backward", fractional_max_pool<3>},
       {"max_pool3d_with_indices_backward", max_pool3d},
+      {"_scaled_dot_product_efficient_attention_backward", attention_backward},
       {"histc", histc},
       {"bincount", bincount},
       {"cumprod", scan},

@@ -6,7 +6,9 @@ import re
 
 import pytest
 from switch_support import exact, torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from samebits.torch._kernels import attention as attention_kernels
 from samebits.torch._kernels import ctc, indexing, ordered, scatters
 
 F = torch.nn.functional
@@ -327,3 +329,63 @@ def test_the_gradient_of_ctc_agrees_with_the_cpus(device, is_padded, lengths):
 
     found = backward(kernel(ctc, "_ctc_loss_backward"), *(x.to(device) for x in (log_probs, targets, grad)))
     torch.testing.assert_close(found, backward(torch.ops.aten._ctc_loss_backward, log_probs, targets, grad))
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+@pytest.mark.parametrize(
+    ("batch", "heads", "queries"), [(1, 1, 4096), (3, 2, 768), (2, 4, 1000), (9, 8, 512)]
+)
+def test_attention_with_few_heads_agrees_with_pytorchs_and_repeats(dtype, batch, heads, queries):
+    def gradients(options):
+        torch.manual_seed(0)
+        query, key, value = (normal(batch, n, heads, 32).to("cuda", dtype) for n in (queries, 200, 200))
+        attend = partial(F.scaled_dot_product_attention, scale=0.3, **options)
+        with sdpa_kernel(SDPBackend.EFFICIENT_ATTENTION):
+            return both_passes(
+                attend, query.transpose(1, 2), key.transpose(1, 2).contiguous(), value.transpose(1, 2)
+            )
+
+    masks = [
+        (torch.rand(*shape, 200) < 0.9).cuda() for shape in [(batch, 1, queries), (batch, 1, 1), (queries,)]
+    ]
+    tolerance = 1e-4 if dtype == torch.float32 else 0.1
+    for options in {}, {"is_causal": True}, {"dropout_p": 0.5}, *({"attn_mask": mask} for mask in masks):
+        expected = gradients(options)
+        with exact(strict=True):
+            found = gradients(options)
+            torch.testing.assert_close(gradients(options), found, rtol=0, atol=0)
+        torch.testing.assert_close(found, expected, rtol=tolerance, atol=tolerance)
+        assert all(x.transpose(1, 2).is_contiguous() for x in found)
+
+
+@pytest.mark.parametrize("batch", [1, 3])
+def test_attention_in_parts_has_the_gradients_of_the_whole(batch):
+    """PyTorch has that kernel only for a GPU, so the formula stands in for it."""
+    batches = []
+
+    def by_formula(grad, query, key, value, bias, out, logsumexp, *_, scale):
+        batches.append(len(query))
+        chances = (scale * query @ key.mT + bias - logsumexp[..., None]).exp()
+        slopes = scale * chances * (grad @ value.mT - (grad * out).sum(3, keepdim=True))
+        return slopes @ key, slopes.mT @ query, chances.mT @ grad
+
+    grad, *inputs = (normal(batch, 2, length, 4).double() for length in (512, 512, 9, 9))
+    bias = normal(batch, 1, 512, 9).double().expand(-1, 2, -1, -1)
+    scores = 0.3 * inputs[0] @ inputs[1].mT + bias
+    given = (
+        grad,
+        *inputs,
+        bias,
+        scores.softmax(3) @ inputs[2],
+        scores.logsumexp(3),
+        None,
+        None,
+        0,
+        [True] * 3 + [False],
+    )
+    (backward,) = attention_kernels.ROWS[0].overloads.values()
+    torch.testing.assert_close(
+        backward(*given, scale=0.3, original=by_formula)[:3], by_formula(*given, scale=0.3)
+    )
+    assert batches == [4 * batch, batch]

@@ -5,7 +5,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from samebits.torch._kernels.engine import INDEX_TYPES, ROUNDED, Indices, Way, require, scatter, weight_type
+from samebits.torch._kernels.engine import (
+    INDEX_TYPES,
+    ROUNDED,
+    Indices,
+    Way,
+    require,
+    scatter,
+    segments_of,
+    weight_type,
+)
 from samebits.torch._kernels.rows import Row, never, rounds
 
 _SUM, _MEAN, _MAX = range(3)
@@ -39,8 +48,7 @@ def _bags(indices: Tensor, offsets: Tensor, padding_idx: int) -> Tensor:
 
     With `include_last_offset`, an index past the last offset gets the number after the last bag's.
     """
-    positions = torch.arange(len(indices), dtype=offsets.dtype, device=offsets.device)
-    bags = torch.searchsorted(offsets[1:].contiguous(), positions, right=True)
+    bags = segments_of(offsets, indices)
     return bags.masked_fill_(indices == padding_idx, -1) if padding_idx >= 0 else bags
 
 

@@ -93,6 +93,12 @@ def joint_index(axes: Iterable[tuple[Tensor, int, int]], shape: Sequence[int], f
     return joint
 
 
+def segments_of(starts: Tensor, elements: Tensor) -> Tensor:
+    """For each of the 1-D `elements`, the number of the last segment that starts at or before it."""
+    positions = torch.arange(elements.numel(), dtype=starts.dtype, device=starts.device)
+    return torch.searchsorted(starts[1:].contiguous(), positions, right=True)
+
+
 def offsets_in(out: Tensor, dim: int, index: Tensor, shape: torch.Size, from_end: bool) -> Tensor:
     """Where each element of a scatter from an array of `shape` goes, counted in the memory of `out`."""
     fits = len(shape) == out.dim() and list(out.shape) == with_length(shape, dim, out.shape[dim])

@@ -1,6 +1,7 @@
 """Products of a sparse and a dense matrix, and the sums of a sparse tensor's repeated entries."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,16 @@ import torch
 from torch import Tensor
 
 from samebits import _torch_private as private
-from samebits.torch._kernels.engine import ROUNDED, Way, are_few, joint_index, require, scatter, weight_type
+from samebits.torch._kernels.engine import (
+    ROUNDED,
+    Way,
+    are_few,
+    joint_index,
+    require,
+    scatter,
+    segments_of,
+    weight_type,
+)
 from samebits.torch._kernels.indexing import put_at
 from samebits.torch._kernels.rows import Kernel, Row, deliver, rounds, writing
 
@@ -24,6 +34,15 @@ def _entries(x: Tensor) -> tuple[Tensor, Tensor]:
     """The indices and the values. An index may repeat."""
     coo = x if x.is_sparse else x.to_sparse_coo()
     return private.sparse_indices(coo), private.sparse_values(coo)
+
+
+def _matrix_entries(x: Tensor) -> tuple[Sequence[Tensor], Tensor]:
+    """The same. On a GPU, PyTorch's own conversion takes about as long as a product."""
+    if x.dim() == 2 and x.layout is torch.sparse_csr:
+        return (segments_of(x.crow_indices(), x.col_indices()), x.col_indices()), x.values()
+    if x.dim() == 2 and x.layout is torch.sparse_csc:
+        return (x.row_indices(), segments_of(x.ccol_indices(), x.row_indices())), x.values()
+    return _entries(x)
 
 
 def _add_rows(out: Tensor, way: Way, rows: Tensor, columns: Tensor, weights: Tensor, dense: Tensor) -> Tensor:
@@ -52,7 +71,7 @@ def _product(
     """beta * start + alpha * left @ right, for matrices or batches. Only the two scalings round first."""
     _check_factors(left, right, rank)
     is_transposed = _is_dense(left)
-    indices, weights = _entries(right if is_transposed else left)
+    indices, weights = _matrix_entries(right if is_transposed else left)
     result = weights.new_empty(*left.shape[:-1], right.shape[-1])
     way = Way.ALL_BINS
     if start is not None:

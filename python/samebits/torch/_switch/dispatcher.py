@@ -19,7 +19,16 @@ from torch import Tensor
 
 from samebits import _core
 from samebits import _torch_private as private
-from samebits.torch._kernels import ctc, embeddings, histograms, indexing, ordered, scatters, sparse
+from samebits.torch._kernels import (
+    attention,
+    ctc,
+    embeddings,
+    histograms,
+    indexing,
+    ordered,
+    scatters,
+    sparse,
+)
 from samebits.torch._kernels.engine import Declined
 from samebits.torch._kernels.rows import Kernel, Row, never, rounds
 from samebits.torch._kernels.vision import losses, sampling, separable, winners
@@ -33,6 +42,7 @@ _MODULES = (
     histograms,
     ordered,
     ctc,
+    attention,
     sparse,
     sampling,
     separable,
