@@ -54,8 +54,17 @@ void run_products(call& running, product_job& given) {
   }
   const bool is_grouped =
       work.keys.kind == key_kind::none || (work.keys.index_per_slice && work.keys.index.aligned);
-  running.run(is_grouped || work.finish.keeps() ? given : as_line_of_bins(running, given));
-  if (can_meet_bad_index(work)) running.for_each(1, publish_fault_task{work});
+  const auto publish = [&] {
+    if (can_meet_bad_index(work)) running.for_each(1, publish_fault_task{work});
+  };
+  if (is_grouped || work.finish.keeps()) {
+    running.run(given);
+    return publish();
+  }
+  const product_job line = as_line_of_bins(running, given);
+  // At once, or a kernel that saw the fault would describe it by the line's keys and not by the caller's.
+  publish();
+  running.run(line);
 }
 
 }  // namespace

@@ -116,6 +116,16 @@ TEST_P(Products, BadOptionsWriteNothing) {
   EXPECT_EQ(out.read(), array_of(i64, {7}));
 }
 
+TEST_P(Products, ABadIndexAmongElementsIsNamedAsTheCallerGaveIt) {
+  const placed_array out = put(f32, {7, 7, 7, 7}, {2, 2});
+  const auto call = [&] {
+    scatter(where, put(f32, {1, 2, 3, 4}, {2, 2}), put(i32, {0, 1, 5, 0}, {2, 2}), out,
+            {.reduce = reduction::norm});
+  };
+  EXPECT_TRUE(has_text(error_of(where, call), "index[2] is 5, outside 0..1"));
+  EXPECT_EQ(out.read(), array_of(f32, {7, 7, 7, 7}, {2, 2}));
+}
+
 TEST_P(Products, AccumulatorsKeepTheirDdof) {
   accumulator totals(where, 1, f64, reduction::var, 1);
   totals.add(put(f64, {0x1p52, 0x1p52 + 1}));
