@@ -41,11 +41,23 @@ void free_retired(const queue& on, bool only_if_due) {
   wait_for_device();
 }
 
+// A pool goes on counting what cudaFree gives back as being in use. The stream is a new one, since any other
+// may be part of a capture.
+void free_idle(const device_state& device, void* memory) {
+  cudaStream_t stream = nullptr;
+  if (device.pool == nullptr || cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking) != cudaSuccess) {
+    cudaFree(memory);
+    return;
+  }
+  cudaFreeAsync(memory, stream);
+  cudaStreamDestroy(stream);
+}
+
 // For memory that no stream can free in its own order.
 void retire_address(const device_state& device, void* memory, int64_t bytes) {
   const auto free_now = [&device](void* unused) {
     const device_scope scope(device, std::nothrow);
-    cudaFree(unused);
+    free_idle(device, unused);
   };
   retire(device.number, {memory, free_now}, bytes);
 }
