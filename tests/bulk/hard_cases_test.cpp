@@ -58,7 +58,7 @@ TEST_P(HardCase, ShortRunsAmongOutliersStayInTheirOwnBins) {
   }
   const placed_array x = put(f32, values), keys = put(dtype::uint16, index), out = blank(f32, {bins});
   const host_array expected = array_of(f32, totals);
-  for (int repeat = 0; repeat < 20; ++repeat) {
+  for (std::uint64_t turn = 0; turn < setting("SAMEBITS_TEST_TURNS", 20); ++turn) {
     scatter(where, x, keys, out);
     ASSERT_EQ(out.read(), expected);
   }

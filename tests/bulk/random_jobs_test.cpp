@@ -39,6 +39,7 @@ class RandomJobs : public testing::TestWithParam<job_series> {
 
   static void try_seeds(std::uint64_t first, std::uint64_t count, const trial& check, bool large = false) {
     count = std::min(count, setting("SAMEBITS_TEST_MOST_SEEDS", count));
+    first += setting("SAMEBITS_TEST_SEED_OFFSET", 0);
     if (const std::uint64_t only = setting("SAMEBITS_TEST_SEED", 0); only != 0) {
       first = only;
       count = 1;
