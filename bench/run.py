@@ -53,6 +53,7 @@ PROGRAMS = (
     Program("cells.py", "gpu", ("K1", "K2")),
     Program("products.py", "gpu", numbered("P", 1, 2, 3)),
     Program("models.py", "gpu", numbered("M", 1, 2, 3)),
+    Program("unchanged.py", "gpu", ("run", "run-jax", "run-start", "check")),
     Program("zoo_compare.py", "gpu", ("zoo",)),
     Program("torch_operators.py", "gpu", ("M6", "functions")),
     Program("switch_calls.py", "gpu", numbered("S", 1, 2, 3)),

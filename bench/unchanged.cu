@@ -165,7 +165,8 @@ __global__ void attention(inputs in, T* gradients) {
         of_sample.z += share * pixel;
         atomicAdd(&gradients[place], share * weight * gradient);
       }
-      of_sample = {warp_sum(of_sample.x * gradient), warp_sum(of_sample.y * gradient), warp_sum(of_sample.z * gradient)};
+      of_sample = {warp_sum(of_sample.x * gradient), warp_sum(of_sample.y * gradient),
+                   warp_sum(of_sample.z * gradient)};
       if (threadIdx.x % 32 == 0) in.of_samples[sample] = of_sample;
     }
   }

@@ -47,7 +47,8 @@ class byte_reader {
     for (int shift = 0; shift < 64; shift += 7) {
       const auto byte = read<std::uint8_t>();
       value |= std::uint64_t{byte & 0x7FU} << shift;
-      if (byte < 0x80) return is_signed && byte >= 0x40 && shift < 57 ? value | ~std::uint64_t{0} << (shift + 7) : value;
+      if (byte < 0x80)
+        return is_signed && byte >= 0x40 && shift < 57 ? value | ~std::uint64_t{0} << (shift + 7) : value;
     }
     throw malformed("a number is too long");
   }

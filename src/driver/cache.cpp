@@ -12,7 +12,8 @@
 namespace samebits::driver {
 namespace {
 
-// One list of fields serves both directions. A structured binding must name them all, so none can be forgotten.
+// One list of fields serves both directions. A structured binding must name them all, so none can be
+// forgotten.
 template <class Archive, class T>
 void transfer(Archive& archive, T& value) {
   const auto each = [&](auto&... fields) { (transfer(archive, fields), ...); };
@@ -61,12 +62,15 @@ std::string with_build(const std::string& key) {
     struct stat file {};
     dladdr(reinterpret_cast<const void*>(&read_file), &self);
     stat(self.dli_fname, &file);
-    return new std::string(ptx::joined(file.st_size, " ", file.st_mtim.tv_sec, " ", file.st_mtim.tv_nsec, " "));
+    return new std::string(
+        ptx::joined(file.st_size, " ", file.st_mtim.tv_sec, " ", file.st_mtim.tv_nsec, " "));
   }();
   return *build + key + '\n';
 }
 
-std::string path_for(const std::string& folder, const std::string& whole_key) { return ptx::joined(folder, "/", checksum(whole_key), ".kernel"); }
+std::string path_for(const std::string& folder, const std::string& whole_key) {
+  return ptx::joined(folder, "/", checksum(whole_key), ".kernel");
+}
 
 }  // namespace
 
@@ -74,7 +78,8 @@ std::string read_file(const std::string& path) {
   const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rbe"), &std::fclose);
   std::string bytes;
   char piece[1 << 14];
-  for (std::size_t count; file && (count = std::fread(piece, 1, sizeof piece, file.get())) != 0;) bytes.append(piece, count);
+  for (std::size_t count; file && (count = std::fread(piece, 1, sizeof piece, file.get())) != 0;)
+    bytes.append(piece, count);
   return bytes;
 }
 
@@ -83,7 +88,8 @@ std::optional<ptx::examined_kernel> load_cached(const std::string& folder, const
   const std::string bytes = folder.empty() ? "" : read_file(path_for(folder, whole_key));
   if (bytes.size() < sizeof(std::uint64_t)) return std::nullopt;
   const std::string_view contents = std::string_view(bytes).substr(sizeof(std::uint64_t));
-  if (byte_reader(bytes).read<std::uint64_t>() != checksum(contents) || !contents.starts_with(whole_key)) return std::nullopt;
+  if (byte_reader(bytes).read<std::uint64_t>() != checksum(contents) || !contents.starts_with(whole_key))
+    return std::nullopt;
   reader archive{byte_reader(contents, whole_key.size())};
   ptx::examined_kernel kernel;
   transfer(archive, kernel);
@@ -100,7 +106,8 @@ void store_cached(const std::string& folder, const std::string& key, ptx::examin
   std::string draft = path + ".XXXXXX";
   const int file = folder.empty() ? -1 : mkstemp(draft.data());
   if (file < 0) return;
-  const bool is_whole = write(file, archive.written.data(), archive.written.size()) == std::ssize(archive.written);
+  const bool is_whole =
+      write(file, archive.written.data(), archive.written.size()) == std::ssize(archive.written);
   if (close(file) != 0 || !is_whole || std::rename(draft.c_str(), path.c_str()) != 0) unlink(draft.c_str());
 }
 

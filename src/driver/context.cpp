@@ -1,6 +1,7 @@
 #include "driver/context.hpp"
 
 #include "driver/kernel.hpp"
+#include "driver/settings.hpp"
 #include "ptx/device_code.hpp"
 
 namespace samebits::driver {
@@ -46,13 +47,17 @@ context::context(CUcontext handle) : handle_(handle) {
     SAMEBITS_REAL(cuDeviceGetAttribute)(&value, which, device_);
     return value;
   };
-  gpu_ = {10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) + attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR), newest_ptx_version()};
+  gpu_ = {10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+              attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+          newest_ptx_version()};
   multiprocessors_ = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
 }
 
 context* context::of(CUcontext handle) {
   unsigned long long number = 0;
-  if (handle == nullptr || driver_version() < least_driver_version || SAMEBITS_REAL(cuCtxGetId)(handle, &number) != CUDA_SUCCESS) return nullptr;
+  if (handle == nullptr || driver_version() < least_driver_version ||
+      SAMEBITS_REAL(cuCtxGetId)(handle, &number) != CUDA_SUCCESS)
+    return nullptr;
   const std::lock_guard lock(contexts().lock);
   context*& found = contexts().by_number[number];
   if (found == nullptr) found = new context(handle);
@@ -91,7 +96,8 @@ workshop& context::shop() {
   CUfunction settle = nullptr;
   CUfunction collect = nullptr;
   const std::string_view text = ptx::kernels_ptx.substr(ptx::kernels_ptx.find(".version"));
-  require(SAMEBITS_REAL(cuModuleLoadData)(&module, ptx::with_version(std::string(text), std::min(gpu_.ptx_version, 85)).c_str()));
+  require(SAMEBITS_REAL(cuModuleLoadData)(
+      &module, ptx::with_version(std::string(text), std::min(gpu_.ptx_version, 85)).c_str()));
   require(SAMEBITS_REAL(cuModuleGetFunction)(&settle, module, "samebits_settle"));
   require(SAMEBITS_REAL(cuModuleGetFunction)(&collect, module, "samebits_collect"));
   require(SAMEBITS_REAL(cuStreamCreate)(&stream, CU_STREAM_NON_BLOCKING));
@@ -105,16 +111,22 @@ bool context::give_back_memory(bool all, std::uint32_t planes) {
   std::uint64_t needed = 0;
   for (const ptx::launch_outcomes* one : shop_->outcomes) needed = std::max(needed, planes_needed(*one));
   // A shadow a little too large is kept, so that launches of nearby sizes do not each allocate one.
-  return shop_->pool.free_larger_than(all ? 0 : std::max(planes_with_margin(needed + needed / 16), planes), all);
+  return shop_->pool.free_larger_than(all ? 0 : std::max(planes_with_margin(needed + needed / 16), planes),
+                                      all);
 }
 
-void count_unseen_launch(const char* reason) {
+bool count_unseen_launch(const char* reason) {
   static auto* const counts = new counters;
   static auto* const cells = new std::map<std::string, cell*>;
   const std::lock_guard lock(contexts().lock);
   cell*& counter = (*cells)[reason];
-  if (counter == nullptr) counter = counts->take_for({program_invocation_short_name, result::not_examined, "", reason});
+  if (counter == nullptr) {
+    const meaning what{program_invocation_short_name, result::not_examined, "", reason};
+    counter = counts->take_for(what);
+    if (the_settings().is_strict) report_refusal(what);
+  }
   count_in(counter);
+  return !the_settings().is_strict;
 }
 
 }  // namespace samebits::driver

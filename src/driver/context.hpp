@@ -66,7 +66,7 @@ class context {
   std::optional<workshop> shop_;
 };
 
-// Counts a launch that no context can account for.
-void count_unseen_launch(const char* reason);
+// Counts a launch that no context can account for. False if `--strict` refuses it.
+bool count_unseen_launch(const char* reason);
 
 }  // namespace samebits::driver

@@ -28,7 +28,8 @@ struct compiled_copy {
 
 int attribute_of(CUfunction function, CUfunction_attribute which);
 
-// The caller holds the context's lock, and has made it current. Whatever fails throws an exception that says why.
+// The caller holds the context's lock, and has made it current. Whatever fails throws an exception that says
+// why.
 class copies {
  public:
   copies(context& owner, CUfunction original, const ptx::examined_kernel& examined);
@@ -41,8 +42,8 @@ class copies {
   // The shared memory of all the blocks that can run at once.
   std::uint64_t resident_shared_bytes() const { return resident_shared_bytes_; }
 
-  // A copy that can be launched in this shape, or null. A copy takes more registers than its original. If it is
-  // then too large, it is compiled again within the original's.
+  // A copy that can be launched in this shape, or null. A copy takes more registers than its original. If it
+  // is then too large, it is compiled again within the original's.
   const compiled_copy* fitting(const launch_shape& shape);
 
  private:

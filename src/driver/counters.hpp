@@ -1,9 +1,10 @@
-// How this library reports. It counts in files that are mapped into memory, and so does the GPU. Nothing needs to
-// be written at exit, and a process that is killed has still reported.
+// How this library reports. It counts in files that are mapped into memory, and so does the GPU. Nothing
+// needs to be written at exit, and a process that is killed has still reported.
 //
-// A file NAME is an array of 64-bit cells. NAME.meanings has a line of JSON for each use of a cell: its "cell"
-// number, and a finding's "name", "result", "line" and "reason". The finding gains the cell's value times "calls"
-// in calls, and times "lost" in lost updates. A line with no result counts launches that gave no finding.
+// A file NAME is an array of 64-bit cells. NAME.meanings has a line of JSON for each use of a cell: its
+// "cell" number, and a finding's "name", "result", "line" and "reason". The finding gains the cell's value
+// times "calls" in calls, and times "lost" in lost updates. A line with no result counts launches that gave
+// no finding.
 #pragma once
 
 #include <cuda.h>
@@ -18,7 +19,9 @@ namespace samebits::driver {
 
 using cell = unsigned long long;
 
-inline void count_in(cell* counter, cell times = 1) { std::atomic_ref(*counter).fetch_add(times, std::memory_order_relaxed); }
+inline void count_in(cell* counter, cell times = 1) {
+  std::atomic_ref(*counter).fetch_add(times, std::memory_order_relaxed);
+}
 
 namespace result {
 inline constexpr const char* exact = "exact";

@@ -1,5 +1,5 @@
-// The driver's functions that this library defines. It takes the name libcuda.so.1 and depends on the real driver,
-// so every other function is the driver's own.
+// The driver's functions that this library defines. It takes the name libcuda.so.1 and depends on the real
+// driver, so every other function is the driver's own.
 #include <cstring>
 
 #include "driver/cache.hpp"
@@ -17,19 +17,22 @@ std::vector<std::pair<const char*, void*>>& entry_points() {
   return *all;
 }
 
-// The label gives the function its name, past cuda.h's declarations and macros. Inside, `real` is the driver's.
-#define SAMEBITS_ENTRY_POINT(NAME, PARAMETERS, ...)                                                            \
-  extern "C" __attribute__((visibility("default"))) CUresult our_##NAME PARAMETERS __asm__(#NAME);             \
-  const auto& listed_##NAME = entry_points().emplace_back(#NAME, reinterpret_cast<void*>(&our_##NAME));        \
-  CUresult our_##NAME PARAMETERS {                                                                             \
-    const auto real = SAMEBITS_REAL_NAMED(#NAME, decltype(our_##NAME));                                        \
-    __VA_ARGS__                                                                                                \
+// The label gives the function its name, past cuda.h's declarations and macros. Inside, `real` is the
+// driver's.
+#define SAMEBITS_ENTRY_POINT(NAME, PARAMETERS, ...)                                                     \
+  extern "C" __attribute__((visibility("default"))) CUresult our_##NAME PARAMETERS __asm__(#NAME);      \
+  const auto& listed_##NAME = entry_points().emplace_back(#NAME, reinterpret_cast<void*>(&our_##NAME)); \
+  CUresult our_##NAME PARAMETERS {                                                                      \
+    const auto real = SAMEBITS_REAL_NAMED(#NAME, decltype(our_##NAME));                                 \
+    __VA_ARGS__                                                                                         \
   }
 
 // A call that takes a stream has a twin, for which stream 0 is the thread's own default stream.
-#define SAMEBITS_STREAM_ENTRY_POINT(NAME, PARAMETERS, ...)                                                     \
-  SAMEBITS_ENTRY_POINT(NAME, PARAMETERS, [[maybe_unused]] const CUstream stream_0 = CU_STREAM_LEGACY; __VA_ARGS__) \
-  SAMEBITS_ENTRY_POINT(NAME##_ptsz, PARAMETERS, [[maybe_unused]] const CUstream stream_0 = CU_STREAM_PER_THREAD; __VA_ARGS__)
+#define SAMEBITS_STREAM_ENTRY_POINT(NAME, PARAMETERS, ...)                                            \
+  SAMEBITS_ENTRY_POINT(NAME, PARAMETERS, [[maybe_unused]] const CUstream stream_0 = CU_STREAM_LEGACY; \
+                       __VA_ARGS__)                                                                   \
+  SAMEBITS_ENTRY_POINT(                                                                               \
+      NAME##_ptsz, PARAMETERS, [[maybe_unused]] const CUstream stream_0 = CU_STREAM_PER_THREAD; __VA_ARGS__)
 
 std::atomic<bool> is_started_through_us = false;
 
@@ -40,7 +43,8 @@ CUresult with_our_version(CUresult status, void** function) {
     for (const auto& [name, ours] : entry_points()) table->emplace(real_address(name), ours);
     return table;
   }();
-  if (const auto found = ours_by_real->find(*function); found != ours_by_real->end()) *function = found->second;
+  if (const auto found = ours_by_real->find(*function); found != ours_by_real->end())
+    *function = found->second;
   return status;
 }
 
@@ -52,7 +56,8 @@ CUresult loaded(CUresult status, Handle* handle, const void* start) {
 
 template <class Handle>
 CUresult loaded_file(CUresult status, Handle* handle, const char* path) {
-  if (status == CUDA_SUCCESS) loaded_images::set(*handle, std::make_shared<image>(owner_of(nullptr), read_file(path)));
+  if (status == CUDA_SUCCESS)
+    loaded_images::set(*handle, std::make_shared<image>(owner_of(nullptr), read_file(path)));
   return status;
 }
 
@@ -70,13 +75,17 @@ CUresult allocating(original_call allocate) {
 
 CUstream or_else(CUstream stream, CUstream stream_0) { return stream != nullptr ? stream : stream_0; }
 
-CUresult launch_with_attributes(const CUlaunchConfig* config, launch call, CUstream stream_0, original_call as_it_was) {
+CUresult launch_with_attributes(const CUlaunchConfig* config, launch call, CUstream stream_0,
+                                original_call as_it_was) {
   if (config == nullptr) return as_it_was();
-  const std::span<const CUlaunchAttribute> attributes(config->attrs, config->attrs == nullptr ? 0 : config->numAttrs);
+  const std::span<const CUlaunchAttribute> attributes(config->attrs,
+                                                      config->attrs == nullptr ? 0 : config->numAttrs);
   call.grid = {config->gridDimX, config->gridDimY, config->gridDimZ};
   call.block = {config->blockDimX, config->blockDimY, config->blockDimZ};
   call.shared_bytes = config->sharedMemBytes;
-  call.is_cooperative = std::ranges::any_of(attributes, [](const CUlaunchAttribute& one) { return one.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE && one.value.cooperative != 0; });
+  call.is_cooperative = std::ranges::any_of(attributes, [](const CUlaunchAttribute& one) {
+    return one.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE && one.value.cooperative != 0;
+  });
   return launch_on_stream(call, or_else(config->hStream, stream_0), attributes, as_it_was);
 }
 
@@ -90,14 +99,14 @@ CUDA_KERNEL_NODE_PARAMS_v2 as_version_2(const Parameters& given) {
 
 CUresult node_added(CUresult status, const CUgraphNode* node, const CUgraphNodeParams* parameters) {
   if (status == CUDA_SUCCESS && parameters->type == CU_GRAPH_NODE_TYPE_CONDITIONAL) {
-    conditional_bodies::set(*node, {parameters->conditional.phGraph_out, parameters->conditional.phGraph_out + parameters->conditional.size});
+    conditional_bodies::set(*node, {parameters->conditional.phGraph_out,
+                                    parameters->conditional.phGraph_out + parameters->conditional.size});
   }
   return status;
 }
 
-CUresult unseen(CUresult status) {
-  if (status == CUDA_SUCCESS) count_unseen_launch("It launches through a call that CUDA has deprecated. Use cuLaunchKernel.");
-  return status;
+bool may_launch_unseen() {
+  return count_unseen_launch("It launches through a call that CUDA has deprecated. Use cuLaunchKernel.");
 }
 
 }  // namespace
@@ -154,10 +163,10 @@ SAMEBITS_STREAM_ENTRY_POINT(cuLaunchCooperativeKernel, (CUfunction function, uns
                           [&] { return real(function, gx, gy, gz, bx, by, bz, shared, stream, arguments); });)
 SAMEBITS_STREAM_ENTRY_POINT(cuLaunchKernelEx, (const CUlaunchConfig* config, CUfunction function, void** arguments, void** extra),
   return launch_with_attributes(config, {{}, function, arguments, extra}, stream_0, [&] { return real(config, function, arguments, extra); });)
-SAMEBITS_ENTRY_POINT(cuLaunch, (CUfunction function), return unseen(real(function));)
-SAMEBITS_ENTRY_POINT(cuLaunchGrid, (CUfunction function, int x, int y), return unseen(real(function, x, y));)
-SAMEBITS_ENTRY_POINT(cuLaunchGridAsync, (CUfunction function, int x, int y, CUstream stream), return unseen(real(function, x, y, stream));)
-SAMEBITS_ENTRY_POINT(cuLaunchCooperativeKernelMultiDevice, (void* launches, unsigned count, unsigned flags), return unseen(real(launches, count, flags));)
+SAMEBITS_ENTRY_POINT(cuLaunch, (CUfunction function), return may_launch_unseen() ? real(function) : refused;)
+SAMEBITS_ENTRY_POINT(cuLaunchGrid, (CUfunction function, int x, int y), return may_launch_unseen() ? real(function, x, y) : refused;)
+SAMEBITS_ENTRY_POINT(cuLaunchGridAsync, (CUfunction function, int x, int y, CUstream stream), return may_launch_unseen() ? real(function, x, y, stream) : refused;)
+SAMEBITS_ENTRY_POINT(cuLaunchCooperativeKernelMultiDevice, (void* launches, unsigned count, unsigned flags), return may_launch_unseen() ? real(launches, count, flags) : refused;)
 
 // Graphs.
 SAMEBITS_ENTRY_POINT(cuGraphInstantiate, (CUgraphExec* made, CUgraph graph, CUgraphNode* failed, char* log, std::size_t bytes),
@@ -213,7 +222,9 @@ SAMEBITS_STREAM_ENTRY_POINT(cuMemAllocFromPoolAsync, (CUdeviceptr* address, std:
 // The real driver calls this as it starts, since CUDA_INJECTION64_PATH names this library.
 extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
   if (!is_started_through_us) {
-    count_unseen_launch("It opened the CUDA driver by a path of its own, or reset LD_LIBRARY_PATH, so none of its kernels was seen. Let it find libcuda.so.1 through LD_LIBRARY_PATH.");
+    count_unseen_launch(
+        "It opened the CUDA driver by a path of its own, or reset LD_LIBRARY_PATH, so none of its kernels "
+        "was seen. Let it find libcuda.so.1 through LD_LIBRARY_PATH.");
   }
   return 1;
 }

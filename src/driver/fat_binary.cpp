@@ -53,7 +53,8 @@ T read_at(const void* start) {
 
 // Text may end within its first four bytes.
 bool starts_with_magic(const void* image, std::uint32_t magic) {
-  return std::strncmp(static_cast<const char*>(image), reinterpret_cast<const char*>(&magic), sizeof magic) == 0;
+  return std::strncmp(static_cast<const char*>(image), reinterpret_cast<const char*>(&magic), sizeof magic) ==
+         0;
 }
 
 }  // namespace
@@ -61,8 +62,10 @@ bool starts_with_magic(const void* image, std::uint32_t magic) {
 bool is_wrapper(const void* image) { return starts_with_magic(image, wrapper_magic); }
 
 std::string_view bytes_of_image(const void* image) {
-  const char* const start = is_wrapper(image) ? read_at<wrapper>(image).image : static_cast<const char*>(image);
-  if (starts_with_magic(start, fat_magic)) return {start, read_at<fat_header>(start).header_bytes + read_at<fat_header>(start).bytes};
+  const char* const start =
+      is_wrapper(image) ? read_at<wrapper>(image).image : static_cast<const char*>(image);
+  if (starts_with_magic(start, fat_magic))
+    return {start, read_at<fat_header>(start).header_bytes + read_at<fat_header>(start).bytes};
   return std::strncmp(start, ELFMAG, SELFMAG) == 0 ? std::string_view(start, cubin::length_at(start)) : start;
 }
 
@@ -77,7 +80,8 @@ std::vector<image_part> parts_of(std::string_view image) {
     const auto header = byte_reader(all, bytes.position()).read<part_header>();
     if (header.header_bytes < sizeof header) throw malformed("a part's header is too short");
     bytes.take(header.header_bytes);
-    image_part part{header.kind == ptx_kind, static_cast<int>(header.architecture), (header.flags & specific_flags) != 0};
+    image_part part{header.kind == ptx_kind, static_cast<int>(header.architecture),
+                    (header.flags & specific_flags) != 0};
     part.stored = bytes.take(header.padded_bytes);
     if ((header.flags & (lz4_flag | zstd_flag)) != 0) {
       part.packed = (header.flags & lz4_flag) != 0 ? image_part::packing::lz4 : image_part::packing::zstd;
@@ -91,24 +95,35 @@ std::vector<image_part> parts_of(std::string_view image) {
 
 std::string image_part::unpacked() const {
   if (packed == packing::none) return std::string(stored);
-  if (std::max<std::uint64_t>(unpacked_bytes, stored.size()) > most_unpacked_bytes) throw malformed("a part is too long");
+  if (std::max<std::uint64_t>(unpacked_bytes, stored.size()) > most_unpacked_bytes)
+    throw malformed("a part is too long");
   std::string bytes(unpacked_bytes, '\0');
   const std::size_t length =
       packed == packing::zstd
-          ? function_in<std::size_t(void*, std::size_t, const void*, std::size_t)>({"libzstd.so.1"}, "ZSTD_decompress")(bytes.data(), bytes.size(), stored.data(), stored.size())
-          : function_in<int(const char*, char*, int, int)>({"liblz4.so.1"}, "LZ4_decompress_safe")(stored.data(), bytes.data(), static_cast<int>(stored.size()), static_cast<int>(bytes.size()));
+          ? function_in<std::size_t(void*, std::size_t, const void*, std::size_t)>(
+                {"libzstd.so.1"}, "ZSTD_decompress")(bytes.data(), bytes.size(), stored.data(), stored.size())
+          : function_in<int(const char*, char*, int, int)>({"liblz4.so.1"}, "LZ4_decompress_safe")(
+                stored.data(), bytes.data(), static_cast<int>(stored.size()), static_cast<int>(bytes.size()));
   if (length != bytes.size()) throw malformed("a part does not unpack to its length");
   return bytes;
 }
 
-std::vector<const image_part*> sources_among(const std::vector<image_part>& parts, int ptx_architecture, int binary_architecture) {
-  const auto fits = [&](const image_part& part) { return part.architecture == 0 || part.architecture == (part.is_ptx ? ptx_architecture : binary_architecture); };
+std::vector<const image_part*> sources_among(const std::vector<image_part>& parts, int ptx_architecture,
+                                             int binary_architecture) {
+  const auto fits = [&](const image_part& part) {
+    return part.architecture == 0 ||
+           part.architecture == (part.is_ptx ? ptx_architecture : binary_architecture);
+  };
   // The driver takes a cubin before PTX, and the most specific of either.
-  const bool has_cubin = std::ranges::any_of(parts, [&](const image_part& part) { return !part.is_ptx && fits(part); });
-  const bool is_specific = std::ranges::any_of(parts, [&](const image_part& part) { return part.is_ptx != has_cubin && fits(part) && part.is_specific; });
+  const bool has_cubin =
+      std::ranges::any_of(parts, [&](const image_part& part) { return !part.is_ptx && fits(part); });
+  const bool is_specific = std::ranges::any_of(parts, [&](const image_part& part) {
+    return part.is_ptx != has_cubin && fits(part) && part.is_specific;
+  });
   std::vector<const image_part*> found;
   for (const image_part& part : parts) {
-    if (fits(part) && part.is_specific == is_specific) found.insert(part.is_ptx ? found.begin() : found.end(), &part);
+    if (fits(part) && part.is_specific == is_specific)
+      found.insert(part.is_ptx ? found.begin() : found.end(), &part);
   }
   return found;
 }

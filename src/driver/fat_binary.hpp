@@ -9,7 +9,8 @@
 
 namespace samebits::driver {
 
-// The CUDA runtime passes a small struct that points at the fat binary, in the file of a program or a library.
+// The CUDA runtime passes a small struct that points at the fat binary, in the file of a program or a
+// library.
 bool is_wrapper(const void* image);
 
 // The bytes of an image, or of the one that it wraps.
@@ -32,6 +33,7 @@ std::vector<image_part> parts_of(std::string_view image);
 
 // The parts that may hold the very PTX from which the driver's code was compiled, best first. PTX for another
 // architecture will not do, since __CUDA_ARCH__ may have picked other source.
-std::vector<const image_part*> sources_among(const std::vector<image_part>& parts, int ptx_architecture, int binary_architecture);
+std::vector<const image_part*> sources_among(const std::vector<image_part>& parts, int ptx_architecture,
+                                             int binary_architecture);
 
 }  // namespace samebits::driver

@@ -26,19 +26,23 @@ std::set<std::pair<CUgraphNode, CUgraphNode>> edges_of(CUgraph graph) {
   std::vector<CUgraphNode> from(count);
   std::vector<CUgraphNode> to(count);
   std::vector<CUgraphEdgeData> kinds(count);
-  if (count != 0) require(SAMEBITS_REAL(cuGraphGetEdges_v2)(graph, from.data(), to.data(), kinds.data(), &count));
+  if (count != 0)
+    require(SAMEBITS_REAL(cuGraphGetEdges_v2)(graph, from.data(), to.data(), kinds.data(), &count));
   std::set<std::pair<CUgraphNode, CUgraphNode>> edges;
   for (std::size_t at = 0; at < count; ++at) edges.emplace(from[at], to[at]);
   return edges;
 }
 
-std::vector<CUgraphNode> dependents(const std::set<std::pair<CUgraphNode, CUgraphNode>>& edges, CUgraphNode node) {
+std::vector<CUgraphNode> dependents(const std::set<std::pair<CUgraphNode, CUgraphNode>>& edges,
+                                    CUgraphNode node) {
   std::vector<CUgraphNode> found;
-  for (auto edge = edges.lower_bound({node, nullptr}); edge != edges.end() && edge->first == node; ++edge) found.push_back(edge->second);
+  for (auto edge = edges.lower_bound({node, nullptr}); edge != edges.end() && edge->first == node; ++edge)
+    found.push_back(edge->second);
   return found;
 }
 
-// Kahn's algorithm. Where the edges leave a choice, the node that was made first comes first, in every process.
+// Kahn's algorithm. Where the edges leave a choice, the node that was made first comes first, in every
+// process.
 std::vector<CUgraphNode> in_order(CUgraph graph, const std::set<std::pair<CUgraphNode, CUgraphNode>>& edges) {
   std::size_t count = 0;
   require(SAMEBITS_REAL(cuGraphGetNodes)(graph, nullptr, &count));
@@ -69,18 +73,25 @@ CUDA_KERNEL_NODE_PARAMS_v2 node_for(const follower& after, void** arguments) {
 int attribute_of(CUgraphNode node, CUkernelNodeAttrID which) {
   CUkernelNodeAttrValue value{};
   SAMEBITS_REAL(cuGraphKernelNodeGetAttribute)(node, which, &value);
-  return which == CU_LAUNCH_ATTRIBUTE_COOPERATIVE ? value.cooperative : value.deviceUpdatableKernelNode.deviceUpdatable;
+  return which == CU_LAUNCH_ATTRIBUTE_COOPERATIVE ? value.cooperative
+                                                  : value.deviceUpdatableKernelNode.deviceUpdatable;
 }
 
 }  // namespace
 
 launch launch_of(const CUDA_KERNEL_NODE_PARAMS_v2& node, bool is_cooperative) {
-  return {{{node.gridDimX, node.gridDimY, node.gridDimZ}, {node.blockDimX, node.blockDimY, node.blockDimZ}, node.sharedMemBytes, is_cooperative},
-          node.func != nullptr ? node.func : reinterpret_cast<CUfunction>(node.kern), node.kernelParams, node.extra};
+  return {{{node.gridDimX, node.gridDimY, node.gridDimZ},
+           {node.blockDimX, node.blockDimY, node.blockDimZ},
+           node.sharedMemBytes,
+           is_cooperative},
+          node.func != nullptr ? node.func : reinterpret_cast<CUfunction>(node.kern),
+          node.kernelParams,
+          node.extra};
 }
 
 CUDA_KERNEL_NODE_PARAMS_v2 node_for(const launch& call, launch_plan& plan) {
-  return {plan.copy, call.grid[0], call.grid[1], call.grid[2], call.block[0], call.block[1], call.block[2], plan.shared_bytes, plan.arguments.data()};
+  return {plan.copy,     call.grid[0],  call.grid[1],      call.grid[2],         call.block[0],
+          call.block[1], call.block[2], plan.shared_bytes, plan.arguments.data()};
 }
 
 context& context_of(const CUDA_KERNEL_NODE_PARAMS_v2& node, context& otherwise) {
@@ -88,7 +99,8 @@ context& context_of(const CUDA_KERNEL_NODE_PARAMS_v2& node, context& otherwise) 
   return named != nullptr ? *named : otherwise;
 }
 
-graph_edit::graph_edit(context& owner, CUgraph graph, const std::string& obstacle) : owner_(owner), obstacle_(obstacle) {
+graph_edit::graph_edit(context& owner, CUgraph graph, const std::string& obstacle)
+    : owner_(owner), obstacle_(obstacle) {
   whole_ = plan_graph(graph, nullptr);
 }
 
@@ -96,7 +108,8 @@ graph_edit::planned_graph graph_edit::plan_graph(CUgraph graph, CUgraphNode oute
   planned_graph planned{graph, edges_of(graph)};
   for (CUgraphNode handle : in_order(graph, planned.edges)) {
     const CUgraphNodeType type = type_of(handle);
-    planned_node& node = nodes_.emplace_back(planned_node{handle, {outer != nullptr ? outer : handle, nodes_.size() + 1}});
+    planned_node& node =
+        nodes_.emplace_back(planned_node{handle, {outer != nullptr ? outer : handle, nodes_.size() + 1}});
     if (type == CU_GRAPH_NODE_TYPE_KERNEL && !is_follower(handle)) plan_kernel(node);
     for (CUgraph inner : graphs_in(handle, type)) {
       planned_graph within = plan_graph(inner, node.summary.outer);
@@ -110,24 +123,29 @@ graph_edit::planned_graph graph_edit::plan_graph(CUgraph graph, CUgraphNode oute
 bool graph_edit::is_follower(CUgraphNode node) {
   CUDA_KERNEL_NODE_PARAMS_v2 found{};
   const workshop* const shop = owner_.shop_if_open();
-  return shop != nullptr && type_of(node) == CU_GRAPH_NODE_TYPE_KERNEL && SAMEBITS_REAL(cuGraphKernelNodeGetParams_v2)(node, &found) == CUDA_SUCCESS &&
+  return shop != nullptr && type_of(node) == CU_GRAPH_NODE_TYPE_KERNEL &&
+         SAMEBITS_REAL(cuGraphKernelNodeGetParams_v2)(node, &found) == CUDA_SUCCESS &&
          (found.func == shop->settle || found.func == shop->collect);
 }
 
 void graph_edit::plan_kernel(planned_node& node) {
   kernel_node& summary = node.summary;
   if (SAMEBITS_REAL(cuGraphKernelNodeGetParams_v2)(node.handle, &node.original) != CUDA_SUCCESS) {
-    return count_unseen_launch("The driver does not show a kernel of one of its graphs.");
+    count_unseen_launch("The driver does not show a kernel of one of its graphs.");
+    return;
   }
   summary.is_cooperative = attribute_of(node.handle, CU_LAUNCH_ATTRIBUTE_COOPERATIVE) != 0;
   const launch call = launch_of(node.original, summary.is_cooperative);
   summary.known = owner_.kernel_for(call.function);
   std::string obstacle = obstacle_;
-  if (&context_of(node.original, owner_) != &owner_) obstacle = "Its graph spans several GPUs. Give each GPU a graph of its own.";
-  if (summary.known->has_copy() && attribute_of(node.handle, CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE) != 0) {
+  if (&context_of(node.original, owner_) != &owner_)
+    obstacle = "Its graph spans several GPUs. Give each GPU a graph of its own.";
+  if (summary.known->has_copy() &&
+      attribute_of(node.handle, CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE) != 0) {
     obstacle = "Its node can be changed from the GPU. Change it from the host.";
   }
-  node.plan = summary.known->has_copy() && !obstacle.empty() ? summary.known->as_it_was(obstacle) : summary.known->plan(call, {});
+  node.plan = summary.known->has_copy() && !obstacle.empty() ? summary.known->as_it_was(obstacle)
+                                                             : summary.known->plan(call, {});
   summary.counter = node.plan.counter;
   summary.copy = node.plan.copy;
   summary.targets = node.plan.use_of_shadow.targets;
@@ -136,7 +154,8 @@ void graph_edit::plan_kernel(planned_node& node) {
   if (node.plan.copy == nullptr) return;
 
   for (std::size_t at = 0; at < node.plan.arguments.size(); ++at) {
-    node.argument_bytes.emplace_back(static_cast<const char*>(node.plan.arguments[at]), summary.known->parameters()[at].bytes);
+    node.argument_bytes.emplace_back(static_cast<const char*>(node.plan.arguments[at]),
+                                     summary.known->parameters()[at].bytes);
   }
   for (std::string& bytes : node.argument_bytes) node.arguments.push_back(bytes.data());
   node.plan.arguments = node.arguments;
@@ -157,7 +176,8 @@ std::uint32_t graph_edit::planes() const {
   std::uint32_t planes = 0;
   for (const planned_node& node : nodes_) {
     // An update may bring larger targets, and the shadow cannot grow then.
-    if (node.summary.has_follower && !is_checking()) planes = std::max({planes, node.plan.planes, planes_with_margin(0)});
+    if (node.summary.has_follower && !is_checking())
+      planes = std::max({planes, node.plan.planes, planes_with_margin(0)});
   }
   return planes;
 }
@@ -174,10 +194,12 @@ void graph_edit::apply(const shadow* taken) { apply(whole_, taken); }
 
 void graph_edit::apply(planned_graph& planned, const shadow* taken) {
   const auto add_edge = [&](CUgraphNode from, CUgraphNode to) {
-    if (planned.edges.emplace(from, to).second) require(SAMEBITS_REAL(cuGraphAddDependencies_v2)(planned.graph, &from, &to, nullptr, 1));
+    if (planned.edges.emplace(from, to).second)
+      require(SAMEBITS_REAL(cuGraphAddDependencies_v2)(planned.graph, &from, &to, nullptr, 1));
   };
   const auto original_edges = planned.edges;
-  const std::vector<CUgraphNode> order = planned.changed.empty() ? std::vector<CUgraphNode>() : in_order(planned.graph, original_edges);
+  const std::vector<CUgraphNode> order =
+      planned.changed.empty() ? std::vector<CUgraphNode>() : in_order(planned.graph, original_edges);
   std::map<CUgraphNode, std::size_t> rank;
   for (CUgraphNode node : order) rank.emplace(node, rank.size());
 
@@ -193,8 +215,8 @@ void graph_edit::apply(planned_graph& planned, const shadow* taken) {
       node->plan.after = node->summary.known->settling();
       node->plan.after.source = taken->address;
     }
-    // The kernels share a shadow, so they take turns, even on parallel branches. An update compares the order of a
-    // node's edges, so they are added in an order that depends on the graph's shape alone.
+    // The kernels share a shadow, so they take turns, even on parallel branches. An update compares the order
+    // of a node's edges, so they are added in an order that depends on the graph's shape alone.
     if (previous != nullptr && taken != nullptr) add_edge(previous, node->handle);
     std::vector<CUgraphNode> later = dependents(original_edges, node->handle);
     std::ranges::sort(later, {}, [&](CUgraphNode one) { return rank[one]; });
@@ -208,20 +230,25 @@ void graph_edit::apply(planned_graph& planned, const shadow* taken) {
 
 // A node that holds a graph gets one too, which does nothing. Every added edge then goes with a follower.
 void graph_edit::add_follower(planned_graph& planned, planned_node& node) {
-  if (node.plan.after.function == nullptr) node.plan.after = {is_checking() ? owner_.shop().collect : owner_.shop().settle};
+  if (node.plan.after.function == nullptr)
+    node.plan.after = {is_checking() ? owner_.shop().collect : owner_.shop().settle};
   std::array<void*, 4> arguments = node.plan.after.arguments();
   const CUDA_KERNEL_NODE_PARAMS_v2 wanted = node_for(node.plan.after, arguments.data());
   for (CUgraphNode next : dependents(planned.edges, node.handle)) {
     if (is_follower(next)) node.follower_node = next;
   }
-  require(node.follower_node != nullptr ? SAMEBITS_REAL(cuGraphKernelNodeSetParams_v2)(node.follower_node, &wanted)
-                                        : SAMEBITS_REAL(cuGraphAddKernelNode_v2)(&node.follower_node, planned.graph, &node.handle, 1, &wanted));
+  require(node.follower_node != nullptr
+              ? SAMEBITS_REAL(cuGraphKernelNodeSetParams_v2)(node.follower_node, &wanted)
+              : SAMEBITS_REAL(cuGraphAddKernelNode_v2)(&node.follower_node, planned.graph, &node.handle, 1,
+                                                       &wanted));
 }
 
 graph_edit::~graph_edit() {
   for (planned_node& node : nodes_) {
     if (node.is_replaced) SAMEBITS_REAL(cuGraphKernelNodeSetParams_v2)(node.handle, &node.original);
-    if (node.follower_node == nullptr || SAMEBITS_REAL(cuGraphDestroyNode)(node.follower_node) == CUDA_SUCCESS) continue;
+    if (node.follower_node == nullptr ||
+        SAMEBITS_REAL(cuGraphDestroyNode)(node.follower_node) == CUDA_SUCCESS)
+      continue;
     // No node can leave a graph that allocates memory. This one stays, and does nothing.
     follower idle{node.plan.after.function};
     std::array<void*, 4> arguments = idle.arguments();

@@ -34,7 +34,8 @@ struct executable_graph {
 using executable_graphs = registry<CUgraphExec, std::shared_ptr<executable_graph>>;
 
 // Makes the driver's call while the graph is changed. If it succeeds, `nodes` describes the graph's kernels.
-CUresult with_changes(executable_graph& executable, CUgraph graph, bool may_take_shadow, original_call call, kernel_nodes& nodes) {
+CUresult with_changes(executable_graph& executable, CUgraph graph, bool may_take_shadow, original_call call,
+                      kernel_nodes& nodes) {
   context& owner = *executable.owner;
   graph_edit edit(owner, graph, executable.obstacle);
   if (edit.is_refused()) return refused;
@@ -54,7 +55,8 @@ CUresult with_changes(executable_graph& executable, CUgraph graph, bool may_take
 }
 
 // If the graph cannot be changed, its kernels run as they were.
-CUresult change_or_keep(executable_graph& executable, CUgraph graph, bool may_take_shadow, original_call call, kernel_nodes& nodes) {
+CUresult change_or_keep(executable_graph& executable, CUgraph graph, bool may_take_shadow, original_call call,
+                        kernel_nodes& nodes) {
   const std::lock_guard lock(executable.owner->lock);
   const working_in here(executable.owner->handle());
   for (const bool is_last_try : {false, true}) {
@@ -70,13 +72,17 @@ CUresult change_or_keep(executable_graph& executable, CUgraph graph, bool may_ta
 
 }  // namespace
 
-CUresult instantiate_graph(CUgraphExec* made, CUgraph graph, unsigned long long flags, original_call instantiate) {
+CUresult instantiate_graph(CUgraphExec* made, CUgraph graph, unsigned long long flags,
+                           original_call instantiate) {
   const auto executable = std::make_shared<executable_graph>(context::current());
   if (executable->owner == nullptr) {
-    count_unseen_launch("It made a graph with no current context, or with a driver from before CUDA 12.5.");
-    return instantiate();
+    return count_unseen_launch(
+               "It made a graph with no current context, or with a driver from before CUDA 12.5.")
+               ? instantiate()
+               : refused;
   }
-  if ((flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) != 0) executable->obstacle = "Its graph can be launched from the GPU. Launch it from the host.";
+  if ((flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) != 0)
+    executable->obstacle = "Its graph can be launched from the GPU. Launch it from the host.";
   const CUresult status = change_or_keep(*executable, graph, true, instantiate, executable->nodes);
   if (status == CUDA_SUCCESS) executable_graphs::set(*made, executable);
   return status;
@@ -118,7 +124,8 @@ CUresult update_child_graph(CUgraphExec handle, CUgraphNode node, CUgraph child,
   return status;
 }
 
-CUresult update_kernel_node(CUgraphExec handle, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS_v2& wanted, original_call update) {
+CUresult update_kernel_node(CUgraphExec handle, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS_v2& wanted,
+                            original_call update) {
   const std::shared_ptr<executable_graph> executable = executable_graphs::find(handle);
   if (!executable || (wanted.func == nullptr && wanted.kern == nullptr)) return update();
   context& owner = *executable->owner;
@@ -130,7 +137,8 @@ CUresult update_kernel_node(CUgraphExec handle, CUgraphNode node, const CUDA_KER
   summary.known = owner.kernel_for(call.function);
   launch_plan plan = summary.known->plan(call, {});
   if (plan.copy != nullptr && (!summary.has_follower || (is_checking() && plan.copy != summary.copy))) {
-    plan = summary.known->as_it_was("It was put in a graph in place of another kernel. Instantiate the graph again.");
+    plan = summary.known->as_it_was(
+        "It was put in a graph in place of another kernel. Instantiate the graph again.");
   }
   if (plan.is_refused) {
     count_in(plan.counter);
@@ -138,7 +146,8 @@ CUresult update_kernel_node(CUgraphExec handle, CUgraphNode node, const CUDA_KER
   }
   if (plan.planes != 0) plan.use(*executable->held);
   const CUDA_KERNEL_NODE_PARAMS_v2 copy = node_for(call, plan);
-  const CUresult status = plan.copy != nullptr ? SAMEBITS_REAL(cuGraphExecKernelNodeSetParams_v2)(handle, node, &copy) : update();
+  const CUresult status =
+      plan.copy != nullptr ? SAMEBITS_REAL(cuGraphExecKernelNodeSetParams_v2)(handle, node, &copy) : update();
   if (status != CUDA_SUCCESS) return status;
   summary.counter = plan.counter;
   summary.targets = plan.use_of_shadow.targets;

@@ -49,7 +49,8 @@ void image::read(const image_part& part, opened_part& opened) {
   opened.is_read = true;
 }
 
-std::optional<ptx::examined_kernel> image::examine(const loaded_kernel& kernel, ptx::purpose use, ptx::gpu device, const std::string& cache_folder) {
+std::optional<ptx::examined_kernel> image::examine(const loaded_kernel& kernel, ptx::purpose use,
+                                                   ptx::gpu device, const std::string& cache_folder) {
   // Modules parse their functions on demand, and the pasted code is one module for all.
   static auto* const one_at_a_time = new std::mutex;
   const std::lock_guard lock(*one_at_a_time);
@@ -60,15 +61,18 @@ std::optional<ptx::examined_kernel> image::examine(const loaded_kernel& kernel, 
     const auto [known, is_new] = opened_.try_emplace(part);
     opened_part& opened = known->second;
     if (is_new) opened.hash = std::hash<std::string_view>()(part->stored);
-    const std::string key = ptx::joined(opened.hash, " ", part->stored.size(), " ", static_cast<int>(use), " ", device.architecture, " ", device.ptx_version, " ", kernel.name);
+    const std::string key = ptx::joined(opened.hash, " ", part->stored.size(), " ", static_cast<int>(use),
+                                        " ", device.architecture, " ", device.ptx_version, " ", kernel.name);
     if (auto cached = load_cached(cache_folder, key)) return cached;
 
     if (!opened.is_read) read(*part, opened);
     for (const ptx::module& source : opened.modules) {
       const ptx::function* const code = source.find_function(kernel.name);
       if (code == nullptr || !code->is_kernel || !code->has_body) continue;
-      ptx::examined_kernel examined = ptx::examine(source, *code, use, device, lines_in(opened.cubin_bytes, kernel.name));
-      if (!examined.copy.empty() || part->stored.size() >= least_bytes_worth_caching) store_cached(cache_folder, key, examined);
+      ptx::examined_kernel examined =
+          ptx::examine(source, *code, use, device, lines_in(opened.cubin_bytes, kernel.name));
+      if (!examined.copy.empty() || part->stored.size() >= least_bytes_worth_caching)
+        store_cached(cache_folder, key, examined);
       return examined;
     }
   }

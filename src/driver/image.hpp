@@ -21,14 +21,16 @@ struct loaded_kernel {
 
 class image {
  public:
-  // The program may free what it passed as soon as the driver has loaded it, so this takes a copy where needed.
+  // The program may free what it passed as soon as the driver has loaded it, so this takes a copy where
+  // needed.
   image(owner from, const void* start);
   image(owner from, std::string bytes) : owner_(std::move(from)), copy_(std::move(bytes)) {}
 
   const owner& from() const { return owner_; }
 
   // Nothing if the image has no PTX for the kernel. Throws if it cannot be read.
-  std::optional<ptx::examined_kernel> examine(const loaded_kernel& kernel, ptx::purpose use, ptx::gpu device, const std::string& cache_folder);
+  std::optional<ptx::examined_kernel> examine(const loaded_kernel& kernel, ptx::purpose use, ptx::gpu device,
+                                              const std::string& cache_folder);
 
  private:
   struct opened_part {

@@ -11,7 +11,8 @@ namespace {
 
 // As in the source, without its result and its parameters.
 std::string readable(const std::string& symbol) {
-  const std::unique_ptr<char, void (*)(void*)> whole(abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), &std::free);
+  const std::unique_ptr<char, void (*)(void*)> whole(
+      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), &std::free);
   if (!whole || !symbol.starts_with("_Z")) return symbol;
   std::string_view name = whole.get();
   for (int depth = 0; name.ends_with(')') || (depth > 0 && !name.empty());) {
@@ -39,7 +40,9 @@ std::string reason_of(const ptx::finding& one) { return std::string(ptx::explana
 
 }  // namespace
 
-std::uint64_t planes_needed(const ptx::launch_outcomes& outcomes) { return *static_cast<const volatile cell*>(&outcomes.planes_needed); }
+std::uint64_t planes_needed(const ptx::launch_outcomes& outcomes) {
+  return *static_cast<const volatile cell*>(&outcomes.planes_needed);
+}
 
 void launch_plan::use(const shadow& taken) {
   after.source = taken.address;
@@ -64,27 +67,36 @@ kernel::kernel(context& owner, CUfunction handle) : owner_(owner), function_(han
 void kernel::examine() {
   const char* symbol = nullptr;
   SAMEBITS_REAL(cuFuncGetName)(&symbol, function_);
-  const loaded_kernel loaded{symbol != nullptr ? symbol : "a kernel", attribute_of(function_, CU_FUNC_ATTRIBUTE_PTX_VERSION),
+  const loaded_kernel loaded{symbol != nullptr ? symbol : "a kernel",
+                             attribute_of(function_, CU_FUNC_ATTRIBUTE_PTX_VERSION),
                              attribute_of(function_, CU_FUNC_ATTRIBUTE_BINARY_VERSION)};
   name_ = readable(loaded.name);
-  const std::shared_ptr<image> source = loaded_images::find(library_ != nullptr ? static_cast<const void*>(library_) : module_);
+  const std::shared_ptr<image> source =
+      loaded_images::find(library_ != nullptr ? static_cast<const void*>(library_) : module_);
   const owner from = source ? source->from() : owner_of(nullptr);
   const auto explain = [&](const meaning& what) { owner_.counts.explain(usual_.counter, what); };
   if (from.is == owner::kind::samebits || loaded.name.starts_with("_ZN8samebits")) return explain({});
-  if (from.is == owner::kind::nvidia) return explain({from.file, result::not_examined, "", "NVIDIA's libraries are never examined."});
+  if (from.is == owner::kind::nvidia)
+    return explain({from.file, result::not_examined, "", "NVIDIA's libraries are never examined."});
 
   try {
     std::optional<ptx::examined_kernel> found;
-    if (source) found = source->examine(loaded, the_settings().purpose, owner_.gpu(), the_settings().cache_folder);
+    if (source)
+      found = source->examine(loaded, the_settings().purpose, owner_.gpu(), the_settings().cache_folder);
     if (found) {
       examined_ = std::move(*found);
     } else if (from.is == owner::kind::pytorch) {
-      return explain({from.file, result::not_examined, "", is_checking() ? "It has no PTX." : "It has no PTX. The switch watches its operators instead."});
+      return explain(
+          {from.file, result::not_examined, "",
+           is_checking() ? "It has no PTX." : "It has no PTX. The switch watches its operators instead."});
     } else {
-      examined_.unexamined = ptx::joined("It has no PTX for this GPU in ", from.file, ". Rebuild it with nvcc -lineinfo, or with +PTX in TORCH_CUDA_ARCH_LIST.");
+      examined_.unexamined =
+          ptx::joined("It has no PTX for this GPU in ", from.file,
+                      ". Rebuild it with nvcc -lineinfo, or with +PTX in TORCH_CUDA_ARCH_LIST.");
     }
   } catch (const std::exception& error) {
-    examined_ = {.unexamined = ptx::joined("Its code in ", from.file, " could not be read (", error.what(), ").")};
+    examined_ = {.unexamined =
+                     ptx::joined("Its code in ", from.file, " could not be read (", error.what(), ").")};
   }
 
   if (!examined_.unexamined.empty()) {
@@ -99,13 +111,15 @@ void kernel::examine() {
 }
 
 void kernel::explain_varying(cell* counter) {
-  for (const ptx::finding& one : examined_.varying) owner_.counts.explain(counter, {name_, result::may_vary, one.line, reason_of(one)});
+  for (const ptx::finding& one : examined_.varying)
+    owner_.counts.explain(counter, {name_, result::may_vary, one.line, reason_of(one)});
 }
 
 kernel::verdict& kernel::verdict_for(const std::string& reason, const std::string& line) {
   verdict& found = other_verdicts_[reason + line];
   if (found.counter == nullptr) {
-    found.refusal = {name_, is_checking() ? result::not_examined : result::may_vary, line.empty() ? examined_.add_line : line, reason};
+    found.refusal = {name_, is_checking() ? result::not_examined : result::may_vary,
+                     line.empty() ? examined_.add_line : line, reason};
     found.counter = owner_.counts.take_for(*found.refusal);
     explain_varying(found.counter);
   }
@@ -118,7 +132,9 @@ launch_plan kernel::plan_for(verdict& found) {
   return {found.counter, is_refused};
 }
 
-launch_plan kernel::as_it_was(const std::string& reason, const std::string& line) { return plan_for(verdict_for(reason, line)); }
+launch_plan kernel::as_it_was(const std::string& reason, const std::string& line) {
+  return plan_for(verdict_for(reason, line));
+}
 
 void kernel::doubt(launch_plan& plan, const std::string& reason) {
   const launch_plan doubted = as_it_was(reason);
@@ -147,7 +163,9 @@ std::vector<ptx::pointer> kernel::pointers_in(const std::vector<void*>& argument
   std::vector<ptx::pointer> pointers;
   for (const ptx::pointer_source& source : examined_.memory.sources) {
     std::uint64_t address = 0;
-    if (source.parameter >= 0) std::memcpy(&address, static_cast<const char*>(arguments[source.parameter]) + source.offset, sizeof address);
+    if (source.parameter >= 0)
+      std::memcpy(&address, static_cast<const char*>(arguments[source.parameter]) + source.offset,
+                  sizeof address);
     pointers.push_back(source.parameter >= 0 ? pointer_at(address) : copies_->variables()[source.offset]);
   }
   return pointers;
@@ -160,7 +178,8 @@ launch_plan kernel::plan(const launch& call, const shadow_use& use) {
     if (!failure_.empty()) return as_it_was(failure_);
     if (!copies_) copies_.emplace(owner_, function_, examined_);
     plan.arguments = arguments_of(call);
-    if (plan.arguments.size() != examined_.parameters.size()) return as_it_was("Its launch has fewer arguments than its PTX.");
+    if (plan.arguments.size() != examined_.parameters.size())
+      return as_it_was("Its launch has fewer arguments than its PTX.");
     const std::vector<ptx::pointer> pointers = pointers_in(plan.arguments);
     ptx::launch_verdict found = ptx::judge(examined_.memory, pointers);
     if (examined_.may_signal && owner_.waiting_streams.size() > owner_.waiting_streams.count(use.stream_id)) {
@@ -169,12 +188,16 @@ launch_plan kernel::plan(const launch& call, const shadow_use& use) {
     if (found.obstacle && !is_checking()) return as_it_was(reason_of(*found.obstacle), found.obstacle->line);
 
     const compiled_copy* const copy = copies_->fitting(call);
-    if (copy == nullptr) return as_it_was("The rewritten kernel does not fit this launch. Use smaller blocks, or 48 bytes less shared memory.");
+    if (copy == nullptr)
+      return as_it_was(
+          "The rewritten kernel does not fit this launch. Use smaller blocks, or 48 bytes less shared "
+          "memory.");
     plan.copy = copy->function;
     plan.shared_bytes = copies_->shared_bytes(call.shared_bytes);
     plan.use_of_shadow = use;
     plan.guards_are_on = found.needs_guards;
-    is_checking() ? plan_collecting(plan, *copy, examined_.obstacle ? examined_.obstacle : found.obstacle) : plan_settling(plan, call, pointers);
+    is_checking() ? plan_collecting(plan, *copy, examined_.obstacle ? examined_.obstacle : found.obstacle)
+                  : plan_settling(plan, call, pointers);
     return plan;
   } catch (const std::exception& error) {
     failure_ = ptx::joined("The rewritten kernel could not be loaded (", error.what(), ").");
@@ -185,11 +208,14 @@ launch_plan kernel::plan(const launch& call, const shadow_use& use) {
 follower kernel::settling() {
   workshop& shop = owner_.shop();
   if (outcomes_ == nullptr) {
-    outcomes_ = reinterpret_cast<ptx::launch_outcomes*>(owner_.counts.take(sizeof(ptx::launch_outcomes) / sizeof(cell)));
+    outcomes_ = reinterpret_cast<ptx::launch_outcomes*>(
+        owner_.counts.take(sizeof(ptx::launch_outcomes) / sizeof(cell)));
     shop.outcomes.push_back(outcomes_);
     // The host has counted these launches as exact by the time that the GPU finds otherwise.
     for (const auto& [counter, reason] :
-         {std::pair(&outcomes_->shadow_was_full, std::string("Its adds needed more GPU memory than they had, so some were rounded. Later launches get more, if it is free.")),
+         {std::pair(&outcomes_->shadow_was_full,
+                    std::string("Its adds needed more GPU memory than they had, so some were rounded. Later "
+                                "launches get more, if it is free.")),
           std::pair(&outcomes_->target_was_seen, reason_of({ptx::cause::sees_target}))}) {
       owner_.counts.explain(counter, {name_, result::may_vary, examined_.add_line, reason});
       owner_.counts.explain(counter, {name_, result::exact, examined_.add_line, "", -1});
@@ -200,7 +226,8 @@ follower kernel::settling() {
   const std::uint64_t fewest_blocks = owner_.multiprocessors();
   const std::uint64_t most_blocks = ptx::settle_blocks_per_multiprocessor * fewest_blocks;
   return {.function = shop.settle,
-          .blocks = static_cast<unsigned>(needed == 0 ? most_blocks : std::clamp(2 * needed, fewest_blocks, most_blocks)),
+          .blocks = static_cast<unsigned>(needed == 0 ? most_blocks
+                                                      : std::clamp(2 * needed, fewest_blocks, most_blocks)),
           .cells = owner_.counts.address_on_gpu(&outcomes_->shadow_was_full),
           .number = static_cast<std::uint32_t>(needed),
           .is_strict = the_settings().is_strict};
@@ -215,7 +242,8 @@ void kernel::plan_settling(launch_plan& plan, const launch& call, std::span<cons
     std::memcpy(size.numbers.data() + first, plan.arguments[at], (size.numbers.size() - first) * 4);
     for (std::size_t each = 0; each < pointers.size(); ++each) {
       const ptx::pointer_source& source = examined_.memory.sources[each];
-      if (source.parameter == at && pointers[each].bytes != 0) std::fill_n(size.numbers.begin() + first + source.offset / 4, 2, 0);
+      if (source.parameter == at && pointers[each].bytes != 0)
+        std::fill_n(size.numbers.begin() + first + source.offset / 4, 2, 0);
     }
   }
   plan.planes = sizing_.planes_for(examined_, pointers, size, plan.after.number);
@@ -223,8 +251,10 @@ void kernel::plan_settling(launch_plan& plan, const launch& call, std::span<cons
   plan.use_of_shadow.may_signal = examined_.may_signal;
 }
 
-void kernel::plan_collecting(launch_plan& plan, const compiled_copy& copy, const std::optional<ptx::finding>& obstacle) {
-  const std::string remedy = obstacle ? " samebits run cannot mend this one. " + reason_of(*obstacle) : " samebits run would mend this.";
+void kernel::plan_collecting(launch_plan& plan, const compiled_copy& copy,
+                             const std::optional<ptx::finding>& obstacle) {
+  const std::string remedy = obstacle ? " samebits run cannot mend this one. " + reason_of(*obstacle)
+                                      : " samebits run would mend this.";
   CUdeviceptr& totals = totals_[remedy];
   if (totals == 0) {
     cell* const cells = owner_.counts.take(2 * examined_.counted.size());
@@ -232,16 +262,23 @@ void kernel::plan_collecting(launch_plan& plan, const compiled_copy& copy, const
       const ptx::finding& one = examined_.counted[at];
       const std::string advice = one.line.empty() ? " Build with -lineinfo to see the line." : "";
       if (one.why == ptx::cause::lost_update) {
-        owner_.counts.explain(cells + 2 * at, {name_, result::lost_updates, one.line, reason_of(one) + advice});
-        owner_.counts.explain(cells + 2 * at + 1, {name_, result::lost_updates, one.line, reason_of(one) + advice, 0, 1});
+        owner_.counts.explain(cells + 2 * at,
+                              {name_, result::lost_updates, one.line, reason_of(one) + advice});
+        owner_.counts.explain(cells + 2 * at + 1,
+                              {name_, result::lost_updates, one.line, reason_of(one) + advice, 0, 1});
       } else {
-        const std::string mending = one.why == ptx::cause::float_add ? remedy : " samebits run cannot mend this.";
-        owner_.counts.explain(cells + 2 * at, {name_, result::may_vary, one.line, reason_of(one) + mending + advice});
+        const std::string mending =
+            one.why == ptx::cause::float_add ? remedy : " samebits run cannot mend this.";
+        owner_.counts.explain(cells + 2 * at,
+                              {name_, result::may_vary, one.line, reason_of(one) + mending + advice});
       }
     }
     totals = owner_.counts.address_on_gpu(cells);
   }
-  plan.after = {.function = owner_.shop().collect, .source = copy.counts, .cells = totals, .number = static_cast<std::uint32_t>(examined_.counted.size())};
+  plan.after = {.function = owner_.shop().collect,
+                .source = copy.counts,
+                .cells = totals,
+                .number = static_cast<std::uint32_t>(examined_.counted.size())};
 }
 
 }  // namespace samebits::driver

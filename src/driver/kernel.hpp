@@ -84,7 +84,8 @@ class kernel {
   launch_plan plan_for(verdict& found);
   std::vector<ptx::pointer> pointers_in(const std::vector<void*>& arguments) const;
   void plan_settling(launch_plan& plan, const launch& call, std::span<const ptx::pointer> pointers);
-  void plan_collecting(launch_plan& plan, const compiled_copy& copy, const std::optional<ptx::finding>& obstacle);
+  void plan_collecting(launch_plan& plan, const compiled_copy& copy,
+                       const std::optional<ptx::finding>& obstacle);
 
   context& owner_;
   CUfunction function_ = nullptr;

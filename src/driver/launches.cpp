@@ -9,14 +9,19 @@ CUresult finish_as_it_was(const launch_plan& plan, original_call as_it_was) {
   return status;
 }
 
-CUresult submit(CUfunction function, const launch_shape& shape, void** arguments, CUstream stream, std::vector<CUlaunchAttribute>& attributes) {
-  const CUlaunchConfig config{shape.grid[0],  shape.grid[1],      shape.grid[2], shape.block[0],    shape.block[1],
-                              shape.block[2], shape.shared_bytes, stream,        attributes.data(), static_cast<unsigned>(attributes.size())};
+CUresult submit(CUfunction function, const launch_shape& shape, void** arguments, CUstream stream,
+                std::vector<CUlaunchAttribute>& attributes) {
+  const CUlaunchConfig config{shape.grid[0],      shape.grid[1],
+                              shape.grid[2],      shape.block[0],
+                              shape.block[1],     shape.block[2],
+                              shape.shared_bytes, stream,
+                              attributes.data(),  static_cast<unsigned>(attributes.size())};
   return SAMEBITS_REAL(cuLaunchKernelEx)(&config, function, arguments, nullptr);
 }
 
 // Throws only if nothing has been launched.
-CUresult launch_copy(context& owner, const launch& call, launch_plan& plan, std::span<const CUlaunchAttribute> attributes) {
+CUresult launch_copy(context& owner, const launch& call, launch_plan& plan,
+                     std::span<const CUlaunchAttribute> attributes) {
   const shadow_use& use = plan.use_of_shadow;
   shadows& pool = owner.shop().pool;
   std::shared_ptr<shadow> taken;
@@ -28,8 +33,11 @@ CUresult launch_copy(context& owner, const launch& call, launch_plan& plan, std:
   std::vector<CUlaunchAttribute> own;
   std::vector<CUlaunchAttribute> of_follower;
   for (const CUlaunchAttribute& one : attributes) {
-    if (one.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT || one.id == CU_LAUNCH_ATTRIBUTE_PRIORITY) of_follower.push_back(one);
-    if (one.id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT && one.id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) own.push_back(one);
+    if (one.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT || one.id == CU_LAUNCH_ATTRIBUTE_PRIORITY)
+      of_follower.push_back(one);
+    if (one.id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT &&
+        one.id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+      own.push_back(one);
   }
   launch_shape shape = call;
   shape.shared_bytes = plan.shared_bytes;
@@ -37,7 +45,8 @@ CUresult launch_copy(context& owner, const launch& call, launch_plan& plan, std:
   count_in(plan.counter);
 
   if (taken) pool.wait_for_same_targets(*taken, use);
-  const CUresult status = submit(plan.after.function, {{plan.after.blocks, 1, 1}, {plan.after.threads, 1, 1}}, plan.after.arguments().data(), use.stream, of_follower);
+  const CUresult status = submit(plan.after.function, {{plan.after.blocks, 1, 1}, {plan.after.threads, 1, 1}},
+                                 plan.after.arguments().data(), use.stream, of_follower);
   if (taken) pool.finish(*taken, use);
   return status;
 }
@@ -50,12 +59,14 @@ shadow_use use_on(CUstream stream) {
   return use;
 }
 
-CUresult launch_on_stream(const launch& call, CUstream stream, std::span<const CUlaunchAttribute> attributes, original_call as_it_was) {
+CUresult launch_on_stream(const launch& call, CUstream stream, std::span<const CUlaunchAttribute> attributes,
+                          original_call as_it_was) {
   CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-  if (call.function == nullptr || SAMEBITS_REAL(cuStreamIsCapturing)(stream, &capture) != CUDA_SUCCESS) return as_it_was();
+  if (call.function == nullptr || SAMEBITS_REAL(cuStreamIsCapturing)(stream, &capture) != CUDA_SUCCESS)
+    return as_it_was();
   if (capture != CU_STREAM_CAPTURE_STATUS_NONE) {
-    // It becomes a node of a graph, and is rewritten when the graph is instantiated. The node will not tell which
-    // library its function is from, so that is looked up now.
+    // It becomes a node of a graph, and is rewritten when the graph is instantiated. The node will not tell
+    // which library its function is from, so that is looked up now.
     if (context* const owner = context::current()) owner->kernel_for(call.function);
     return as_it_was();
   }
@@ -63,8 +74,7 @@ CUresult launch_on_stream(const launch& call, CUstream stream, std::span<const C
   if (SAMEBITS_REAL(cuStreamGetCtx)(stream, &handle) != CUDA_SUCCESS) return as_it_was();
   context* const owner = context::of(handle);
   if (owner == nullptr) {
-    count_unseen_launch("Its kernels need a driver for CUDA 12.5 or later.");
-    return as_it_was();
+    return count_unseen_launch("Its kernels need a driver for CUDA 12.5 or later.") ? as_it_was() : refused;
   }
   const std::shared_ptr<kernel> known = owner->kernel_for(call.function);
   if (!known->has_copy() && !known->may_wait()) return finish_as_it_was(known->plan(call, {}), as_it_was);
@@ -78,14 +88,17 @@ CUresult launch_on_stream(const launch& call, CUstream stream, std::span<const C
   }
   launch_plan plan = known->plan(call, use);
   if (plan.planes != 0 && owner->shop().pool.races_with_another_thread(plan.use_of_shadow)) {
-    known->doubt(plan, "Two threads launch it at once with the same targets, and each launch rounds them. Give each thread its own.");
+    known->doubt(plan,
+                 "Two threads launch it at once with the same targets, and each launch rounds them. Give "
+                 "each thread its own.");
   }
   if (plan.copy != nullptr && !plan.is_refused) {
     try {
       if (plan.planes != 0) owner->give_back_memory(false, plan.planes);
       return launch_copy(*owner, call, plan, attributes);
     } catch (const driver_error& error) {
-      plan = known->as_it_was(ptx::joined("The rewritten kernel could not be launched (", error.what(), ")."));
+      plan =
+          known->as_it_was(ptx::joined("The rewritten kernel could not be launched (", error.what(), ")."));
     }
   }
   lock.unlock();

@@ -10,11 +10,13 @@ namespace samebits::driver {
 // What `--strict` makes a launch return.
 inline constexpr CUresult refused = CUDA_ERROR_NOT_PERMITTED;
 
-// The program's own call, for a kernel that runs as it was. It is a reference to a callable, and allocates nothing.
+// The program's own call, for a kernel that runs as it was. It is a reference to a callable, and allocates
+// nothing.
 class original_call {
  public:
   template <class Call>
-  original_call(const Call& call) : call_(&call), invoke_([](const void* one) { return (*static_cast<const Call*>(one))(); }) {}
+  original_call(const Call& call)
+      : call_(&call), invoke_([](const void* one) { return (*static_cast<const Call*>(one))(); }) {}
 
   CUresult operator()() const { return invoke_(call_); }
 
@@ -24,7 +26,8 @@ class original_call {
 };
 
 // `stream` is never the per-thread default stream by its name 0.
-CUresult launch_on_stream(const launch& call, CUstream stream, std::span<const CUlaunchAttribute> attributes, original_call as_it_was);
+CUresult launch_on_stream(const launch& call, CUstream stream, std::span<const CUlaunchAttribute> attributes,
+                          original_call as_it_was);
 
 shadow_use use_on(CUstream stream);
 

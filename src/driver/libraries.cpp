@@ -5,12 +5,15 @@
 
 namespace samebits::driver {
 
-void remember_library(CUmodule module, CUlibrary library) { registry<CUmodule, CUlibrary>::set(module, library); }
+void remember_library(CUmodule module, CUlibrary library) {
+  registry<CUmodule, CUlibrary>::set(module, library);
+}
 
 void remember_library_of(CUfunction function, CUkernel kernel) {
   CUmodule module = nullptr;
   CUlibrary library = nullptr;
-  if (SAMEBITS_REAL(cuFuncGetModule)(&module, function) == CUDA_SUCCESS && SAMEBITS_REAL(cuKernelGetLibrary)(&library, kernel) == CUDA_SUCCESS) {
+  if (SAMEBITS_REAL(cuFuncGetModule)(&module, function) == CUDA_SUCCESS &&
+      SAMEBITS_REAL(cuKernelGetLibrary)(&library, kernel) == CUDA_SUCCESS) {
     remember_library(module, library);
   }
 }

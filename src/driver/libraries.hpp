@@ -1,5 +1,5 @@
-// Which CUlibrary a module belongs to. The driver has no call for that, so it is noted when the program asks for
-// a library's module or for one of its functions.
+// Which CUlibrary a module belongs to. The driver has no call for that, so it is noted when the program asks
+// for a library's module or for one of its functions.
 #pragma once
 
 #include <cuda.h>

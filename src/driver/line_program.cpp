@@ -3,7 +3,15 @@
 namespace samebits::driver {
 namespace {
 
-enum standard_opcode : std::uint8_t { extended = 0, copy = 1, advance_pc = 2, advance_line = 3, set_file = 4, const_add_pc = 8, fixed_advance_pc = 9 };
+enum standard_opcode : std::uint8_t {
+  extended = 0,
+  copy = 1,
+  advance_pc = 2,
+  advance_line = 3,
+  set_file = 4,
+  const_add_pc = 8,
+  fixed_advance_pc = 9
+};
 enum extended_opcode : std::uint8_t { end_sequence = 1, set_address = 2, inlined_call = 0x90 };
 
 struct program_header {
@@ -30,7 +38,9 @@ program_header read_header(byte_reader& bytes) {
   for (std::string_view folder; !(folder = fields.read_string()).empty();) folders.push_back(folder);
   for (std::string_view name; !(name = fields.read_string()).empty();) {
     const std::uint64_t folder = fields.read_varying() - 1;
-    header.files.push_back((folder < folders.size() && !name.starts_with('/') ? std::string(folders[folder]) + '/' : "") + std::string(name));
+    header.files.push_back(
+        (folder < folders.size() && !name.starts_with('/') ? std::string(folders[folder]) + '/' : "") +
+        std::string(name));
     fields.read_varying();
     fields.read_varying();
   }
@@ -71,7 +81,8 @@ std::vector<line_row> read_line_rows(std::string_view section, std::span<const s
         const auto kind = operands.read<std::uint8_t>();
         if (kind == end_sequence && now.is_wanted) return rows;
         if (kind == end_sequence) now = {};
-        if (kind == set_address) now.is_wanted = std::ranges::find(places, whole.data() + 1 - section.data()) != places.end();
+        if (kind == set_address)
+          now.is_wanted = std::ranges::find(places, whole.data() + 1 - section.data()) != places.end();
         if (kind == inlined_call) now.caller = operands.read_varying();
       } else if (opcode == copy) {
         add_row();

@@ -21,7 +21,9 @@ std::string_view file_holding(const void* address) {
       [](dl_phdr_info* file, std::size_t, void* data) {
         auto& found = *static_cast<search*>(data);
         for (const ElfW(Phdr) & segment : std::span(file->dlpi_phdr, file->dlpi_phnum)) {
-          if (segment.p_type != PT_LOAD || found.address - (file->dlpi_addr + segment.p_vaddr) >= segment.p_memsz) continue;
+          if (segment.p_type != PT_LOAD ||
+              found.address - (file->dlpi_addr + segment.p_vaddr) >= segment.p_memsz)
+            continue;
           found.file = *file->dlpi_name != '\0' ? file->dlpi_name : program_invocation_name;
           return 1;
         }
@@ -42,7 +44,9 @@ std::string_view calling_file() {
   const std::string_view ours = file_holding(reinterpret_cast<const void*>(&calling_file));
   for (void* frame : std::span(frames.data(), backtrace(frames.data(), frames.size()))) {
     const std::string_view file = file_holding(frame);
-    if (!file.empty() && file != ours && !starts_with_any(without_folder(file), {"libcudart", "libasan", "libtsan"})) return file;
+    if (!file.empty() && file != ours &&
+        !starts_with_any(without_folder(file), {"libcudart", "libasan", "libtsan"}))
+      return file;
   }
   return "an unknown library";
 }
@@ -53,8 +57,10 @@ owner owner_of(const void* image) {
   std::string_view path = file_holding(image);
   if (path.empty()) path = calling_file();
   owner found{owner::kind::other, std::string(without_folder(path))};
-  if (starts_with_any(found.file, {"libcublas", "libcudnn", "libcudss", "libcufft", "libcufile", "libcupti", "libcurand", "libcusolver",
-                                   "libcusparse", "libcutensor", "libnccl", "libnpp", "libnvidia", "libnvinfer", "libnvjpeg", "libnvoptix", "libnvshmem"})) {
+  if (starts_with_any(found.file,
+                      {"libcublas", "libcudnn", "libcudss", "libcufft", "libcufile", "libcupti", "libcurand",
+                       "libcusolver", "libcusparse", "libcutensor", "libnccl", "libnpp", "libnvidia",
+                       "libnvinfer", "libnvjpeg", "libnvoptix", "libnvshmem"})) {
     found.is = owner::kind::nvidia;
   } else if (path.find("/samebits/_core.") != std::string_view::npos) {
     found.is = owner::kind::samebits;

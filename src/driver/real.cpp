@@ -24,7 +24,8 @@ working_in::working_in(CUcontext context) {
   SAMEBITS_REAL(cuThreadExchangeStreamCaptureMode)(&mode_);
   CUcontext current = nullptr;
   SAMEBITS_REAL(cuCtxGetCurrent)(&current);
-  is_pushed_ = context != nullptr && current != context && SAMEBITS_REAL(cuCtxPushCurrent)(context) == CUDA_SUCCESS;
+  is_pushed_ =
+      context != nullptr && current != context && SAMEBITS_REAL(cuCtxPushCurrent)(context) == CUDA_SUCCESS;
 }
 
 working_in::~working_in() {

@@ -18,14 +18,15 @@ struct real_function<CUresult(Parameters...)> {
   void* address;
 
   CUresult operator()(Parameters... arguments) const {
-    return address == nullptr ? CUDA_ERROR_NOT_SUPPORTED : reinterpret_cast<CUresult (*)(Parameters...)>(address)(arguments...);
+    return address == nullptr ? CUDA_ERROR_NOT_SUPPORTED
+                              : reinterpret_cast<CUresult (*)(Parameters...)>(address)(arguments...);
   }
 };
 
-#define SAMEBITS_REAL_NAMED(NAME, SIGNATURE)                              \
-  ([] {                                                                   \
+#define SAMEBITS_REAL_NAMED(NAME, SIGNATURE)                             \
+  ([] {                                                                  \
     static void* const address = ::samebits::driver::real_address(NAME); \
-    return ::samebits::driver::real_function<SIGNATURE>{address};         \
+    return ::samebits::driver::real_function<SIGNATURE>{address};        \
   }())
 #define SAMEBITS_QUOTED(NAME) #NAME
 // cuda.h's macros turn a name into that of its newest version first.
@@ -40,7 +41,8 @@ inline void require(CUresult status) {
   if (status != CUDA_SUCCESS) throw driver_error(status);
 }
 
-// While this lives, the context (if one is given) is current, and this thread's calls cannot spoil another stream's capture.
+// While this lives, the context (if one is given) is current, and this thread's calls cannot spoil another
+// stream's capture.
 class working_in {
  public:
   explicit working_in(CUcontext context);

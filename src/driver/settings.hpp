@@ -18,9 +18,12 @@ struct settings {
 // A program's own destructors may launch kernels, so nothing in this library is ever destroyed at exit.
 inline const settings& the_settings() {
   static const settings* const read = [] {
-    const auto variable = [](const char* name) { return std::string(std::getenv(name) ? std::getenv(name) : ""); };
+    const auto variable = [](const char* name) {
+      return std::string(std::getenv(name) ? std::getenv(name) : "");
+    };
     const std::string mode = variable("SAMEBITS_KERNELS");
-    return new settings{mode == "check" ? ptx::purpose::check : ptx::purpose::run, mode == "strict", variable("SAMEBITS_COUNTS"), variable("SAMEBITS_CACHE_DIR")};
+    return new settings{mode == "check" ? ptx::purpose::check : ptx::purpose::run, mode == "strict",
+                        variable("SAMEBITS_COUNTS"), variable("SAMEBITS_CACHE_DIR")};
   }();
   return *read;
 }

@@ -40,8 +40,8 @@ struct shadow_use {
   bool may_signal = false;
 };
 
-// The caller holds the context's lock, and has made it current. A shadow that anyone else points to is part of a
-// graph, and stays as it is.
+// The caller holds the context's lock, and has made it current. A shadow that anyone else points to is part
+// of a graph, and stays as it is.
 class shadows {
  public:
   shadows(CUdevice device, CUstream own_stream) : device_(device), own_stream_(own_stream) {}
@@ -50,8 +50,8 @@ class shadows {
   std::shared_ptr<shadow> take(std::uint32_t planes, const shadow_use& use);
   void wait_for(const shadow& taken, const shadow_use& use);
 
-  // Launches that add to the same memory are settled in the order of their submission, so that their roundings
-  // repeat.
+  // Launches that add to the same memory are settled in the order of their submission, so that their
+  // roundings repeat.
   void wait_for_same_targets(const shadow& taken, const shadow_use& use);
   // That order is itself left to chance if another thread has just submitted one, on another stream.
   bool races_with_another_thread(const shadow_use& use) const;

@@ -14,7 +14,8 @@ template <class Signature>
 Signature* function_in(std::initializer_list<const char*> libraries, const char* name) {
   for (const char* file : libraries) {
     void* const library = dlopen(file, RTLD_NOW);
-    if (void* const found = library == nullptr ? nullptr : dlsym(library, name)) return reinterpret_cast<Signature*>(found);
+    if (void* const found = library == nullptr ? nullptr : dlsym(library, name))
+      return reinterpret_cast<Signature*>(found);
   }
   throw std::runtime_error(std::string(*libraries.begin()) + " is not installed");
 }

@@ -1,7 +1,7 @@
 // How many planes a launch gets. It cannot get more once it runs, and with too few it is not exact.
 //
-// A launch that is larger than any before it gets enough for the arrays that it might add to. Later ones get a
-// little more than any has needed.
+// A launch that is larger than any before it gets enough for the arrays that it might add to. Later ones get
+// a little more than any has needed.
 #pragma once
 
 #include "driver/shadows.hpp"
@@ -23,7 +23,8 @@ std::uint32_t planes_with_margin(std::uint64_t needed);
 class sizing {
  public:
   // `needed` is launch_outcomes::planes_needed.
-  std::uint32_t planes_for(const ptx::examined_kernel& kernel, std::span<const ptx::pointer> pointers, const launch_size& size, std::uint64_t needed);
+  std::uint32_t planes_for(const ptx::examined_kernel& kernel, std::span<const ptx::pointer> pointers,
+                           const launch_size& size, std::uint64_t needed);
 
  private:
   // The largest that each sign of a launch's size has been, with some slack.

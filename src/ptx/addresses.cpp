@@ -42,7 +42,8 @@ address_form either(address_form a, const address_form& b) {
     pointer.may_be_anything |= !(a.may_be_pointer() ? b : a).is_constant();
     return pointer;
   }
-  a.stride = std::gcd(std::gcd(a.stride, b.stride), static_cast<std::uint64_t>(std::abs(a.offset - b.offset)));
+  a.stride =
+      std::gcd(std::gcd(a.stride, b.stride), static_cast<std::uint64_t>(std::abs(a.offset - b.offset)));
   add_origins(a, b);
   return a;
 }
@@ -90,25 +91,31 @@ bool is_float(std::string_view type) { return type.starts_with('f') || type.star
 
 }  // namespace
 
-addresses::addresses(const program& code) : code_(code), forms_(code.value_count()), is_drivers_(code.size()) {
+addresses::addresses(const program& code)
+    : code_(code), forms_(code.value_count()), is_drivers_(code.size()) {
   std::vector<int> pending(code.size());
   std::iota(pending.rbegin(), pending.rend(), 0);
   while (!pending.empty()) {
     const int at = pending.back();
     pending.pop_back();
     const step& one = code[at];
-    for (const auto& [to, from] : one.copies) merge(to, from == none ? any_integer : address_form(forms_[from]), pending);
-    const bool is_lane_by_lane = has_result(*one.code) && one.code->operands[0].elements.size() == one.writes.size();
+    for (const auto& [to, from] : one.copies)
+      merge(to, from == none ? any_integer : address_form(forms_[from]), pending);
+    const bool is_lane_by_lane =
+        has_result(*one.code) && one.code->operands[0].elements.size() == one.writes.size();
     for (std::size_t lane = 0; lane < one.writes.size(); ++lane) {
       merge(one.writes[lane], is_lane_by_lane ? result_of(at, lane) : anything, pending);
     }
   }
-  const bool shared_is_generic = !code.steps_where([&](int at) {
-    const statement& one = *code[at].code;
-    return one.opcode == "cvta" && !one.has("to") && space_of(one) == space::shared;
-  }).empty();
+  const bool shared_is_generic =
+      !code.steps_where([&](int at) {
+             const statement& one = *code[at].code;
+             return one.opcode == "cvta" && !one.has("to") && space_of(one) == space::shared;
+           })
+           .empty();
   for (int at = 0; at < code.size(); ++at) {
-    for (const memory_operand& place : memory_operands(*code[at].code)) add_access(at, place, shared_is_generic);
+    for (const memory_operand& place : memory_operands(*code[at].code))
+      add_access(at, place, shared_is_generic);
   }
 }
 
@@ -132,13 +139,15 @@ address_form addresses::form_of(int at, const element& name) {
   if (named.is == symbol::kind::special_register) {
     return name.text.starts_with("%envreg") ? at_origin({origin::kind::driver}) : any_integer;
   }
-  const variable* const declared = named.is == symbol::kind::outer_name ? code_.source().find_variable(name.text) : &named.declared;
+  const variable* const declared =
+      named.is == symbol::kind::outer_name ? code_.source().find_variable(name.text) : &named.declared;
   if (declared == nullptr) return anything;
   origin where{origin::kind::unwritable_by_adds};
   if (declared->lives_in == space::global) {
     where = {origin::kind::global_variable, none, 0, declared->name};
   } else if (declared->lives_in == space::shared) {
-    where = declared->is_extern ? origin{origin::kind::dynamic_shared} : origin{origin::kind::shared_variable, none, 0, declared->name};
+    where = declared->is_extern ? origin{origin::kind::dynamic_shared}
+                                : origin{origin::kind::shared_variable, none, 0, declared->name};
   } else if (const std::vector<int>& all = code_.kernel().parameters; code_[at].frame == 0) {
     const auto index = std::ranges::find(all, name.symbol) - all.begin();
     if (index < std::ssize(all)) where = {origin::kind::parameter, static_cast<int>(index)};
@@ -148,7 +157,8 @@ address_form addresses::form_of(int at, const element& name) {
 
 address_form addresses::form_of(int at, std::size_t operand) {
   const std::vector<ptx::operand>& all = code_[at].code->operands;
-  const bool is_plain = operand < all.size() && (all[operand].is == operand::kind::single || all[operand].is == operand::kind::address);
+  const bool is_plain = operand < all.size() && (all[operand].is == operand::kind::single ||
+                                                 all[operand].is == operand::kind::address);
   return is_plain ? form_of(at, all[operand].elements[0]) : anything;
 }
 
@@ -160,7 +170,8 @@ address_form addresses::loaded(int at, std::size_t lane) {
   if (from.may_be_anything || from.origins.size() != 1 || from.stride != 0) return anything;
   const origin base = origins_[from.origins[0]];
   if (base.is != origin::kind::parameter || bits_of_type(type_of(one)) != 64) return anything;
-  return at_origin({origin::kind::argument, base.parameter, from.offset + 8 * static_cast<std::int64_t>(lane)});
+  return at_origin(
+      {origin::kind::argument, base.parameter, from.offset + 8 * static_cast<std::int64_t>(lane)});
 }
 
 address_form addresses::result_of(int at, std::size_t lane) {
@@ -169,7 +180,9 @@ address_form addresses::result_of(int at, std::size_t lane) {
   const auto in = [&](std::size_t operand) { return form_of(at, operand); };
   if (opcode == "ld" || opcode == "ldu") return loaded(at, lane);
   const int bits = code_.symbol_of(at, one.operands[0].elements[lane]).declared.element_bits;
-  if (bits < 32 || std::ranges::any_of(one.modifiers, [](std::string_view word) { return bits_of_type(word) != 0 && is_float(word); })) {
+  if (bits < 32 || std::ranges::any_of(one.modifiers, [](std::string_view word) {
+        return bits_of_type(word) != 0 && is_float(word);
+      })) {
     return any_integer;
   }
   const address_form& unknown = bits >= 64 ? anything : any_integer;
@@ -178,7 +191,8 @@ address_form addresses::result_of(int at, std::size_t lane) {
   if (opcode == "bfi" || opcode == "shl" || opcode == "mov") {
     for (const int value : code_[at].reads) {
       const std::vector<int>& from = forms_[value].origins;
-      if (from.size() == 1 && origins_[from[0]].is == origin::kind::driver) return without_fields(forms_[value]);
+      if (from.size() == 1 && origins_[from[0]].is == origin::kind::driver)
+        return without_fields(forms_[value]);
       if (!forms_[value].is_known) return {};
     }
   }
@@ -195,7 +209,8 @@ address_form addresses::result_of(int at, std::size_t lane) {
     const address_form places = in(2);
     if (!places.is_known) return {};
     // A shift by half the width is how a pointer is put together from its halves.
-    if (places.is_constant() && places.offset == 32 && !one.has("b32")) return in(1).is_known ? anything : address_form{};
+    if (places.is_constant() && places.offset == 32 && !one.has("b32"))
+      return in(1).is_known ? anything : address_form{};
     const bool is_small = places.is_constant() && places.offset >= 0 && places.offset < 30;
     return product(in(1), is_small ? constant(std::int64_t{1} << places.offset) : any_integer);
   }
@@ -216,14 +231,17 @@ void addresses::add_access(int at, const memory_operand& place, bool shared_is_g
     is_drivers_[at] = true;
     return;
   }
-  const bool is_private = place.in == space::generic && has([](const origin& one) { return !one.is_global() && !one.is_shared(); });
+  const bool is_private = place.in == space::generic &&
+                          has([](const origin& one) { return !one.is_global() && !one.is_shared(); });
   std::erase_if(found.form.origins, [&](int one) {
-    return !(origins_[one].is_global() && place.in != space::shared) && !(origins_[one].is_shared() && place.in != space::global);
+    return !(origins_[one].is_global() && place.in != space::shared) &&
+           !(origins_[one].is_shared() && place.in != space::global);
   });
   if (found.form.origins.empty() && !is_private) found.form = anything;
   const bool is_lost = found.form.may_be_anything;
   found.may_be_global = place.in != space::shared && (is_lost || has(std::mem_fn(&origin::is_global)));
-  found.may_be_shared = place.in == space::shared || (is_lost && place.in == space::generic && shared_is_generic) ||
+  found.may_be_shared = place.in == space::shared ||
+                        (is_lost && place.in == space::generic && shared_is_generic) ||
                         has(std::mem_fn(&origin::is_shared));
   if (found.may_be_global || found.may_be_shared) accesses_.push_back(std::move(found));
 }

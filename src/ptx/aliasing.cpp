@@ -7,7 +7,8 @@ namespace samebits::ptx {
 namespace {
 
 overlap worst_overlap(const place& added, const place& other, std::span<const pointer> pointers) {
-  overlap worst = is_anywhere(added, pointers) || is_anywhere(other, pointers) ? overlap::perhaps : overlap::never;
+  overlap worst =
+      is_anywhere(added, pointers) || is_anywhere(other, pointers) ? overlap::perhaps : overlap::never;
   for (const int first : added.pointers) {
     for (const int second : other.pointers) {
       if (pointers[first].bytes == 0 || pointers[first].start != pointers[second].start) continue;
@@ -24,7 +25,8 @@ overlap overlap_of(const place& first, const place& second, std::int64_t distanc
   distance += second.offset - first.offset;
   const std::int64_t first_bytes = first.bytes;
   const std::int64_t second_bytes = second.bytes;
-  if (distance < first_bytes && distance > -std::max<std::int64_t>(second_bytes, 1)) return overlap::from_the_start;
+  if (distance < first_bytes && distance > -std::max<std::int64_t>(second_bytes, 1))
+    return overlap::from_the_start;
   if (second_bytes == 0) return overlap::perhaps;
   const auto period = static_cast<std::int64_t>(std::gcd(first.stride, second.stride));
   if (period == 0) return overlap::never;
@@ -34,7 +36,9 @@ overlap overlap_of(const place& first, const place& second, std::int64_t distanc
 
 // A null pointer is never used. A place whose pointers are unknown to the driver may be in the host's memory.
 bool is_anywhere(const place& where, std::span<const pointer> pointers) {
-  const auto any = [&](auto member) { return std::ranges::any_of(where.pointers, [&](int one) { return pointers[one].*member != 0; }); };
+  const auto any = [&](auto member) {
+    return std::ranges::any_of(where.pointers, [&](int one) { return pointers[one].*member != 0; });
+  };
   return where.may_be_anywhere || (!any(&pointer::bytes) && any(&pointer::address));
 }
 

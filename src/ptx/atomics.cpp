@@ -22,14 +22,17 @@ class classifier {
   const std::vector<int>& locks() const { return locks_; }
 
  private:
-  std::vector<int> operand_values(int at, std::size_t operand) const { return code_.values_of(at, code_[at].code->operands[operand]); }
+  std::vector<int> operand_values(int at, std::size_t operand) const {
+    return code_.values_of(at, code_[at].code->operands[operand]);
+  }
 
   bool is_from_memory(int at) const { return !memory_operands(*code_[at].code).empty(); }
 
   std::optional<cause> classify_compare_and_swap(int at) {
     std::vector<int> loaded;
     for (const int source : code_.slice(operand_values(at, 2))) {
-      if (is_from_memory(source)) loaded.insert(loaded.end(), code_[source].writes.begin(), code_[source].writes.end());
+      if (is_from_memory(source))
+        loaded.insert(loaded.end(), code_[source].writes.begin(), code_[source].writes.end());
     }
     if (loaded.empty()) return classify_exchange(at, operand_values(at, 3));
     const flags old = code_.computed_from(loaded);
@@ -44,7 +47,8 @@ class classifier {
     const bool differs = std::ranges::any_of(code_.slice(stored), [&](int source) {
       const statement& one = *code_[source].code;
       return (is_from_memory(source) && !is_strong(one)) || one.text.find("%tid") != std::string_view::npos ||
-             one.text.find("%ctaid") != std::string_view::npos || one.text.find("%laneid") != std::string_view::npos;
+             one.text.find("%ctaid") != std::string_view::npos ||
+             one.text.find("%laneid") != std::string_view::npos;
     });
     const bool waits = code_[at].is_in_loop && code_.is_result_used(at);
     if (waits && (!differs || spins_in_place(at))) {
@@ -63,7 +67,8 @@ class classifier {
       const int target = code_[next].next[0];
       if (!any_in(result, code_[next].reads) || target > at) return false;
       const std::vector<int> address = operand_values(at, 1);
-      return std::ranges::none_of(code_.slice(address), [&](int source) { return source >= target && source <= next; });
+      return std::ranges::none_of(code_.slice(address),
+                                  [&](int source) { return source >= target && source <= next; });
     }
     return false;
   }
@@ -74,11 +79,15 @@ class classifier {
     flags is_followed(code_.size());
     for (std::size_t known = 0; known != carriers.size();) {
       known = carriers.size();
-      const flags carries = code_.computed_from(carriers, [&](int step) { return !is_one_of(code_[step].code->opcode, {"setp", "set"}); });
+      const flags carries = code_.computed_from(carriers, [&](int step) {
+        return !is_one_of(code_[step].code->opcode, {"setp", "set"});
+      });
       for (const access& one : memory_.accesses()) {
         const statement& user = *code_[one.step].code;
         if (one.operand != none && any_in(carries, operand_values(one.step, one.operand))) return true;
-        if (user.opcode != "st" || is_followed[one.step] || user.operands.size() < 2 || !any_in(carries, operand_values(one.step, 1))) continue;
+        if (user.opcode != "st" || is_followed[one.step] || user.operands.size() < 2 ||
+            !any_in(carries, operand_values(one.step, 1)))
+          continue;
         if (one.may_be_global && !is_strong(user)) return true;
         is_followed[one.step] = true;
         add_shared_readers(one, carriers);
@@ -89,7 +98,8 @@ class classifier {
 
   void add_shared_readers(const access& store, std::vector<int>& values) const {
     for (const access& load : memory_.accesses()) {
-      if (store.may_be_shared && load.may_be_shared && load.reads && load.form.origins == store.form.origins) {
+      if (store.may_be_shared && load.may_be_shared && load.reads &&
+          load.form.origins == store.form.origins) {
         values.insert(values.end(), code_[load.step].writes.begin(), code_[load.step].writes.end());
       }
     }
@@ -111,13 +121,15 @@ std::vector<finding_at> order_dependent_atomics(const program& code, const addre
   if (atomics.locks().empty()) return found;
   const flags locked = code.after(atomics.locks());
   for (const plain_update& update : plain_updates(code, memory)) {
-    if (update.adds_floats && locked[update.load->step]) found.push_back({cause::add_under_lock, update.store->step});
+    if (update.adds_floats && locked[update.load->step])
+      found.push_back({cause::add_under_lock, update.store->step});
   }
   return found;
 }
 
 bool has_atomics(const function& code) {
-  return std::ranges::any_of(code.body, [](const statement& one) { return is_atomic(one) || is_bulk_float_add(one); });
+  return std::ranges::any_of(code.body,
+                             [](const statement& one) { return is_atomic(one) || is_bulk_float_add(one); });
 }
 
 bool has_float_adds(const function& code) {

@@ -6,7 +6,8 @@
 
 namespace samebits::ptx {
 
-// Integer sums, minima, maxima and flags end the same in any order, and are left out. So are locks themselves.
+// Integer sums, minima, maxima and flags end the same in any order, and are left out. So are locks
+// themselves.
 std::vector<finding_at> order_dependent_atomics(const program& code, const addresses& memory);
 
 // Whether the function itself has an instruction that might be among them.

@@ -82,9 +82,9 @@ class planner {
 
   bool is_another_field(const access& one) const {
     return std::ranges::all_of(plan_.adds, [&](const access* add) {
-      return !add->may_be_global ||
-             (!one.form.may_be_anything && !add->form.may_be_anything && one.form.origins.size() == 1 &&
-              one.form.origins == add->form.origins && overlap_of(place_of(*add), place_of(one), 0) == overlap::never);
+      return !add->may_be_global || (!one.form.may_be_anything && !add->form.may_be_anything &&
+                                     one.form.origins.size() == 1 && one.form.origins == add->form.origins &&
+                                     overlap_of(place_of(*add), place_of(one), 0) == overlap::never);
     });
   }
 
@@ -103,8 +103,10 @@ class planner {
     for (const access* one : others_) {
       if (!one->may_be_global || !one->writes || !follows[one->step]) continue;
       const statement& write = at(one->step);
-      const bool is_count = releases_by_default && is_atomic(write) && !write.has_any({"sys", "exch", "cas"}) && !code_.is_result_used(one->step);
-      if (fenced[one->step] || (is_release(write) && !is_count && !write.has("cta"))) refuse(cause::signals_others, one->step);
+      const bool is_count = releases_by_default && is_atomic(write) &&
+                            !write.has_any({"sys", "exch", "cas"}) && !code_.is_result_used(one->step);
+      if (fenced[one->step] || (is_release(write) && !is_count && !write.has("cta")))
+        refuse(cause::signals_others, one->step);
       plan_.may_signal |= is_release(write);
     }
   }
@@ -112,8 +114,11 @@ class planner {
   // A sequentially consistent add starts with a fence, and so does a grid's barrier. Neither is a signal.
   bool is_part_of_next_atomic(int fence) const {
     int step = fence + 1;
-    while (step < code_.size() && code_[step].next.size() == 1 && code_[step].next[0] == step + 1 && memory_operands(at(step)).empty()) ++step;
-    return step < code_.size() && (memory_.is_drivers(step) || (as_float_add(at(step)) && at(step).has_any({"acquire", "acq_rel"})));
+    while (step < code_.size() && code_[step].next.size() == 1 && code_[step].next[0] == step + 1 &&
+           memory_operands(at(step)).empty())
+      ++step;
+    return step < code_.size() &&
+           (memory_.is_drivers(step) || (as_float_add(at(step)) && at(step).has_any({"acquire", "acq_rel"})));
   }
 
   void plan_shared() {
@@ -137,7 +142,8 @@ class planner {
       if (!one->may_be_shared || !(pending[one->step] || is_strong(at(one->step)))) continue;
       const overlap meeting = shared_overlap(*one);
       if (meeting == overlap::from_the_start && pending[one->step]) refuse(cause::sees_target, one->step);
-      if (meeting != overlap::never) one->bytes == 0 ? refuse(cause::cannot_guard, one->step) : plan_.shared_guards.push_back(one);
+      if (meeting != overlap::never)
+        one->bytes == 0 ? refuse(cause::cannot_guard, one->step) : plan_.shared_guards.push_back(one);
     }
   }
 
@@ -148,9 +154,11 @@ class planner {
       if (one.form.may_be_anything || add->form.may_be_anything) worst = std::max(worst, overlap::perhaps);
       for (const int common : one.form.origins) {
         const origin& base = memory_.origins()[common];
-        if (!base.is_shared() || std::ranges::find(add->form.origins, common) == add->form.origins.end()) continue;
+        if (!base.is_shared() || std::ranges::find(add->form.origins, common) == add->form.origins.end())
+          continue;
         // Kernels carve dynamic shared memory into arrays whose starts are known only when they run.
-        const overlap limit = base.is == origin::kind::dynamic_shared ? overlap::perhaps : overlap::from_the_start;
+        const overlap limit =
+            base.is == origin::kind::dynamic_shared ? overlap::perhaps : overlap::from_the_start;
         worst = std::max(worst, std::min(limit, overlap_of(place_of(*add), place_of(one), 0)));
       }
     }

@@ -1,7 +1,7 @@
 // Decides whether a kernel's float adds can be put off until it ends, or until a block's next barrier.
 //
-// That is wrong if anything can see or overwrite a target between an add and its settling. What the code alone
-// cannot tell is left to the launch (aliasing.hpp), and what the launch cannot tell is left to guards.
+// That is wrong if anything can see or overwrite a target between an add and its settling. What the code
+// alone cannot tell is left to the launch (aliasing.hpp), and what the launch cannot tell is left to guards.
 #pragma once
 
 #include "ptx/addresses.hpp"

@@ -53,8 +53,8 @@ class editor {
   // Declarations and instructions that come before the function's own.
   void start_function(const function& owner, const std::string& text) { prologues_[&owner] += text; }
 
-  // A change to a step holds for every call of its function. The text runs only if the step's predicate holds,
-  // and may declare registers of its own.
+  // A change to a step holds for every call of its function. The text runs only if the step's predicate
+  // holds, and may declare registers of its own.
   void insert_before(int step, const std::string& text);
   void replace(int step, const std::string& text);
   // This one runs whatever the predicate.
@@ -68,8 +68,10 @@ class editor {
   std::string generic_address(const access& one, std::string_view name) const;
 
   // A call of a function of device/pasted.cu, or that function's body.
-  std::string call(std::string_view name, const std::vector<std::string>& arguments, std::string_view result = {});
-  std::string inlined(std::string_view name, const std::vector<std::string>& arguments, std::string_view result = {});
+  std::string call(std::string_view name, const std::vector<std::string>& arguments,
+                   std::string_view result = {});
+  std::string inlined(std::string_view name, const std::vector<std::string>& arguments,
+                      std::string_view result = {});
 
   // A label that no other text has.
   std::string new_label() { return joined("samebits_label_", labels_++); }

@@ -20,7 +20,8 @@ const std::string address = "samebits_address";
 
 class add_rewriter {
  public:
-  add_rewriter(const program& code, const deferral& plan, editor& copy) : code_(code), plan_(plan), copy_(copy) {}
+  add_rewriter(const program& code, const deferral& plan, editor& copy)
+      : code_(code), plan_(plan), copy_(copy) {}
 
   void rewrite() {
     copy_.add_parameter(shadow, 64);
@@ -29,7 +30,8 @@ class add_rewriter {
     for (const access* one : once_each(plan_.global_guards)) guard_global(*one);
     for (const access* one : once_each(plan_.shared_guards)) guard_shared(*one);
     const std::vector<const access*> adds = once_each(plan_.adds);
-    for (const access* one : adds) replace_add(*one, adds.size() <= most_inlined_adds && !std::getenv("SAMEBITS_X_CALL"));
+    for (const access* one : adds)
+      replace_add(*one, adds.size() <= most_inlined_adds && !std::getenv("SAMEBITS_X_CALL"));
     if (plan_.shared_formats != 0) settle_at_barriers();
   }
 
@@ -47,19 +49,24 @@ class add_rewriter {
   // The choice is the launch's. Two copies of the kernel might fuse their multiplies and adds differently.
   std::string if_guards_are_on(const std::string& text) {
     const std::string skip = copy_.new_label();
-    return joined(line(".reg .pred samebits_is_off"), line("setp.eq.u32 samebits_is_off, ", guards_are_on, ", 0"),
+    return joined(line(".reg .pred samebits_is_off"),
+                  line("setp.eq.u32 samebits_is_off, ", guards_are_on, ", 0"),
                   line("@samebits_is_off bra.uni ", skip), "{\n", text, "}\n", skip, ":\n");
   }
 
   void guard_global(const access& one) {
     const statement& instruction = *code_[one.step].code;
     const bool is_coherent = is_strong(instruction) || instruction.has("cg");
-    copy_.insert_before(one.step, if_guards_are_on(copy_.generic_address(one, address) +
-                                                   copy_.inlined("samebits_guard", {shadow, address, joined(one.bytes), is_coherent ? "1" : "0"})));
+    copy_.insert_before(one.step,
+                        if_guards_are_on(copy_.generic_address(one, address) +
+                                         copy_.inlined("samebits_guard", {shadow, address, joined(one.bytes),
+                                                                          is_coherent ? "1" : "0"})));
   }
 
   void guard_shared(const access& one) {
-    copy_.insert_before(one.step, copy_.generic_address(one, address) + copy_.inlined("samebits_guard_in_block", {shadow, address, joined(one.bytes)}));
+    copy_.insert_before(one.step,
+                        copy_.generic_address(one, address) +
+                            copy_.inlined("samebits_guard_in_block", {shadow, address, joined(one.bytes)}));
   }
 
   // A wrong answer costs only time.
@@ -69,9 +76,12 @@ class add_rewriter {
     while (!values.empty()) {
       for (const int source : code_.slice(std::exchange(values, {}))) {
         const statement& instruction = *code_[source].code;
-        if (instruction.text.find("%tid.x") != std::string_view::npos || instruction.text.find("%laneid") != std::string_view::npos) return true;
+        if (instruction.text.find("%tid.x") != std::string_view::npos ||
+            instruction.text.find("%laneid") != std::string_view::npos)
+          return true;
         // A slice ends at a load, and the load's address matters here too.
-        if (instruction.opcode == "ld" && !is_seen[source]) values.insert(values.end(), code_[source].reads.begin(), code_[source].reads.end());
+        if (instruction.opcode == "ld" && !is_seen[source])
+          values.insert(values.end(), code_[source].reads.begin(), code_[source].reads.end());
         is_seen[source] = true;
       }
     }
@@ -85,10 +95,14 @@ class add_rewriter {
     if (plan_.shared_formats != 0 && one.in != space::global) {
       text += copy_.inlined("samebits_seated_address", {address, joined(one.bytes)}, address);
     }
-    if (!plan_.global_guards.empty() && one.in != space::shared) text += if_guards_are_on(copy_.inlined("samebits_mark", {shadow, address}));
-    const std::string name = joined(depends_on_lane(one) ? "samebits_add_" : "samebits_pool_", format_names[static_cast<int>(add.type)], "_", add.count);
-    const std::vector<std::string> arguments{shadow, slot_mask, address, "samebits_word0", "samebits_word1", "samebits_word2", "samebits_word3"};
-    copy_.replace(one.step, text + (is_inlined ? copy_.inlined(name, arguments) : copy_.call(name, arguments)));
+    if (!plan_.global_guards.empty() && one.in != space::shared)
+      text += if_guards_are_on(copy_.inlined("samebits_mark", {shadow, address}));
+    const std::string name = joined(depends_on_lane(one) ? "samebits_add_" : "samebits_pool_",
+                                    format_names[static_cast<int>(add.type)], "_", add.count);
+    const std::vector<std::string> arguments{
+        shadow, slot_mask, address, "samebits_word0", "samebits_word1", "samebits_word2", "samebits_word3"};
+    copy_.replace(one.step,
+                  text + (is_inlined ? copy_.inlined(name, arguments) : copy_.call(name, arguments)));
   }
 
   // Puts the add's values into four 32-bit words, as they would lie in memory.
@@ -101,12 +115,17 @@ class add_rewriter {
     for (int word = 0; word < 4; ++word) text += line("mov.b32 samebits_word", word, ", 0");
     for (int lane = 0; lane < lanes_of(instruction); ++lane) {
       // A literal is a number of the add's type. Only float32 and float64 have literals.
-      const std::string_view value = values.is == operand::kind::other ? values.text : values.elements[lane].text;
-      text += line(type == "f32" || type == "f64" ? joined("mov.", type) : joined("mov.b", bits), " samebits_value", lane, ", ", value);
+      const std::string_view value =
+          values.is == operand::kind::other ? values.text : values.elements[lane].text;
+      text += line(type == "f32" || type == "f64" ? joined("mov.", type) : joined("mov.b", bits),
+                   " samebits_value", lane, ", ", value);
       if (bits == 64) text += line("mov.b64 {samebits_word0, samebits_word1}, samebits_value0");
       if (bits == 32) text += line("mov.b32 samebits_word", lane, ", samebits_value", lane);
-      if (bits == 16 && lane % 2 == 0) text += line("cvt.u32.u16 samebits_word", lane / 2, ", samebits_value", lane);
-      if (bits == 16 && lane % 2 == 1) text += line("mov.b32 samebits_word", lane / 2, ", {samebits_value", lane - 1, ", samebits_value", lane, "}");
+      if (bits == 16 && lane % 2 == 0)
+        text += line("cvt.u32.u16 samebits_word", lane / 2, ", samebits_value", lane);
+      if (bits == 16 && lane % 2 == 1)
+        text += line("mov.b32 samebits_word", lane / 2, ", {samebits_value", lane - 1, ", samebits_value",
+                     lane, "}");
     }
     return text;
   }
@@ -135,6 +154,8 @@ class add_rewriter {
 
 }  // namespace
 
-void make_adds_exact(const program& code, const deferral& plan, editor& copy) { add_rewriter(code, plan, copy).rewrite(); }
+void make_adds_exact(const program& code, const deferral& plan, editor& copy) {
+  add_rewriter(code, plan, copy).rewrite();
+}
 
 }  // namespace samebits::ptx

@@ -45,6 +45,7 @@ struct examined_kernel {
 };
 
 // Throws syntax_error. The module must hold the kernel.
-examined_kernel examine(const module& source, const function& kernel, purpose use, gpu device, const line_finder& find_lines = nullptr);
+examined_kernel examine(const module& source, const function& kernel, purpose use, gpu device,
+                        const line_finder& find_lines = nullptr);
 
 }  // namespace samebits::ptx

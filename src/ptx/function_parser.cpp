@@ -42,7 +42,8 @@ bool read_element(tokens_view tokens, element& read) {
     std::int64_t number = 0;
     if (next.kind == token_kind::number && read_integer(next.text, number)) {
       const auto bits = static_cast<std::uint64_t>(number);
-      read.number = static_cast<std::int64_t>(static_cast<std::uint64_t>(read.number) + (is_negative ? 0 - bits : bits));
+      read.number = static_cast<std::int64_t>(static_cast<std::uint64_t>(read.number) +
+                                              (is_negative ? 0 - bits : bits));
       is_negative = false;
     } else if (next.is("-")) {
       is_negative = !is_negative;
@@ -62,7 +63,8 @@ operand read_operand(tokens_view tokens) {
   } else if (pieces.size() > 1) {
     read.is = operand::kind::list;
   }
-  const bool is_plain = std::ranges::all_of(pieces, [&](tokens_view piece) { return read_element(piece, read.elements.emplace_back()); });
+  const bool is_plain = std::ranges::all_of(
+      pieces, [&](tokens_view piece) { return read_element(piece, read.elements.emplace_back()); });
   if (is_plain && (read.is != operand::kind::address || pieces.size() == 1)) return read;
 
   read.is = operand::kind::other;
@@ -86,7 +88,8 @@ class function_parser {
     parsed_.has_body = tokens_.take_if("{");
     if (parsed_.has_body) read_body();
     // A label may be used before it stands, so names are resolved last.
-    for (std::size_t at = 0; at < parsed_.body.size(); ++at) resolve(parsed_.body[at], scope_of_statement_[at]);
+    for (std::size_t at = 0; at < parsed_.body.size(); ++at)
+      resolve(parsed_.body[at], scope_of_statement_[at]);
     return std::move(parsed_);
   }
 
@@ -136,7 +139,8 @@ class function_parser {
         open = scopes_[open].outer;
       } else if (starts_declaration(first)) {
         for (const variable& one : read_declaration(tokens_, true)) {
-          one.numbered != 0 ? scopes_[open].numbered.push_back(one) : void(declare(open, {symbol::kind::own_variable, one}));
+          one.numbered != 0 ? scopes_[open].numbered.push_back(one)
+                            : void(declare(open, {symbol::kind::own_variable, one}));
         }
         tokens_.expect(";");
       } else if (tokens_.take_if(".branchtargets")) {
@@ -158,7 +162,8 @@ class function_parser {
       next.predicate = {tokens_.take(token_kind::word).text};
     }
     const token word = tokens_.take(token_kind::word);
-    if (word.text.starts_with('.')) throw syntax_error(word.line, "unknown directive " + std::string(word.text));
+    if (word.text.starts_with('.'))
+      throw syntax_error(word.line, "unknown directive " + std::string(word.text));
     if (tokens_.take_if(":")) {
       next.is = statement::kind::label;
       declare(in_scope, {symbol::kind::label, {word.text}, static_cast<int>(parsed_.body.size())});
@@ -185,8 +190,8 @@ class function_parser {
     return operands;
   }
 
-  // `.loc FILE LINE COLUMN`, then perhaps `, function_name LABEL, inlined_at FILE LINE COLUMN`. The latter names
-  // the latest place with those numbers, which may have been inlined in its turn.
+  // `.loc FILE LINE COLUMN`, then perhaps `, function_name LABEL, inlined_at FILE LINE COLUMN`. The latter
+  // names the latest place with those numbers, which may have been inlined in its turn.
   void read_place() {
     const auto read_numbers = [&] {
       std::array<int, 3> numbers{};
@@ -211,7 +216,8 @@ class function_parser {
     if (!one.predicate.text.empty()) one.predicate.symbol = symbol_for(one.predicate.text, in_scope);
     for (operand& each : one.operands) {
       for (element& part : each.elements) {
-        const bool is_name = !part.text.empty() && std::string_view("+-0123456789").find(part.text[0]) == std::string_view::npos;
+        const bool is_name = !part.text.empty() &&
+                             std::string_view("+-0123456789").find(part.text[0]) == std::string_view::npos;
         if (is_name && part.text != "_") part.symbol = symbol_for(part.text, in_scope);
       }
     }
@@ -221,10 +227,13 @@ class function_parser {
     // What follows a dot picks a part of the register.
     const std::string_view name = written.substr(0, written.find('.'));
     for (int at = in_scope; at != none; at = scopes_[at].outer) {
-      if (const auto found = scopes_[at].symbols.find(name); found != scopes_[at].symbols.end()) return found->second;
+      if (const auto found = scopes_[at].symbols.find(name); found != scopes_[at].symbols.end())
+        return found->second;
       for (variable family : scopes_[at].numbered) {
         std::int64_t number = 0;
-        if (!name.starts_with(family.name) || !read_integer(name.substr(family.name.size()), number) || number >= family.numbered) continue;
+        if (!name.starts_with(family.name) || !read_integer(name.substr(family.name.size()), number) ||
+            number >= family.numbered)
+          continue;
         family.name = name;
         return declare(at, {symbol::kind::own_variable, family});
       }
@@ -243,6 +252,8 @@ class function_parser {
 
 }  // namespace
 
-function parse_function(std::string_view text, int first_line) { return function_parser(text, first_line).parse(); }
+function parse_function(std::string_view text, int first_line) {
+  return function_parser(text, first_line).parse();
+}
 
 }  // namespace samebits::ptx

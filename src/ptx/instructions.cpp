@@ -35,12 +35,14 @@ std::vector<memory_operand> operands_of_copy(const statement& one) {
     if (space_named(modifier) != space::generic) spaces.push_back(space_named(modifier));
   }
   if (spaces.size() != 2 || one.operands.size() < 2 || one.has("prefetch")) return {};
-  const bool is_small = !one.has("bulk") && one.operands.size() > 2 && one.operands[2].is == operand::kind::single;
+  const bool is_small =
+      !one.has("bulk") && one.operands.size() > 2 && one.operands[2].is == operand::kind::single;
   const auto bytes = static_cast<std::uint32_t>(is_small ? one.operands[2].elements[0].number : 0);
   std::vector<memory_operand> found;
   for (const int at : {0, 1}) {
     // The copy engine sees a tensor only through a proxy fence, and that fence is examined instead.
-    if (one.operands[at].is == operand::kind::address) found.push_back({at, spaces[at], bytes, at == 1, at == 0});
+    if (one.operands[at].is == operand::kind::address)
+      found.push_back({at, spaces[at], bytes, at == 1, at == 0});
   }
   return found;
 }
@@ -48,16 +50,19 @@ std::vector<memory_operand> operands_of_copy(const statement& one) {
 }  // namespace
 
 bool has_result(const statement& one) {
-  if (one.is != statement::kind::instruction || one.operands.empty() || is_bracketed(one.operands[0])) return false;
+  if (one.is != statement::kind::instruction || one.operands.empty() || is_bracketed(one.operands[0]))
+    return false;
   if (is_one_of(one.opcode, {"bar", "barrier"})) return one.has("red");
-  return !is_one_of(one.opcode, {"bra", "brx", "call", "nanosleep", "pmevent", "setmaxnreg", "stackrestore"}) &&
+  return !is_one_of(one.opcode,
+                    {"bra", "brx", "call", "nanosleep", "pmevent", "setmaxnreg", "stackrestore"}) &&
          !one.has("dealloc");
 }
 
 bool has_effect(const statement& one) {
   // The carry of `.cc` is a second result, which has no name.
   return one.is == statement::kind::instruction &&
-         (!has_result(one) || one.has("cc") || is_one_of(one.opcode, {"atom", "bar", "barrier", "mbarrier", "wgmma", "alloca"}));
+         (!has_result(one) || one.has("cc") ||
+          is_one_of(one.opcode, {"atom", "bar", "barrier", "mbarrier", "wgmma", "alloca"}));
 }
 
 space space_of(const statement& one) {
@@ -95,11 +100,12 @@ bool is_bulk_float_add(const statement& one) {
 std::vector<memory_operand> memory_operands(const statement& one) {
   if (one.is != statement::kind::instruction) return {};
   if (one.opcode == "cp") return operands_of_copy(one);
-  if (one.has("mma_async") || (one.opcode == "tcgen05" && one.has_any({"mma", "cp"}))) return {{none, space::shared, 0, true, false}};
+  if (one.has("mma_async") || (one.opcode == "tcgen05" && one.has_any({"mma", "cp"})))
+    return {{none, space::shared, 0, true, false}};
   // Textures do not see a launch's own writes, surfaces are not linear memory, and the rest touch no data.
   if (!is_of_interest(space_of(one)) ||
-      is_one_of(one.opcode, {"tex", "tld4", "txq", "suld", "sust", "sured", "suq", "prefetch", "prefetchu", "applypriority",
-                             "createpolicy", "mbarrier", "fence", "tcgen05"})) {
+      is_one_of(one.opcode, {"tex", "tld4", "txq", "suld", "sust", "sured", "suq", "prefetch", "prefetchu",
+                             "applypriority", "createpolicy", "mbarrier", "fence", "tcgen05"})) {
     return {};
   }
   const bool is_load = is_one_of(one.opcode, {"ld", "ldu"});
@@ -109,9 +115,11 @@ std::vector<memory_operand> memory_operands(const statement& one) {
   for (int at = 0; at < std::ssize(one.operands); ++at) {
     if (!is_bracketed(one.operands[at])) continue;
     const bool is_plain = one.operands[at].is == operand::kind::address;
-    const int bytes = is_simple && is_plain && !one.has("bulk") ? lanes_of(one) * bits_of_type(type_of(one)) / 8 : 0;
+    const int bytes =
+        is_simple && is_plain && !one.has("bulk") ? lanes_of(one) * bits_of_type(type_of(one)) / 8 : 0;
     const bool only_reads = is_load || one.opcode == "ldmatrix" || one.has("load");
-    found.push_back({is_plain ? at : none, in, static_cast<std::uint32_t>(bytes), one.opcode != "st", !only_reads});
+    found.push_back(
+        {is_plain ? at : none, in, static_cast<std::uint32_t>(bytes), one.opcode != "st", !only_reads});
   }
   return found;
 }
@@ -124,16 +132,20 @@ bool is_strong(const statement& one) {
 
 bool is_release(const statement& one) { return one.has_any({"release", "acq_rel"}); }
 
-bool is_read_only(const statement& one) { return one.opcode == "ldu" || (one.opcode == "ld" && one.has("nc")); }
+bool is_read_only(const statement& one) {
+  return one.opcode == "ldu" || (one.opcode == "ld" && one.has("nc"));
+}
 
 synchronization synchronization_of(const statement& one) {
   if (is_numbered_barrier(one)) {
     const bool has_thread_count = one.operands.size() > (one.has("red") ? 3U : 1U);
-    return barrier_number(one) == 0 && !has_thread_count ? synchronization::block_barrier : synchronization::other_barrier;
+    return barrier_number(one) == 0 && !has_thread_count ? synchronization::block_barrier
+                                                         : synchronization::other_barrier;
   }
   if (is_one_of(one.opcode, {"bar", "barrier", "mbarrier"})) return synchronization::other_barrier;
   if (!is_one_of(one.opcode, {"membar", "fence"})) return synchronization::none;
-  return one.has_any({"cta", "cluster"}) || space_of(one) == space::shared ? synchronization::block_fence : synchronization::wide_fence;
+  return one.has_any({"cta", "cluster"}) || space_of(one) == space::shared ? synchronization::block_fence
+                                                                           : synchronization::wide_fence;
 }
 
 bool may_share_block_barrier(const statement& one) {
@@ -141,6 +153,8 @@ bool may_share_block_barrier(const statement& one) {
          synchronization_of(one) == synchronization::other_barrier;
 }
 
-int callee_operand(const statement& call) { return !call.operands.empty() && call.operands[0].text.starts_with('(') ? 1 : 0; }
+int callee_operand(const statement& call) {
+  return !call.operands.empty() && call.operands[0].text.starts_with('(') ? 1 : 0;
+}
 
 }  // namespace samebits::ptx

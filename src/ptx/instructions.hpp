@@ -1,4 +1,5 @@
-// What an instruction does, as far as the analyses need to know. Each answer depends on the instruction alone.
+// What an instruction does, as far as the analyses need to know. Each answer depends on the instruction
+// alone.
 #pragma once
 
 #include <optional>

@@ -9,8 +9,8 @@ namespace {
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
 bool is_in_word(char letter) {
-  return ((letter | 0x20) >= 'a' && (letter | 0x20) <= 'z') || is_digit(letter) || letter == '_' || letter == '$' ||
-         letter == '%' || letter == '.';
+  return ((letter | 0x20) >= 'a' && (letter | 0x20) <= 'z') || is_digit(letter) || letter == '_' ||
+         letter == '$' || letter == '%' || letter == '.';
 }
 
 }  // namespace
@@ -40,7 +40,8 @@ token lexer::take() {
 }
 
 token lexer::take(token_kind kind) {
-  if (take().kind != kind) throw syntax_error(last_.line, "unexpected " + std::string(last_.text.substr(0, 40)));
+  if (take().kind != kind)
+    throw syntax_error(last_.line, "unexpected " + std::string(last_.text.substr(0, 40)));
   return last_;
 }
 
@@ -50,7 +51,8 @@ void lexer::expect(std::string_view text) {
 
 std::int64_t lexer::take_integer() {
   std::int64_t value = 0;
-  if (!read_integer(take(token_kind::number).text, value)) throw syntax_error(last_.line, "expected an integer");
+  if (!read_integer(take(token_kind::number).text, value))
+    throw syntax_error(last_.line, "expected an integer");
   return value;
 }
 

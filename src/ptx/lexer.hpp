@@ -11,7 +11,8 @@ namespace samebits::ptx {
 // PTX that is malformed, or that uses syntax unknown here.
 class syntax_error : public std::runtime_error {
  public:
-  syntax_error(int line, const std::string& cause) : runtime_error("line " + std::to_string(line) + ": " + cause) {}
+  syntax_error(int line, const std::string& cause)
+      : runtime_error("line " + std::to_string(line) + ": " + cause) {}
 };
 
 // A word keeps its dots, so `ld.global.f32`, `.reg` and `%tid.x` are one word each.

@@ -16,7 +16,7 @@ int leading_number(std::string_view text) {
 
 }  // namespace
 
-module::module(std::string text) : text_(std::move(text)) {
+module::module(std::string text) :text_(std::move(text)) {
   lexer tokens(text_);
   tokens.expect(".version");
   const std::string_view version = tokens.take(token_kind::number).text;
@@ -35,7 +35,8 @@ int module::architecture() const { return leading_number(target_.substr(3)); }
 
 void module::read_item(lexer& tokens) {
   bool is_extern = false;
-  while (is_one_of(tokens.peek().text, {".visible", ".extern", ".weak", ".common"})) is_extern |= tokens.take().is(".extern");
+  while (is_one_of(tokens.peek().text, {".visible", ".extern", ".weak", ".common"}))
+    is_extern |= tokens.take().is(".extern");
   const token first = tokens.peek();
   if (first.is(".entry") || first.is(".func")) {
     read_outline(tokens);
@@ -84,7 +85,8 @@ void module::read_outline(lexer& tokens) {
   }
   const bool is_declaration = tokens.take_if(";");
   if (!is_declaration) tokens.skip_block();
-  if (!is_declaration || !functions_.contains(name)) functions_[name] = {spanning(first, tokens.last()), first.line};
+  if (!is_declaration || !functions_.contains(name))
+    functions_[name] = {spanning(first, tokens.last()), first.line};
 }
 
 const function* module::find_function(std::string_view name) const {

@@ -8,7 +8,9 @@ constexpr std::size_t most_steps = 4'000'000;
 constexpr std::uint64_t largest_parameter = 1 << 16;
 
 // The driver gives these to every module, and they write no memory of the program's.
-bool is_system_call(std::string_view name) { return is_one_of(name, {"vprintf", "__assertfail", "malloc", "free"}); }
+bool is_system_call(std::string_view name) {
+  return is_one_of(name, {"vprintf", "__assertfail", "malloc", "free"});
+}
 
 int values_in(const symbol& name) {
   if (name.is_register()) return 1;
@@ -49,7 +51,8 @@ program::program(const module& source, const function& kernel) : source_(source)
 // A frame has a step for each statement, and a last one at which all its returns meet.
 int program::add_frame(const function& code, int calling_step) {
   static const statement end_of_body;
-  if (steps_.size() + code.body.size() > most_steps) throw syntax_error(0, "the kernel and its calls are too long");
+  if (steps_.size() + code.body.size() > most_steps)
+    throw syntax_error(0, "the kernel and its calls are too long");
   const int number = static_cast<int>(frames_.size());
   frame& added = frames_.emplace_back(frame{&code, size(), calling_step});
   for (const symbol& name : code.symbols) {
@@ -69,25 +72,29 @@ void program::connect(int at, std::vector<std::pair<int, int>>& returns) {
   if (at == last) return;
   const statement& one = *steps_[at].code;
   const auto label_in = [&](const element& name) {
-    if (name.symbol == none || owner.symbols[name.symbol].is != symbol::kind::label) throw syntax_error(one.line, "a branch has no label");
+    if (name.symbol == none || owner.symbols[name.symbol].is != symbol::kind::label)
+      throw syntax_error(one.line, "a branch has no label");
     return owner.symbols[name.symbol].statement;
   };
   if (is_one_of(one.opcode, {"bra", "brx"})) {
-    if (one.operands.empty() || one.operands.back().is != operand::kind::single) throw syntax_error(one.line, "a branch has no label");
+    if (one.operands.empty() || one.operands.back().is != operand::kind::single)
+      throw syntax_error(one.line, "a branch has no label");
     const int label = label_in(one.operands.back().elements[0]);
     if (one.opcode == "bra") {
       steps_[at].next.push_back(first + label);
     } else {
       const statement& table = *steps_[first + label + 1].code;
       if (table.operands.size() != 1) throw syntax_error(one.line, "a branch has no table");
-      for (const element& name : table.operands[0].elements) steps_[at].next.push_back(first + label_in(name));
+      for (const element& name : table.operands[0].elements)
+        steps_[at].next.push_back(first + label_in(name));
     }
   } else if (one.opcode == "ret") {
     steps_[at].next.push_back(last);
   } else if (one.opcode == "call") {
     connect_call(at, returns);
   }
-  if (one.is_predicated() || !is_one_of(one.opcode, {"bra", "brx", "ret", "exit", "trap", "call"})) steps_[at].next.push_back(at + 1);
+  if (one.is_predicated() || !is_one_of(one.opcode, {"bra", "brx", "ret", "exit", "trap", "call"}))
+    steps_[at].next.push_back(at + 1);
 }
 
 void program::connect_call(int at, std::vector<std::pair<int, int>>& returns) {
@@ -148,7 +155,8 @@ std::vector<int> program::values_of(int at, const operand& names) const {
   std::vector<int> values;
   for (const element& name : names.elements) {
     if (value_of(at, name) == none) continue;
-    for (int part = 0; part < values_in(symbol_of(at, name)); ++part) values.push_back(value_of(at, name) + part);
+    for (int part = 0; part < values_in(symbol_of(at, name)); ++part)
+      values.push_back(value_of(at, name) + part);
   }
   return values;
 }
@@ -164,7 +172,8 @@ void program::find_values(int at) {
   if ((is_load || one.opcode == "st") && space_of(one) == space::param && one.operands.size() == 2 &&
       one.operands[is_load].is == operand::kind::address) {
     const element& place = one.operands[is_load].elements[0];
-    const bool is_kernels = own.frame == 0 && std::ranges::find(kernel().parameters, place.symbol) != kernel().parameters.end();
+    const bool is_kernels =
+        own.frame == 0 && std::ranges::find(kernel().parameters, place.symbol) != kernel().parameters.end();
     if (value_of(at, place) != none && !symbol_of(at, place).is_register() && !is_kernels) {
       const int bytes = bits_of_type(type_of(one)) / 8;
       auto offset = static_cast<std::uint64_t>(place.number);
@@ -172,7 +181,8 @@ void program::find_values(int at) {
         if (offset / 4 >= static_cast<std::uint64_t>(values_in(symbol_of(at, place)))) break;
         const int part = value_of(at, place) + static_cast<int>(offset / 4);
         const int held = value_of(at, moved);
-        const int end = std::min(part + std::max(bytes / 4, 1), value_of(at, place) + values_in(symbol_of(at, place)));
+        const int end =
+            std::min(part + std::max(bytes / 4, 1), value_of(at, place) + values_in(symbol_of(at, place)));
         for (int each = part; each < end; ++each) {
           if (!is_load) own.copies.emplace_back(each, held);
           if (is_load && held != none) own.copies.emplace_back(held, each);
@@ -255,7 +265,8 @@ std::vector<int> program::steps_where(const std::function<bool(int)>& holds) con
   return found;
 }
 
-flags program::walk(std::span<const int> starts, std::vector<int> step::*edges, const std::function<bool(int)>& stops) const {
+flags program::walk(std::span<const int> starts, std::vector<int> step::*edges,
+                    const std::function<bool(int)>& stops) const {
   flags reached(size());
   std::vector<int> pending(starts.begin(), starts.end());
   while (!pending.empty()) {
@@ -289,7 +300,8 @@ flags program::computed_from(std::vector<int> values, const std::function<bool(i
       for (const auto& [to, from] : reader.copies) {
         if (from == value) values.push_back(to);
       }
-      if (!reads_memory(*reader.code) && (!passes || passes(at))) values.insert(values.end(), reader.writes.begin(), reader.writes.end());
+      if (!reads_memory(*reader.code) && (!passes || passes(at)))
+        values.insert(values.end(), reader.writes.begin(), reader.writes.end());
     }
   }
   return reached;

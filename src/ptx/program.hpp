@@ -45,9 +45,13 @@ class program {
   int size() const { return static_cast<int>(steps_.size()); }
   int value_count() const { return static_cast<int>(readers_.size()); }
   const frame& frame_of(int at) const { return frames_[steps_[at].frame]; }
-  const symbol& symbol_of(int at, const element& name) const { return frame_of(at).code->symbols[name.symbol]; }
+  const symbol& symbol_of(int at, const element& name) const {
+    return frame_of(at).code->symbols[name.symbol];
+  }
   // `none` for a number, and for a name that holds no value.
-  int value_of(int at, const element& name) const { return name.symbol == none ? none : frame_of(at).values[name.symbol]; }
+  int value_of(int at, const element& name) const {
+    return name.symbol == none ? none : frame_of(at).values[name.symbol];
+  }
   std::vector<int> values_of(int at, const operand& names) const;
   const std::vector<int>& readers(int value) const { return readers_[value]; }
 
@@ -63,8 +67,8 @@ class program {
   flags after(std::span<const int> starts, const std::function<bool(int)>& stops = nullptr) const;
   flags before(std::span<const int> starts, const std::function<bool(int)>& stops = nullptr) const;
 
-  // These values, and all that is computed from them by steps for which `passes` holds. Nothing passes through
-  // memory, so a loaded value does not count as computed from its address.
+  // These values, and all that is computed from them by steps for which `passes` holds. Nothing passes
+  // through memory, so a loaded value does not count as computed from its address.
   flags computed_from(std::vector<int> values, const std::function<bool(int)>& passes = nullptr) const;
   // The steps that compute these values, back to the loads that they start from.
   std::vector<int> slice(std::vector<int> values) const;
@@ -79,7 +83,8 @@ class program {
   void find_values(int at);
   void find_loops();
   void find_used_values();
-  flags walk(std::span<const int> starts, std::vector<int> step::*edges, const std::function<bool(int)>& stops) const;
+  flags walk(std::span<const int> starts, std::vector<int> step::*edges,
+             const std::function<bool(int)>& stops) const;
 
   const module& source_;
   std::vector<step> steps_;

@@ -101,7 +101,9 @@ struct statement {
   element predicate;
   bool is_negated = false;
 
-  bool has(std::string_view modifier) const { return std::ranges::find(modifiers, modifier) != modifiers.end(); }
+  bool has(std::string_view modifier) const {
+    return std::ranges::find(modifiers, modifier) != modifiers.end();
+  }
   bool has_any(std::initializer_list<std::string_view> some) const {
     return std::ranges::any_of(some, [&](std::string_view modifier) { return has(modifier); });
   }

@@ -27,17 +27,23 @@ bool is_plain(const program& code, const access& one, std::string_view opcode) {
 candidate compare(const program& code, const access& load, const access& store) {
   candidate found{likeness::unrelated, {&load, &store}};
   if (code[load.step].frame != code[store.step].frame) return found;
-  if (!(load.may_be_global && store.may_be_global) && !(load.may_be_shared && store.may_be_shared)) return found;
+  if (!(load.may_be_global && store.may_be_global) && !(load.may_be_shared && store.may_be_shared))
+    return found;
   const element& from = code[load.step].code->operands[1].elements[0];
   const element& to = code[store.step].code->operands[0].elements[0];
   const bool is_same_register = from.symbol == to.symbol;
-  const auto distance = static_cast<std::int64_t>(is_same_register ? static_cast<std::uint64_t>(to.number) - static_cast<std::uint64_t>(from.number)
-                                                                   : store.form.offset - load.form.offset);
-  const bool overlaps = distance < load.bytes && distance > -std::int64_t{store.bytes} && distance % std::min(load.bytes, store.bytes) == 0;
-  const bool is_related = load.form.may_be_anything || store.form.may_be_anything ||
-                          std::ranges::find_first_of(load.form.origins, store.form.origins) != load.form.origins.end();
+  const auto distance = static_cast<std::int64_t>(
+      is_same_register ? static_cast<std::uint64_t>(to.number) - static_cast<std::uint64_t>(from.number)
+                       : store.form.offset - load.form.offset);
+  const bool overlaps = distance < load.bytes && distance > -std::int64_t{store.bytes} &&
+                        distance % std::min(load.bytes, store.bytes) == 0;
+  const bool is_related =
+      load.form.may_be_anything || store.form.may_be_anything ||
+      std::ranges::find_first_of(load.form.origins, store.form.origins) != load.form.origins.end();
   if (overlaps) {
-    found.rank = is_same_register ? likeness::same_register : is_related ? likeness::same_origin : likeness::same_field;
+    found.rank = is_same_register ? likeness::same_register
+                 : is_related     ? likeness::same_origin
+                                  : likeness::same_field;
     found.update.distance = distance;
   } else if (is_related && !is_same_register && load.bytes == store.bytes) {
     found.rank = likeness::same_field;
@@ -45,7 +51,9 @@ candidate compare(const program& code, const access& load, const access& store) 
   return found;
 }
 
-bool keeps_a_value(const statement& one) { return is_one_of(one.opcode, {"mov", "cvt", "min", "max", "or", "and", "selp", "setp", "prmt"}); }
+bool keeps_a_value(const statement& one) {
+  return is_one_of(one.opcode, {"mov", "cvt", "min", "max", "or", "and", "selp", "setp", "prmt"});
+}
 
 // What a load's value leads to.
 struct influence {
@@ -57,14 +65,17 @@ struct influence {
   flags decided;
   flags later;
 
-  influence(const program& code, int load) : values(code.computed_from(code[load].writes)), later(code.after({&load, 1})) {
+  influence(const program& code, int load)
+      : values(code.computed_from(code[load].writes)), later(code.after({&load, 1})) {
     std::vector<int> changes;
     std::vector<int> sums;
     std::vector<int> branches;
     std::vector<int> predicated;
-    for (const int at : code.steps_where([&](int at) { return later[at] && any_in(values, code[at].reads); })) {
+    for (const int at :
+         code.steps_where([&](int at) { return later[at] && any_in(values, code[at].reads); })) {
       const statement& one = *code[at].code;
-      if (one.is_predicated() && code.value_of(at, one.predicate) != none && values[code.value_of(at, one.predicate)]) {
+      if (one.is_predicated() && code.value_of(at, one.predicate) != none &&
+          values[code.value_of(at, one.predicate)]) {
         (one.opcode == "bra" ? branches : predicated).push_back(at);
       }
       if (!memory_operands(one).empty()) continue;
@@ -84,7 +95,8 @@ void keep_best(std::vector<candidate>& all, std::vector<plain_update>& kept) {
     return std::pair(one.rank, static_cast<unsigned>(one.update.store->step - one.update.load->step));
   });
   for (std::size_t at = 0; at < all.size() && all[at].rank == all[0].rank; ++at) {
-    if (at < (all[0].rank == likeness::same_register ? most_sure_loads : most_other_loads)) kept.push_back(all[at].update);
+    if (at < (all[0].rank == likeness::same_register ? most_sure_loads : most_other_loads))
+      kept.push_back(all[at].update);
   }
 }
 

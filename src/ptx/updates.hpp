@@ -10,8 +10,8 @@ struct plain_update {
   const access* store;
   // How far the store's address lies above the load's, if they are an update.
   std::int64_t distance;
-  // Whether doing it twice is doing it once, as for a maximum or a flag. Overwriting an equal value then loses
-  // nothing.
+  // Whether doing it twice is doing it once, as for a maximum or a flag. Overwriting an equal value then
+  // loses nothing.
   bool is_idempotent;
   bool adds_floats;
 };

@@ -13,6 +13,8 @@ MAY_INCLUDE = {
     "src/cuda": ("core/", "cuda/"),
     "src/api": ("core/", "plan/", "cpu/", "cuda/", "api/"),
     "src/accumulator": ("core/", "api/", "accumulator/"),
+    "src/ptx": ("ptx/",),
+    "src/driver": ("ptx/", "driver/"),
     "python/bindings": ("api/describe.hpp", "api/front_end.hpp"),
     "src/api/describe.hpp": (),
     "src/api/front_end.hpp": ("api/describe.hpp",),

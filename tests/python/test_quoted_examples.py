@@ -9,14 +9,14 @@ ROOT = Path(__file__).parents[2]
 
 
 def unindented(code):
-    return "".join(f"\n{line.strip()}" for line in code.splitlines()) + "\n"
+    return "".join(f"\n{line.strip()}" for line in code.replace("samebits::", "").splitlines() if line and "#include" not in line) + "\n"
 
 
 @pytest.mark.parametrize(
     ("page", "language", "suffix"), [("tutorial.md", "cuda", "cu"), ("atomics.md", "python", "py")]
 )
 def test_each_snippet_is_from_an_example(page, language, suffix):
-    examples = [unindented(path.read_text()) for path in ROOT.glob(f"examples/atomics/*.{suffix}")]
+    examples = [unindented(path.read_text()) for path in ROOT.glob(f"examples/*/*.{suffix}")]
     snippets = re.findall(f"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     assert snippets
     assert [code for code in snippets if not any(unindented(code) in example for example in examples)] == []

@@ -17,7 +17,7 @@ PROGRAMS = HERE / "programs"
 ADDS = [
     *("vector_sum", "floats", "doubles", "halves", "half_pairs", "reduction", "atomic_reference"),
     *("in_a_function", "divergent", "with_variables", "other_fields", "one_allocation", "loaded_pointers"),
-    *("shared_bins", "dynamic_shared_bins", "both_spaces", "extremes", "many_terms"),
+    *("shared_bins", "dynamic_shared_bins", "both_spaces", "extremes", "many_terms", "lanes_come_and_go"),
 ]
 ADDS_OF_SM_90 = ["bfloats", "bfloat_pairs", "float_pairs", "float_quads", "eight_halves"]
 

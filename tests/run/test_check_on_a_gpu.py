@@ -1,7 +1,9 @@
 """Plain CUDA programs under `samebits check`."""
 
 import pytest
-from launching import samebits, text_at
+from launching import HERE, built, samebits, text_at
+
+EXAMPLES = HERE.parents[1] / "examples" / "plain"
 
 COUNTING = ["one_warp", "bytes", "shorts", "longs", "floats", "between_blocks", "in_shared_memory", "vectors"]
 CORRECT = [
@@ -52,3 +54,17 @@ def test_an_atomic_that_depends_on_order_is_listed(program, case, remedy):
 def test_atomics_in_a_graph_are_listed(program):
     outcome = samebits("check", "--", program("launches"), "first_launch_in_a_capture")
     assert [(one["result"], one["calls"]) for one in outcome.of("scatter")] == [("may vary", 6)]
+
+
+def test_the_tutorials_programs(nvcc, architecture, shared_folder):
+    flags = (f"-arch=sm_{architecture}", "-lineinfo")
+    histogram, total = (
+        built(shared_folder, "nvcc", EXAMPLES / name, *flags) for name in ("histogram.cu", "sum.cu")
+    )
+    outcome = samebits("check", "--", histogram)
+    (finding,) = outcome.of("count")
+    assert outcome.out == f"counted {32 - finding['lost']} of 32\n"
+    assert text_at(finding).endswith("++;")
+    assert samebits("check", "--", histogram, "atomic").status == 0
+    # The terms' own roundings cancel, and 3 * 2^24 * (2^25 - 1) rounds to 3 * 2^49.
+    assert samebits("run", "--", total).out == f"total {3 * 2**49:.8e}\n"

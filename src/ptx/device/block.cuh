@@ -72,7 +72,8 @@ __device__ __forceinline__ void guard_in_block(const shadow& sums, const void* p
 }
 
 // `formats` has a bit for each format that the kernel adds in shared memory.
-static __device__ __noinline__ void settle_range(uint64_t shadow_address, uint32_t low, uint32_t high, uint32_t formats) {
+static __device__ __noinline__ void settle_range(uint64_t shadow_address, uint32_t low, uint32_t high,
+                                                 uint32_t formats) {
   const shadow sums(shadow_address);
   block_state& block = this_block();
   const uint32_t step = size_of(static_cast<format>(__ffs(static_cast<int>(formats)) - 1));

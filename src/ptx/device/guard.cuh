@@ -26,15 +26,16 @@ static __device__ __noinline__ void flush(uint64_t shadow_address, uint64_t addr
          at += size_of(type)) {
       double total = 0;
       bool has_words = false;
-      for_each_word<true>(sums, newest_plane, target_in_page(at, type), [&](int64_t* word, int64_t, int digit) {
-        if (!has_words) {
-          atomicAdd(flushing, 1);
-          sums.note(target_was_seen);
-          __threadfence();
-        }
-        has_words = true;
-        total += value_of(static_cast<int64_t>(atomicExch(as_atomic(word), 0)), digit, type);
-      });
+      for_each_word<true>(
+          sums, newest_plane, target_in_page(at, type), [&](int64_t* word, int64_t, int digit) {
+            if (!has_words) {
+              atomicAdd(flushing, 1);
+              sums.note(target_was_seen);
+              __threadfence();
+            }
+            has_words = true;
+            total += value_of(static_cast<int64_t>(atomicExch(as_atomic(word), 0)), digit, type);
+          });
       if (!has_words) continue;
       add_inexactly(at, type, total);
       __threadfence();
@@ -48,7 +49,8 @@ static __device__ __noinline__ void flush(uint64_t shadow_address, uint64_t addr
 }
 
 // An access that reads past the cache may follow another multiprocessor's adds without a fence between.
-__device__ __forceinline__ void guard(const shadow& sums, uint64_t address, uint32_t bytes, bool is_coherent) {
+__device__ __forceinline__ void guard(const shadow& sums, uint64_t address, uint32_t bytes,
+                                      bool is_coherent) {
   if (is_coherent ? load_coherent(sums.mark(address)) != 0 : load_cached(sums.mark(address))) {
     out_of_line<flush>(sums.address(), address, bytes);
   }

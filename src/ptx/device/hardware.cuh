@@ -10,15 +10,18 @@ __device__ __forceinline__ T* global_pointer(uint64_t address) {
   return static_cast<T*>(__cvta_global_to_generic(address));
 }
 
-// Rare paths are called through this pointer. The assembler gives a function that it can see registers of its own,
-// on top of the kernel's. Behind a pointer the function borrows the kernel's, and saves them only when it runs.
+// Rare paths are called through this pointer. The assembler gives a function that it can see registers of its
+// own, on top of the kernel's. Behind a pointer the function borrows the kernel's, and saves them only when
+// it runs.
 template <auto& Function>
 __constant__ auto* out_of_line = &Function;
 
 // These may be served by this multiprocessor's cache, and so may miss other multiprocessors' writes.
 __device__ __forceinline__ uint64_t load_cached(const uint64_t* word) {
   uint64_t value;
-  asm volatile("ld.relaxed.cta.global.L1::evict_last.u64 %0, [%1];" : "=l"(value) : "l"(__cvta_generic_to_global(word)));
+  asm volatile("ld.relaxed.cta.global.L1::evict_last.u64 %0, [%1];"
+               : "=l"(value)
+               : "l"(__cvta_generic_to_global(word)));
   return value;
 }
 
@@ -44,7 +47,9 @@ __device__ __forceinline__ int32_t power_of_two_or_zero(int power) {
   return result;
 }
 
-__device__ __forceinline__ void prefetch(uint64_t address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+__device__ __forceinline__ void prefetch(uint64_t address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
 
 // Left to itself, the compiler widens both factors first.
 __device__ __forceinline__ int64_t wide_product(int32_t a, int32_t b) {
@@ -104,8 +109,12 @@ __device__ __forceinline__ uint32_t nearest_half(float value) {
 // Sums and maxima over some lanes of a warp. Before sm_80 they are quick only over all of its lanes.
 #if __CUDA_ARCH__ >= 800
 __device__ __forceinline__ bool can_reduce(uint32_t) { return true; }
-__device__ __forceinline__ uint32_t sum_of_lanes(uint32_t lanes, uint32_t value) { return __reduce_add_sync(lanes, value); }
-__device__ __forceinline__ int max_of_lanes(uint32_t lanes, int value) { return __reduce_max_sync(lanes, value); }
+__device__ __forceinline__ uint32_t sum_of_lanes(uint32_t lanes, uint32_t value) {
+  return __reduce_add_sync(lanes, value);
+}
+__device__ __forceinline__ int max_of_lanes(uint32_t lanes, int value) {
+  return __reduce_max_sync(lanes, value);
+}
 #else
 __device__ __forceinline__ bool can_reduce(uint32_t lanes) { return lanes == ~0U; }
 

@@ -19,7 +19,8 @@ __device__ void report(const shadow& sums, uint32_t planes, launch_outcomes* out
   if (is_strict) __trap();
 }
 
-// The first plane of each page stands for the page. This returns the page's entry for it, and 0 for other planes.
+// The first plane of each page stands for the page. This returns the page's entry for it, and 0 for other
+// planes.
 __device__ __forceinline__ uint64_t take_page(const shadow& sums, uint32_t plane, bool frees_planes) {
   const uint32_t lane = lane_number();
   const plane_link link = *sums.link(plane);
@@ -49,22 +50,25 @@ __device__ __forceinline__ void settle_page(const shadow& sums, uint64_t entry) 
 
 }  // namespace
 
-// A block takes a batch of planes. Each warp looks one of them up, and starts to fetch its page. The block then
-// settles the pages one by one, with a thread for each target.
+// A block takes a batch of planes. Each warp looks one of them up, and starts to fetch its page. The block
+// then settles the pages one by one, with a thread for each target.
 extern "C" __global__ void __launch_bounds__(settle_block_threads, settle_blocks_per_multiprocessor)
-    samebits_settle(uint64_t shadow_address, launch_outcomes* outcomes, uint32_t planes_known, uint32_t is_strict) {
+    samebits_settle(uint64_t shadow_address, launch_outcomes* outcomes, uint32_t planes_known,
+                    uint32_t is_strict) {
   __shared__ uint64_t entries[warps];
   // A graph that allocates memory cannot lose a node, so this may be left in one with nothing to do.
   if (shadow_address == 0) return;
   const shadow sums(shadow_address);
   const uint32_t planes = min(sums.header()->planes_taken, sums.capacity());
-  if (blockIdx.x == gridDim.x - 1 && threadIdx.x == 0) report(sums, planes, outcomes, planes_known, is_strict != 0);
+  if (blockIdx.x == gridDim.x - 1 && threadIdx.x == 0)
+    report(sums, planes, outcomes, planes_known, is_strict != 0);
 
   const bool frees_planes = planes > kept_planes;
   const uint32_t batch = min(detail::divide_up(planes, gridDim.x), warps);
   const uint32_t warp = threadIdx.x / 32;
   for (uint32_t first = blockIdx.x * batch + 1; first <= planes; first += gridDim.x * batch) {
-    const uint64_t found = warp < batch && first + warp <= planes ? take_page(sums, first + warp, frees_planes) : 0;
+    const uint64_t found =
+        warp < batch && first + warp <= planes ? take_page(sums, first + warp, frees_planes) : 0;
     if (lane_number() == 0) entries[warp] = found;
     __syncthreads();
     SAMEBITS_NO_UNROLL
@@ -82,14 +86,16 @@ extern "C" __global__ void __launch_bounds__(settle_block_threads, settle_blocks
 
   // Every thread has read the count of planes before the last block resets it.
   __syncthreads();
-  if (frees_planes && threadIdx.x == 0 && atomicInc(&sums.header()->blocks_settled, gridDim.x - 1) == gridDim.x - 1) {
+  if (frees_planes && threadIdx.x == 0 &&
+      atomicInc(&sums.header()->blocks_settled, gridDim.x - 1) == gridDim.x - 1) {
     sums.header()->planes_taken = 0;
   }
 }
 
 // For `samebits check`. A thread moves the count of one watched line to the host, which keeps two totals for
 // each: the launches that counted anything, and what they counted.
-extern "C" __global__ void samebits_collect(unsigned long long* counts, unsigned long long* totals, uint32_t length) {
+extern "C" __global__ void samebits_collect(unsigned long long* counts, unsigned long long* totals,
+                                            uint32_t length) {
   for (uint32_t at = threadIdx.x; at < length; at += blockDim.x) {
     const unsigned long long count = atomicExch(counts + at, 0);
     if (count == 0) continue;

@@ -4,11 +4,12 @@
 
 using namespace samebits::ptx;
 
-#define SAMEBITS_ONE_ADD(NAME, TYPE, COUNT, MAY_POOL) \
-  __device__ void NAME(uint64_t sums, uint32_t slot_mask, uint64_t address, uint32_t a, uint32_t b, uint32_t c, uint32_t d) { \
-    add<format::TYPE, COUNT, MAY_POOL>(shadow(sums, slot_mask), address, {a, b, c, d}); \
+#define SAMEBITS_ONE_ADD(NAME, TYPE, COUNT, MAY_POOL)                                               \
+  __device__ void NAME(uint64_t sums, uint32_t slot_mask, uint64_t address, uint32_t a, uint32_t b, \
+                       uint32_t c, uint32_t d) {                                                    \
+    add<format::TYPE, COUNT, MAY_POOL>(shadow(sums, slot_mask), address, {a, b, c, d});             \
   }
-#define SAMEBITS_ADD(TYPE, COUNT) \
+#define SAMEBITS_ADD(TYPE, COUNT)                                     \
   SAMEBITS_ONE_ADD(samebits_add_##TYPE##_##COUNT, TYPE, COUNT, false) \
   SAMEBITS_ONE_ADD(samebits_pool_##TYPE##_##COUNT, TYPE, COUNT, true)
 
@@ -35,12 +36,18 @@ __device__ void samebits_guard(uint64_t sums, uint64_t address, uint32_t bytes, 
 }
 
 __device__ void samebits_enter_block(uint64_t sums) { enter_block(shadow(sums, 0)); }
-__device__ uint64_t samebits_seated_address(const void* target, uint32_t bytes) { return seated_address(target, bytes); }
+__device__ uint64_t samebits_seated_address(const void* target, uint32_t bytes) {
+  return seated_address(target, bytes);
+}
 __device__ void samebits_guard_in_block(uint64_t sums, const void* place, uint32_t bytes) {
   guard_in_block(shadow(sums, 0), place, bytes);
 }
-__device__ void samebits_settle_block(uint64_t sums, uint32_t formats) { settle_block(shadow(sums, 0), formats); }
-__device__ void samebits_leave_block(uint64_t sums, uint32_t formats) { leave_block(shadow(sums, 0), formats); }
+__device__ void samebits_settle_block(uint64_t sums, uint32_t formats) {
+  settle_block(shadow(sums, 0), formats);
+}
+__device__ void samebits_leave_block(uint64_t sums, uint32_t formats) {
+  leave_block(shadow(sums, 0), formats);
+}
 
 // For `samebits check`: the hardware has no exchange of 1 or 2 bytes.
 __device__ uint32_t samebits_exchange_narrow(void* place, uint32_t bytes, uint32_t value) {

@@ -7,10 +7,12 @@
 namespace samebits::ptx {
 
 // Room for the highest digit, a 128-bit amount there, and a carry.
-SAMEBITS_INLINE constexpr int limbs_for(format type) { return digit_count(type) * digit_bits / detail::limb_bits + 7; }
+SAMEBITS_INLINE constexpr int limbs_for(format type) {
+  return digit_count(type) * digit_bits / detail::limb_bits + 7;
+}
 
-static __device__ __noinline__ void move_to_limbs(detail::limb_row limbs, bool are_new, detail::int128_t amount,
-                                                  int position) {
+static __device__ __noinline__ void move_to_limbs(detail::limb_row limbs, bool are_new,
+                                                  detail::int128_t amount, int position) {
   SAMEBITS_NO_UNROLL
   for (int limb = 0; are_new && limb < limbs.window.count; ++limb) limbs[limb] = 0;
   SAMEBITS_NO_UNROLL
@@ -35,7 +37,8 @@ class exact_total {
       const detail::int128_t higher = sum_is_higher ? sum_ : moved;
       const int shift = abs(position_ - position);
       // A total has fewer than 2^8 parts, so parts of 118 bits cannot overflow it.
-      if (shift <= detail::leading_zeros(static_cast<detail::uint128_t>(higher < 0 ? -higher : higher)) - 10) {
+      if (shift <=
+          detail::leading_zeros(static_cast<detail::uint128_t>(higher < 0 ? -higher : higher)) - 10) {
         moved = static_cast<detail::int128_t>(static_cast<detail::uint128_t>(higher) << shift) +
                 (sum_is_higher ? moved : sum_);
         position = min(position, position_);
@@ -50,8 +53,9 @@ class exact_total {
   __device__ __forceinline__ uint64_t rounded() {
     const detail::float_format layout = layout_of(type_);
     if (uses_limbs_) spill();
-    return detail::round_to(layout, uses_limbs_ ? detail::leading_bits_of(row(), layout.unit_exponent())
-                                                : detail::leading_bits_of(sum_, position_ + layout.unit_exponent()));
+    return detail::round_to(layout, uses_limbs_
+                                        ? detail::leading_bits_of(row(), layout.unit_exponent())
+                                        : detail::leading_bits_of(sum_, position_ + layout.unit_exponent()));
   }
 
  private:
@@ -70,10 +74,11 @@ class exact_total {
   bool uses_limbs_ = false;
 };
 
-// Calls visit(word, amount, digit) for each word of a target that is not zero. During the launch that fills them,
-// the lists and the words must be read past the multiprocessor's cache.
+// Calls visit(word, amount, digit) for each word of a target that is not zero. During the launch that fills
+// them, the lists and the words must be read past the multiprocessor's cache.
 template <bool DuringLaunch, class Visit>
-__device__ __forceinline__ void for_each_word(const shadow& sums, uint32_t plane, uint32_t target, Visit&& visit) {
+__device__ __forceinline__ void for_each_word(const shadow& sums, uint32_t plane, uint32_t target,
+                                              Visit&& visit) {
   const auto load = [](const auto* place) { return DuringLaunch ? load_coherent(place) : *place; };
   SAMEBITS_NO_UNROLL
   while (plane != 0) {
@@ -87,7 +92,8 @@ __device__ __forceinline__ void for_each_word(const shadow& sums, uint32_t plane
 
 // Empties the target's words. A target without any is not touched: its memory may be gone.
 template <bool DuringLaunch>
-__device__ __forceinline__ void settle_target(const shadow& sums, page where, uint32_t newest_plane, uint32_t target) {
+__device__ __forceinline__ void settle_target(const shadow& sums, page where, uint32_t newest_plane,
+                                              uint32_t target) {
   int32_t limbs[limbs_for(format::f64)];
   exact_total total(where.type, limbs);
   bool has_words = false;
@@ -98,7 +104,8 @@ __device__ __forceinline__ void settle_target(const shadow& sums, page where, ui
   });
   if (!has_words) return;
 
-  // Another stream may add to the target meanwhile. Its old value then leaves the total, and the new one joins.
+  // Another stream may add to the target meanwhile. Its old value then leaves the total, and the new one
+  // joins.
   const detail::float_format layout = layout_of(where.type);
   int64_t joined = 0;
   int joined_position = 0;

@@ -17,7 +17,9 @@ using std::uint64_t;
 enum class format : std::uint8_t { f16, bf16, f32, f64 };
 inline constexpr int format_count = 4;
 
-SAMEBITS_INLINE constexpr int log2_size(format type) { return type < format::f32 ? 1 : static_cast<int>(type); }
+SAMEBITS_INLINE constexpr int log2_size(format type) {
+  return type < format::f32 ? 1 : static_cast<int>(type);
+}
 SAMEBITS_INLINE constexpr uint32_t size_of(format type) { return 1U << log2_size(type); }
 
 SAMEBITS_INLINE constexpr detail::float_format layout_of(format type) {
@@ -95,7 +97,9 @@ struct shadow_layout {
   }
 
   SAMEBITS_INLINE constexpr uint32_t page_slot_mask() const { return slot_mask / 2; }
-  SAMEBITS_INLINE constexpr uint64_t page_table() const { return plane_table + (slot_mask + uint64_t{1}) * 8; }
+  SAMEBITS_INLINE constexpr uint64_t page_table() const {
+    return plane_table + (slot_mask + uint64_t{1}) * 8;
+  }
   SAMEBITS_INLINE constexpr uint64_t planes() const { return page_table() + (slot_mask + uint64_t{1}) * 4; }
   SAMEBITS_INLINE constexpr uint64_t links() const { return planes() + uint64_t{capacity} * plane_bytes; }
   SAMEBITS_INLINE constexpr uint64_t end() const { return links() + uint64_t{capacity} * sizeof(plane_link); }

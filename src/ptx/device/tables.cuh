@@ -16,7 +16,9 @@ __device__ __forceinline__ void store_coherent(T* place, T value) {
   *static_cast<volatile T*>(place) = value;
 }
 
-__device__ __forceinline__ unsigned long long* as_atomic(void* word) { return static_cast<unsigned long long*>(word); }
+__device__ __forceinline__ unsigned long long* as_atomic(void* word) {
+  return static_cast<unsigned long long*>(word);
+}
 
 struct page {
   uint64_t number;
@@ -30,7 +32,9 @@ struct page {
   }
 
   // An entry of the page table is the page's key above the number of its newest plane.
-  __device__ __forceinline__ uint64_t key() const { return number * format_count + static_cast<uint32_t>(type); }
+  __device__ __forceinline__ uint64_t key() const {
+    return number * format_count + static_cast<uint32_t>(type);
+  }
   static __device__ __forceinline__ page in_entry(uint64_t entry) {
     const uint64_t key = entry >> plane_number_bits;
     return {key / format_count, static_cast<format>(key % format_count)};
@@ -57,16 +61,20 @@ struct plane_key {
     tag = run * 256 + code;
     // An array's pages take neighbouring slots, so they share cache lines and never collide. Its digits lie
     // a golden section of the table apart. Adding `run` spreads pages that are a multiple of the sets apart.
-    first_slot = (static_cast<uint32_t>(where.number) + run + code * __umulhi(slot_mask, 0x61C88647U)) & slot_mask;
+    first_slot =
+        (static_cast<uint32_t>(where.number) + run + code * __umulhi(slot_mask, 0x61C88647U)) & slot_mask;
   }
   __device__ __forceinline__ uint32_t step() const { return (tag * 0x9E3779B1U >> 16 | 1) << set_bits; }
-  __device__ __forceinline__ bool is_in(uint64_t entry) const { return static_cast<uint32_t>(entry >> 32) == tag; }
+  __device__ __forceinline__ bool is_in(uint64_t entry) const {
+    return static_cast<uint32_t>(entry >> 32) == tag;
+  }
 };
 
 class shadow {
  public:
   // For the usual path of an add, which reads no header.
-  __device__ __forceinline__ shadow(uint64_t address, uint32_t slot_mask) : address_(address), layout_{0, slot_mask} {}
+  __device__ __forceinline__ shadow(uint64_t address, uint32_t slot_mask)
+      : address_(address), layout_{0, slot_mask} {}
 
   __device__ __forceinline__ explicit shadow(uint64_t address)
       : address_(address), layout_{header()->capacity, header()->slot_mask} {}
@@ -82,8 +90,12 @@ class shadow {
   __device__ __forceinline__ uint64_t* plane_entry(uint32_t slot) const {
     return at<uint64_t>(shadow_layout::plane_table) + slot;
   }
-  __device__ __forceinline__ uint64_t* page_entry(uint32_t slot) const { return at<uint64_t>(layout_.page_table()) + slot; }
-  __device__ __forceinline__ plane_link* link(uint32_t plane) const { return at<plane_link>(layout_.links()) + (plane - 1); }
+  __device__ __forceinline__ uint64_t* page_entry(uint32_t slot) const {
+    return at<uint64_t>(layout_.page_table()) + slot;
+  }
+  __device__ __forceinline__ plane_link* link(uint32_t plane) const {
+    return at<plane_link>(layout_.links()) + (plane - 1);
+  }
   __device__ __forceinline__ uint32_t place_of(uint32_t plane) const {
     return static_cast<uint32_t>(layout_.planes() / sizeof(int64_t)) + (plane - 1) * page_targets;
   }
@@ -101,7 +113,8 @@ class shadow {
     return static_cast<uint32_t>(find_page(where, slot)) & most_planes;
   }
 
-  // The place of the plane for a page and a digit, which is taken now if there is none. 0 if the shadow is full.
+  // The place of the plane for a page and a digit, which is taken now if there is none. 0 if the shadow is
+  // full.
   __device__ __forceinline__ uint32_t place_for(page where, int digit) const {
     const plane_key key(where, digit, slot_mask());
     uint32_t slot = key.first_slot;
@@ -137,7 +150,8 @@ class shadow {
 
   // Fills the slot if it is empty, or waits for the thread that is doing so. That thread is running and waits
   // for nobody, so the wait is short.
-  __device__ __forceinline__ uint64_t filled_entry(uint32_t slot, plane_key key, page where, int digit) const {
+  __device__ __forceinline__ uint64_t filled_entry(uint32_t slot, plane_key key, page where,
+                                                   int digit) const {
     SAMEBITS_NO_UNROLL
     for (;;) {
       uint64_t entry = load_coherent(plane_entry(slot));
@@ -169,9 +183,11 @@ class shadow {
     SAMEBITS_NO_UNROLL
     do {
       entry = find_page(where, page_slot);
-      *link(plane) = {static_cast<uint32_t>(entry) & most_planes, static_cast<uint32_t>(digit), slot, page_slot};
+      *link(plane) = {static_cast<uint32_t>(entry) & most_planes, static_cast<uint32_t>(digit), slot,
+                      page_slot};
       __threadfence();
-    } while (atomicCAS(as_atomic(page_entry(page_slot)), entry, where.key() << plane_number_bits | plane) != entry);
+    } while (atomicCAS(as_atomic(page_entry(page_slot)), entry, where.key() << plane_number_bits | plane) !=
+             entry);
   }
 
   uint64_t address_;

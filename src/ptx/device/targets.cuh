@@ -31,8 +31,9 @@ __device__ __forceinline__ uint64_t update(void* target, uint32_t bytes, Change&
     const uint64_t old = word >> shift & mask;
     const uint64_t wanted = word ^ (old ^ change(old)) << shift;
     if (wanted == word) return old;
-    const uint64_t seen = bytes == 8 ? atomicCAS(as_atomic(target), word, wanted)
-                                     : atomicCAS(narrow, static_cast<uint32_t>(word), static_cast<uint32_t>(wanted));
+    const uint64_t seen = bytes == 8
+                              ? atomicCAS(as_atomic(target), word, wanted)
+                              : atomicCAS(narrow, static_cast<uint32_t>(word), static_cast<uint32_t>(wanted));
     if (seen == word) return old;
     word = seen;
   }
@@ -41,8 +42,9 @@ __device__ __forceinline__ uint64_t update(void* target, uint32_t bytes, Change&
 // Infinities and NaN give the same result in any order, so they go straight to the target.
 __device__ __forceinline__ void add_special(uint64_t address, format type, uint32_t special) {
   const detail::float_format layout = layout_of(type);
-  update(target_at(address), size_of(type),
-         [&](uint64_t old) { return detail::special_result(detail::take_apart(old, layout).special | special, layout); });
+  update(target_at(address), size_of(type), [&](uint64_t old) {
+    return detail::special_result(detail::take_apart(old, layout).special | special, layout);
+  });
 }
 
 // The value of a word of a plane, rounded to a float64. The scale takes two steps, since it may be subnormal.

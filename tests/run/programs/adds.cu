@@ -35,10 +35,12 @@ bool pools(void (*kernel)(const Term*, Term*, unsigned)) {
   const scatter_job<T> job(1 << 15, 1, Width);
   for (const unsigned lanes : {0x1U, 0x6U, 0xFFFFFFF8U}) {
     T* const totals = zeros<T>(Width);
-    kernel<<<job.blocks, job.block>>>(reinterpret_cast<Term*>(job.terms), reinterpret_cast<Term*>(totals), lanes);
+    kernel<<<job.blocks, job.block>>>(reinterpret_cast<Term*>(job.terms), reinterpret_cast<Term*>(totals),
+                                      lanes);
     const std::vector<T> terms = downloaded(job.terms, Width << 15);
     std::vector<units> sums(Width);
-    for (std::size_t at = 0; at < terms.size(); ++at) sums[at % Width] += (lanes >> at / Width % 32 & 1) * units_of(terms[at]);
+    for (std::size_t at = 0; at < terms.size(); ++at)
+      sums[at % Width] += (lanes >> at / Width % 32 & 1) * units_of(terms[at]);
     std::vector<T> expected;
     for (const units sum : sums) expected.push_back(rounded<T>(sum));
     if (!holds(totals, expected)) return false;
@@ -46,14 +48,16 @@ bool pools(void (*kernel)(const Term*, Term*, unsigned)) {
   return true;
 }
 
-#define SCATTER(NAME, TERM, T)                                                      \
-  extern "C" __global__ void NAME(const TERM* terms, const int* keys, TERM* totals) { \
-    atomicAdd(&totals[keys[thread_index()]], terms[thread_index()]);                \
-  }                                                                                 \
-  extern "C" __global__ void pooled_##NAME(const TERM* terms, TERM* total, unsigned lanes) { \
-    if ((lanes >> threadIdx.x % 32 & 1) != 0) atomicAdd(total, terms[thread_index()]); \
-  } \
-  CASE(NAME) { return scatters<T, sizeof(TERM) / sizeof(T)>(NAME) && pools<T, sizeof(TERM) / sizeof(T)>(pooled_##NAME); }
+#define SCATTER(NAME, TERM, T)                                                                               \
+  extern "C" __global__ void NAME(const TERM* terms, const int* keys, TERM* totals) {                        \
+    atomicAdd(&totals[keys[thread_index()]], terms[thread_index()]);                                         \
+  }                                                                                                          \
+  extern "C" __global__ void pooled_##NAME(const TERM* terms, TERM* total, unsigned lanes) {                 \
+    if ((lanes >> threadIdx.x % 32 & 1) != 0) atomicAdd(total, terms[thread_index()]);                       \
+  }                                                                                                          \
+  CASE(NAME) {                                                                                               \
+    return scatters<T, sizeof(TERM) / sizeof(T)>(NAME) && pools<T, sizeof(TERM) / sizeof(T)>(pooled_##NAME); \
+  }
 
 SCATTER(floats, float, float)
 SCATTER(doubles, double, double)
@@ -252,4 +256,31 @@ CASE(many_terms) {
   const float term = 0x1.FFFFFEp1F;
   many_terms<<<1024, 256>>>(term, totals);
   return holds(totals, {term * 0x1p27F, -term * 0x1p27F});
+}
+
+// As in splatting: on each turn other lanes of a warp make nine adds to one row, with terms of any size.
+extern "C" __global__ void lanes_come_and_go(const float* terms, float* totals) {
+  for (int turn = 0; turn < 256; ++turn) {
+    const float term = terms[(thread_index() + 33 * turn) % (1 << 17)];
+    if (term < 0) continue;
+#pragma unroll
+    for (int column = 0; column < 9; ++column)
+      atomicAdd(&totals[(blockIdx.x * 256 + turn) * 9 + column], term);
+  }
+}
+
+CASE(lanes_come_and_go) {
+  const scatter_job<float> job(1 << 17, 1);
+  float* const totals = zeros<float>(job.blocks * 256 * 9);
+  lanes_come_and_go<<<job.blocks, job.block>>>(job.terms, totals);
+  std::vector<units> terms;
+  for (const float term : downloaded(job.terms, 1 << 17)) terms.push_back(term < 0 ? 0 : units_of(term));
+  std::vector<float> expected;
+  for (unsigned row = 0; row < job.blocks * 256; ++row) {
+    units sum = 0;
+    for (unsigned thread = 0; thread < 256; ++thread)
+      sum += terms[(row / 256 * 256 + thread + 33 * (row % 256)) % (1 << 17)];
+    expected.insert(expected.end(), 9, rounded<float>(sum));
+  }
+  return holds(totals, expected);
 }
