@@ -1,4 +1,4 @@
-"""Racy kernels as they are, under `samebits run` and under `samebits check`. unchanged.cu has most of them."""
+"""Racy kernels as they are, and under `samebits run` and `check`. unchanged.cu has most of them."""
 
 import json
 import subprocess

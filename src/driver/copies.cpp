@@ -5,6 +5,10 @@
 namespace samebits::driver {
 namespace {
 
+// Enough for the usual path of an add. With more, the assembler spends them on the rare paths, and fewer
+// warps run.
+constexpr int registers_for_adds = 16;
+
 // For PTX that uses instructions newer than the driver. Whoever compiled it has usually loaded this library.
 std::string assembled_by_nvjitlink(const std::string& text, std::string_view target) {
   using handle = struct nvJitLink*;
@@ -56,17 +60,14 @@ copies::copies(context& owner, CUfunction original, const ptx::examined_kernel& 
     }
     variables_.push_back({address, address, bytes});
   }
-  const char* const forced = std::getenv("SAMEBITS_X_REGS");
-  free_ = compile(
-      forced ? ptx::with_register_limit(
-                   examined.copy,
-                   std::clamp(detail::round_up(
-                                  std::atoi(forced) + attribute_of(original_, CU_FUNC_ATTRIBUTE_NUM_REGS), 8),
-                              32, 255))
-             : examined.copy);
+  roomy_ = compile(registers_for_adds);
 }
 
-compiled_copy copies::compile(const std::string& text) {
+compiled_copy copies::compile(int extra_registers) {
+  // Registers are handed out in eights, and up to 32 cost nothing.
+  const int limit =
+      detail::round_up(attribute_of(original_, CU_FUNC_ATTRIBUTE_NUM_REGS) + extra_registers, 8);
+  const std::string text = ptx::with_register_limit(examined_.copy, std::clamp(limit, 32, 255));
   compiled_copy copy;
   char log[256] = "";
   CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
@@ -144,14 +145,9 @@ const compiled_copy* copies::fitting(const launch_shape& shape) {
   if (last_fit_ != nullptr && shape == last_shape_) return last_fit_;
   last_shape_ = shape;
   last_fit_ = nullptr;
-  if (fits(free_, shape)) return last_fit_ = &free_;
-  if (limited_.function == nullptr) {
-    // Registers are handed out in eights, and up to 32 cost nothing.
-    const int limit =
-        std::clamp(detail::round_up(attribute_of(original_, CU_FUNC_ATTRIBUTE_NUM_REGS), 8), 32, 255);
-    limited_ = compile(ptx::with_register_limit(examined_.copy, limit));
-  }
-  return last_fit_ = fits(limited_, shape) ? &limited_ : nullptr;
+  if (fits(roomy_, shape)) return last_fit_ = &roomy_;
+  if (tight_.function == nullptr) tight_ = compile(0);
+  return last_fit_ = fits(tight_, shape) ? &tight_ : nullptr;
 }
 
 }  // namespace samebits::driver

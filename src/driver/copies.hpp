@@ -47,15 +47,15 @@ class copies {
   const compiled_copy* fitting(const launch_shape& shape);
 
  private:
-  compiled_copy compile(const std::string& text);
+  compiled_copy compile(int extra_registers);
   bool fits(const compiled_copy& copy, const launch_shape& shape);
 
   context& owner_;
   CUfunction original_;
   const ptx::examined_kernel& examined_;
   std::vector<ptx::pointer> variables_;
-  compiled_copy free_;
-  compiled_copy limited_;
+  compiled_copy roomy_;
+  compiled_copy tight_;
   launch_shape last_shape_;
   const compiled_copy* last_fit_ = nullptr;
   std::uint64_t resident_shared_bytes_ = 0;

@@ -1,7 +1,6 @@
 #include "ptx/exact_adds.hpp"
 
 #include <array>
-#include <cstdlib>
 #include <utility>
 
 namespace samebits::ptx {
@@ -30,8 +29,7 @@ class add_rewriter {
     for (const access* one : once_each(plan_.global_guards)) guard_global(*one);
     for (const access* one : once_each(plan_.shared_guards)) guard_shared(*one);
     const std::vector<const access*> adds = once_each(plan_.adds);
-    for (const access* one : adds)
-      replace_add(*one, adds.size() <= most_inlined_adds && !std::getenv("SAMEBITS_X_CALL"));
+    for (const access* one : adds) replace_add(*one, adds.size() <= most_inlined_adds);
     if (plan_.shared_formats != 0) settle_at_barriers();
   }
 
@@ -99,8 +97,12 @@ class add_rewriter {
       text += if_guards_are_on(copy_.inlined("samebits_mark", {shadow, address}));
     const std::string name = joined(depends_on_lane(one) ? "samebits_add_" : "samebits_pool_",
                                     format_names[static_cast<int>(add.type)], "_", add.count);
-    const std::vector<std::string> arguments{
-        shadow, slot_mask, address, "samebits_word0", "samebits_word1", "samebits_word2", "samebits_word3"};
+    const std::string is_guarded = !plan_.shared_guards.empty()  ? "1"
+                                   : plan_.global_guards.empty() ? "0"
+                                                                 : guards_are_on;
+    const std::vector<std::string> arguments{shadow,           slot_mask,        is_guarded,
+                                             address,          "samebits_word0", "samebits_word1",
+                                             "samebits_word2", "samebits_word3"};
     copy_.replace(one.step,
                   text + (is_inlined ? copy_.inlined(name, arguments) : copy_.call(name, arguments)));
   }

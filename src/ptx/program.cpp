@@ -9,7 +9,7 @@ constexpr std::uint64_t largest_parameter = 1 << 16;
 
 // The driver gives these to every module, and they write no memory of the program's.
 bool is_system_call(std::string_view name) {
-  return is_one_of(name, {"vprintf", "__assertfail", "malloc", "free"});
+  return is_one_of(name, {"vprintf", "__assertfail", "malloc", "free", "cudaGraphSetConditional"});
 }
 
 int values_in(const symbol& name) {

@@ -1,6 +1,6 @@
-"""A program for the mock driver: `mock_program.py IMAGE KERNEL[@STREAM[@ARRAYS]]...` launches each kernel once.
+"""For the mock driver: `mock_program.py IMAGE KERNEL[@STREAM[@ARRAYS]]...` launches each kernel once.
 
-Every eight bytes of the arguments point to an array of their own, unless ARRAYS is "same". Launches share these.
+Every eight bytes of the arguments point to another array, unless ARRAYS is "same". Launches share them.
 """
 
 import ctypes

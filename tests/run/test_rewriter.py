@@ -1,4 +1,4 @@
-"""The rewriter on real compilers' PTX, through the stand-in and a mock driver. ptxas assembles what it writes."""
+"""The rewriter on real compilers' PTX, through a mock driver. ptxas assembles what it writes."""
 
 import re
 import subprocess

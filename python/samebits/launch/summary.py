@@ -1,6 +1,7 @@
 """What a command tells its user at the end."""
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, replace
 
 from samebits._terminal import tell
 from samebits.launch.report import Finding, table
@@ -14,6 +15,11 @@ class Summary:
     status: int
 
     def show(self) -> None:
-        lines = table(self.findings).split("\n") if self.findings else []
+        lines = table(map(_with_short_path, self.findings)).split("\n") if self.findings else []
         for line in (*lines, *self.notes):
             tell(line)
+
+
+def _with_short_path(finding: Finding) -> Finding:
+    here = os.environ.get("PWD")
+    return replace(finding, line=finding.line.removeprefix(f"{here}/")) if finding.line and here else finding

@@ -4,10 +4,10 @@
 
 using namespace samebits::ptx;
 
-#define SAMEBITS_ONE_ADD(NAME, TYPE, COUNT, MAY_POOL)                                               \
-  __device__ void NAME(uint64_t sums, uint32_t slot_mask, uint64_t address, uint32_t a, uint32_t b, \
-                       uint32_t c, uint32_t d) {                                                    \
-    add<format::TYPE, COUNT, MAY_POOL>(shadow(sums, slot_mask), address, {a, b, c, d});             \
+#define SAMEBITS_ONE_ADD(NAME, TYPE, COUNT, MAY_POOL)                                                        \
+  __device__ void NAME(uint64_t sums, uint32_t slot_mask, uint32_t is_guarded, uint64_t address, uint32_t a, \
+                       uint32_t b, uint32_t c, uint32_t d) {                                                 \
+    add<format::TYPE, COUNT, MAY_POOL>({shadow(sums, slot_mask), is_guarded != 0}, address, {a, b, c, d});   \
   }
 #define SAMEBITS_ADD(TYPE, COUNT)                                     \
   SAMEBITS_ONE_ADD(samebits_add_##TYPE##_##COUNT, TYPE, COUNT, false) \

@@ -60,7 +60,6 @@ struct shadow_header {
   // The host sets these two, and zeroes all the rest of a new shadow.
   uint32_t capacity;
   uint32_t slot_mask;
-  // It passes the capacity when the shadow is full.
   uint32_t planes_taken;
   uint32_t troubles;
   uint32_t threads_flushing;

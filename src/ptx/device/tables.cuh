@@ -115,14 +115,14 @@ class shadow {
 
   // The place of the plane for a page and a digit, which is taken now if there is none. 0 if the shadow is
   // full.
-  __device__ __forceinline__ uint32_t place_for(page where, int digit) const {
+  __device__ __forceinline__ uint32_t place_for(page where, int digit, bool is_guarded) const {
     const plane_key key(where, digit, slot_mask());
     uint32_t slot = key.first_slot;
     SAMEBITS_NO_UNROLL
     do {
       // An entry with a tag cannot change during a launch, so only one without can be stale.
       uint64_t entry = load_cached(plane_entry(slot));
-      if (entry <= plane_key::being_filled) entry = filled_entry(slot, key, where, digit);
+      if (entry <= plane_key::being_filled) entry = filled_entry(slot, key, where, digit, is_guarded);
       if (entry == 0 || key.is_in(entry)) return static_cast<uint32_t>(entry);
       slot = (slot + key.step()) & slot_mask();
     } while (slot != key.first_slot);
@@ -150,8 +150,8 @@ class shadow {
 
   // Fills the slot if it is empty, or waits for the thread that is doing so. That thread is running and waits
   // for nobody, so the wait is short.
-  __device__ __forceinline__ uint64_t filled_entry(uint32_t slot, plane_key key, page where,
-                                                   int digit) const {
+  __device__ __forceinline__ uint64_t filled_entry(uint32_t slot, plane_key key, page where, int digit,
+                                                   bool is_guarded) const {
     SAMEBITS_NO_UNROLL
     for (;;) {
       uint64_t entry = load_coherent(plane_entry(slot));
@@ -160,24 +160,28 @@ class shadow {
         store_cached(plane_entry(slot), entry);
         return entry;
       }
-      if (entry == 0) {
-        if (load_coherent(&header()->planes_taken) > capacity()) return 0;
-        if (atomicCAS(as_atomic(plane_entry(slot)), 0, plane_key::being_filled) == 0) {
-          const uint32_t plane = atomicAdd(&header()->planes_taken, 1) + 1;
-          if (plane <= capacity()) {
-            add_to_list(plane, where, digit, slot);
-            entry = uint64_t{key.tag} << 32 | place_of(plane);
-          }
+      if (entry == 0 && atomicCAS(as_atomic(plane_entry(slot)), 0, plane_key::being_filled) == 0) {
+        const uint32_t plane = atomicAdd(&header()->planes_taken, 1) + 1;
+        if (plane > capacity()) {
+          // Any number of threads may fail here, and the count must not wrap.
+          atomicSub(&header()->planes_taken, 1);
           store_coherent(plane_entry(slot), entry);
-          return entry;
+          return 0;
         }
+        // A guard walks the page's list, so the plane must be on it before anything is added. Without guards,
+        // other threads need not wait for that.
+        entry = uint64_t{key.tag} << 32 | place_of(plane);
+        if (!is_guarded) store_coherent(plane_entry(slot), entry);
+        add_to_list(plane, where, digit, slot, is_guarded);
+        if (is_guarded) store_coherent(plane_entry(slot), entry);
+        return entry;
       }
-      __nanosleep(64);
+      if (entry != 0 && (load_coherent(&header()->troubles) & shadow_was_full) != 0) return 0;
     }
   }
 
-  // A plane is on its list before anything is added to it, so a thread of this launch can walk the list.
-  __device__ __forceinline__ void add_to_list(uint32_t plane, page where, int digit, uint32_t slot) const {
+  __device__ __forceinline__ void add_to_list(uint32_t plane, page where, int digit, uint32_t slot,
+                                              bool is_guarded) const {
     uint32_t page_slot = first_page_slot(where);
     uint64_t entry;
     SAMEBITS_NO_UNROLL
@@ -185,7 +189,7 @@ class shadow {
       entry = find_page(where, page_slot);
       *link(plane) = {static_cast<uint32_t>(entry) & most_planes, static_cast<uint32_t>(digit), slot,
                       page_slot};
-      __threadfence();
+      if (is_guarded) __threadfence();
     } while (atomicCAS(as_atomic(page_entry(page_slot)), entry, where.key() << plane_number_bits | plane) !=
              entry);
   }
