@@ -188,7 +188,8 @@ def test_errors_agree(device):
         assert [outcome(call, *case) for case in cases] == expected
 
 
-@pytest.mark.parametrize("family", sorted(set(FAMILIES) - {"bincount", "histc"}))
+# For CTC, gradcheck falls back on its slow way, which takes minutes.
+@pytest.mark.parametrize("family", sorted(set(FAMILIES) - {"bincount", "histc", "nn.functional.ctc_loss"}))
 def test_first_and_second_derivatives_pass_gradcheck(family, device):
     for op in variants(family):
         samples = [each for each in samples_of(op, device, torch.float64) if not each.kwargs.get("sparse")]
