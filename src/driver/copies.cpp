@@ -126,6 +126,7 @@ bool copies::fits(const compiled_copy& copy, const launch_shape& shape) {
        SAMEBITS_REAL(cuFuncSetAttribute)(copy.function, most_shared, shared) != CUDA_SUCCESS)) {
     return false;
   }
+  if (blocks_per_multiprocessor(copy.function, shape.block_threads(), shared) == 0) return false;
   const bool waits = shape.is_cooperative || examined_.may_wait;
   if (!waits && examined_.shared_formats == 0) return true;
 

@@ -94,7 +94,7 @@ CUdeviceptr counters::address_on_gpu(const cell* counter) {
 }
 
 void report_refusal(const meaning& what) {
-  append(the_settings().counts_folder + "/refused", "");
+  if (!the_settings().counts_folder.empty()) append(the_settings().counts_folder + "/refused", "");
   const std::string where = what.line.empty() ? "" : " at " + quoted(what.line);
   std::fprintf(stderr, "samebits: --strict does not allow %s%s. %s\n", quoted(what.name).c_str(),
                where.c_str(), what.reason.c_str());

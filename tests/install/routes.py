@@ -36,6 +36,7 @@ def check_main_job(tools, folder):
     histogram = ["histogram", "data.csv", "--column", "x", "--bins", "2", "--range", "0", "98"]
     printed = run(tools / "samebits", *histogram, "--format", "json", cwd=folder)
     assert json.loads(printed)["counts"] == [0, 2]
+    assert run(tools / "samebits", "run", "--", tools / "python", "-c", total, cwd=folder) == "16777218\n"
 
 
 def cpp_blocks(page):

@@ -7,6 +7,7 @@ import pytest
 from routes import ROOT, check_main_job, run
 
 TOOLCHAINS = ROOT / "build/toolchains"
+SYSTEM_LIBRARIES = {"libc", "libm", "libdl", "librt", "libpthread", "libgcc_s", "ld-linux-x86-64"}
 
 
 def wheel(tag):
@@ -26,14 +27,16 @@ def test_the_wheel_holds_what_users_need_and_needs_only_the_systems_libraries(re
         assert (tmp_path / "samebits" / name).exists()
     (metadata,) = tmp_path.glob("*.dist-info/METADATA")
     assert (ROOT / "README.md").read_text().strip() in metadata.read_text()
-    (module,) = tmp_path.rglob("*.so*")
+    module, stand_in = sorted(tmp_path.rglob("*.so*"))
     dynamic = run("readelf", "--dynamic", module)
     needed = set(re.findall(r"NEEDED.*\[(.+?)\.so", dynamic))
-    assert (
-        {"libc"} <= needed <= {"libc", "libm", "libdl", "librt", "libpthread", "libgcc_s", "ld-linux-x86-64"}
-    )
+    assert {"libc"} <= needed <= SYSTEM_LIBRARIES
     assert not re.search("RPATH|RUNPATH", dynamic)
     assert run("nm", "--dynamic", "--defined-only", "--format=just-symbols", module) == "PyInit__core\n"
+    dynamic = run("readelf", "--dynamic", stand_in)
+    assert "soname: [libcuda.so.1]" in dynamic
+    assert set(re.findall(r"NEEDED.*\[(.+?)\.so", dynamic)) - SYSTEM_LIBRARIES == {"libsamebits_real_cuda"}
+    assert re.findall(r"(?:RPATH|RUNPATH).*\[(.*)\]", dynamic) == ["$ORIGIN"]
 
 
 def test_the_wheel_installs_with_no_compiler_and_runs_the_readme(release, tmp_path):

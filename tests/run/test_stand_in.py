@@ -1,9 +1,14 @@
 """The stand-in between a program and a mock driver."""
 
 import concurrent.futures
+import os
+import subprocess
+import sys
 
 import pytest
-from launching import text_at
+from launching import HERE, text_at
+
+from samebits.launch import kernels
 
 SETTLE = "launch samebits_settle"
 
@@ -108,3 +113,14 @@ def test_check_says_nothing_good_of_a_program_that_it_did_not_see(mock, nvcc, pt
         assert outcome.status == 2
         assert cause in outcome.err
         assert "No lost update" not in outcome.err
+
+
+def test_the_stand_in_works_without_the_command(mock, mock_driver, ptx, tmp_path):
+    (tmp_path / "libcuda.so.1").symlink_to(kernels.STAND_IN)
+    (tmp_path / "libsamebits_real_cuda.so").symlink_to(mock_driver / "libcuda.so.1")
+    variables = {**mock.variables, "SAMEBITS_KERNELS": "strict", "LD_LIBRARY_PATH": str(tmp_path)}
+    command = [sys.executable, HERE / "mock_program.py", ptx, "add", "ticket"]
+    assert (
+        subprocess.check_output(command, env={**os.environ, **variables}, text=True) == "add 0\nticket 800\n"
+    )
+    assert mock.log() == ["launch copy of add on 5", f"{SETTLE} on 5"]
