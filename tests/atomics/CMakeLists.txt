@@ -72,6 +72,9 @@ add_test(NAME atomics.HeadersGiveNoWarning COMMAND ${CMAKE_CXX_COMPILER} ${check
 find_program(SAMEBITS_CLANG NAMES clang++ clang++-14)
 if(SAMEBITS_CLANG)
   add_test(NAME atomics.HeadersGiveNoWarningInClang COMMAND ${SAMEBITS_CLANG} ${check_syntax} ${every_warning})
+  add_test(NAME atomics.SixteenBytesNeedNoLibraryInClang
+           COMMAND ${SAMEBITS_CLANG} -std=c++17 -O2 -I${PROJECT_SOURCE_DIR}/include
+                   ${CMAKE_CURRENT_SOURCE_DIR}/links_alone.cpp -o links_alone)
 endif()
 
 function(samebits_expect_refusal macro message)

@@ -1,5 +1,5 @@
 // Atomic operations on 16 bytes. Processors can swap those, but not all can load or store them in one piece,
-// so every operation is a swap.
+// so every operation is a swap. On the host, that orders all other accesses too.
 #pragma once
 
 #ifdef __CUDA_ARCH__
@@ -9,15 +9,15 @@
 #endif
 
 namespace samebits::detail::atomics {
-
 #ifndef __CUDA_ARCH__
-// The __atomic form would need libatomic. This one is an instruction, and orders everything.
-#ifdef __x86_64__
+#if defined(__x86_64__) && defined(__clang__)
+__attribute__((target("cx16"), noinline))  // Clang would inline it into callers that lack the instruction.
+#elif defined(__x86_64__)
 __attribute__((target("cx16")))
 #endif
 inline uint128_t
 swap_on_host(uint128_t* target, uint128_t expected, uint128_t desired) {
-  return __sync_val_compare_and_swap(target, expected, desired);
+  return __sync_val_compare_and_swap(target, expected, desired);  // The __atomic form would need libatomic.
 }
 #endif
 
