@@ -20,10 +20,11 @@ std::string readable(const std::string& symbol) {
     name.remove_suffix(1);
     if (depth == 0) break;
   }
-  for (const std::string_view start : {"void ", "(anonymous namespace)::"}) {
-    if (name.starts_with(start)) name.remove_prefix(start.size());
-  }
-  return std::string(name);
+  if (name.starts_with("void ")) name.remove_prefix(5);
+  std::string shorter(name);
+  constexpr std::string_view unnamed = "(anonymous namespace)::";
+  for (std::size_t at; (at = shorter.find(unnamed)) != std::string::npos;) shorter.erase(at, unnamed.size());
+  return shorter;
 }
 
 ptx::pointer pointer_at(std::uint64_t address) {

@@ -35,7 +35,7 @@ void add_origins(address_form& to, const address_form& from) {
 }
 
 address_form either(address_form a, const address_form& b) {
-  if (!a.is_known || !b.is_known) return a.is_known ? a : b;
+  if (!a.is_known || !b.is_known) return b.is_known ? b : a;
   if (a.may_be_pointer() != b.may_be_pointer()) {
     // A constant beside a pointer is null. Any other integer is a pointer whose origin was lost.
     address_form pointer = a.may_be_pointer() ? a : b;

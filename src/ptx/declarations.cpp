@@ -65,10 +65,10 @@ int bits_of_type(std::string_view word) {
   if (is_one_of(word, {"f16x2", "bf16x2"})) return 32;
   if (word == "bf16") return 16;
   if (word.empty() || !is_one_of(word.substr(0, 1), {"b", "s", "u", "f"})) return 0;
-  for (const int bits : {8, 16, 32, 64, 128}) {
-    if (word.substr(1) == std::to_string(bits)) return bits;
-  }
-  return 0;
+  std::int64_t bits = 0;
+  const bool is_width =
+      read_integer(word.substr(1), bits) && bits >= 8 && bits <= 128 && (bits & (bits - 1)) == 0;
+  return is_width ? static_cast<int>(bits) : 0;
 }
 
 std::vector<std::string_view> split_at_dots(std::string_view word) {

@@ -57,6 +57,20 @@ def test_check_watches_every_update_without_an_atomic(mock, nvcc):
     assert mock.assembled() == len(watched)
 
 
+def test_the_analysis_of_a_register_that_feeds_itself_ends(mock, tmp_path):
+    (tmp_path / "image").write_text(
+        """.version 8.5 .target sm_90 .address_size 64
+        .entry mask(.param .u64 total) {
+          .reg .b64 bits, address;
+          or.b64 bits, bits, 1;
+          add.s64 bits, bits, 1;
+          ld.param.u64 address, [total];
+          red.global.add.f32 [address], 0f3F800000;
+        }"""
+    )
+    assert mock("run", tmp_path / "image", "mask").results("mask") == ["exact"]
+
+
 TRITON_KERNEL = """
 import sys, triton, triton.language as tl
 from triton.backends.compiler import GPUTarget

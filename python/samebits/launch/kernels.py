@@ -30,7 +30,7 @@ def real_driver() -> str | None:
         return None
     found = (ctypes.c_char_p * 4)()
     ctypes.CDLL(None).dladdr(function, found)
-    return os.path.realpath(os.fsdecode(found[0]))
+    return os.path.realpath(os.fsdecode(found[0] or b""))
 
 
 def environment(folder: Path, mode: Mode) -> dict[str, str]:
