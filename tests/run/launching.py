@@ -17,7 +17,15 @@ PROGRAMS = HERE / "programs"
 ADDS = [
     *("vector_sum", "floats", "doubles", "halves", "half_pairs", "reduction", "atomic_reference"),
     *("in_a_function", "divergent", "with_variables", "other_fields", "one_allocation", "loaded_pointers"),
-    *("shared_bins", "dynamic_shared_bins", "both_spaces", "extremes", "many_terms", "lanes_come_and_go"),
+    *(
+        "shared_bins",
+        "dynamic_shared_bins",
+        "both_spaces",
+        "extremes",
+        "many_terms",
+        "lanes_come_and_go",
+        "early_leavers",
+    ),
 ]
 ADDS_OF_SM_90 = ["bfloats", "bfloat_pairs", "float_pairs", "float_quads", "eight_halves"]
 
@@ -25,6 +33,7 @@ ADDS_OF_SM_90 = ["bfloats", "bfloat_pairs", "float_pairs", "float_quads", "eight
 HAZARDS = {
     "last_block": "tells other threads",
     "grid_barrier": "reads or overwrites",
+    "own_barrier": "reads or overwrites",
     "reads_its_target": "reads or overwrites",
     "overwrites_its_target": "reads or overwrites",
     "uses_the_result": "uses the result",
@@ -82,5 +91,5 @@ def built(folder, compiler, source, *flags):
     with open(f"{output}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not output.exists():
-            subprocess.run([compiler, "-std=c++17", *flags, source, "-o", output], check=True)
+            subprocess.run([compiler, "-std=c++17", source, *flags, "-o", output], check=True)
     return output

@@ -29,6 +29,13 @@ def test_the_updates_that_are_missing_from_the_bins_are_counted(program, case):
     assert any(part in text_at(finding) for part in ("HISTOGRAM", "++", "bin = "))
 
 
+@pytest.mark.parametrize("flags", [("-G",), ()])
+def test_other_builds_are_checked_too(nvcc, architecture, flags):
+    outcome = samebits("check", "--", nvcc("races", f"-arch=sm_{architecture}", *flags), "one_warp", *CORRECT)
+    assert [(one["name"], one.get("lost")) for one in outcome.report["kernels"]] == [("one_warp", 22)]
+    assert (outcome.of("one_warp")[0]["line"] is None) == (not flags)
+
+
 def test_a_conditional_store_loses_updates(program):
     (finding,) = samebits("check", "--", program("races"), "running_maximum").of("running_maximum")
     assert (finding["result"], finding["lost"]) == ("lost updates", 31)

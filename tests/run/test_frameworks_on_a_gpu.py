@@ -4,7 +4,7 @@ import importlib.util
 import sys
 
 import pytest
-from launching import PROGRAMS, samebits
+from launching import PROGRAMS, samebits, text_at
 
 LIBRARIES = {
     "triton": ["triton", "triton_in_a_graph", "triton_under_the_profiler", "inductor"],
@@ -29,3 +29,11 @@ def test_a_librarys_scatter_is_exact(library, case):
     )
     assert (outcome.out.split()[-1:], outcome.status) == (["right"], 0), outcome.err
     assert "exact" in {one["result"] for one in outcome.report["kernels"] + outcome.report["operators"]}
+
+
+@pytest.mark.usefixtures("architecture")
+def test_check_names_the_line_of_a_triton_kernel():
+    pytest.importorskip("triton")
+    outcome = samebits("check", "--", sys.executable, PROGRAMS / "frameworks.py", "triton_without_an_atomic")
+    assert (outcome.status, outcome.results("scatter")) == (1, ["lost updates"])
+    assert "tl.store" in text_at(outcome.of("scatter")[0])

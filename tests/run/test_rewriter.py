@@ -19,7 +19,7 @@ def test_every_kind_of_add_is_rewritten(mock, nvcc):
     outcome = mock("run --strict", ptx, *kernels_in(ptx))
     for kernel in ADDS + ADDS_OF_SM_90:
         assert outcome.results(kernel) == ["exact"]
-        assert re.search("atomicAdd|SCATTER|red.global|atomic_ref", text_at(outcome.of(kernel)[0]))
+        assert re.search("atomicAdd|SCATTER|red.global|atomic_ref|term.w", text_at(outcome.of(kernel)[0]))
     assert mock.assembled() == len(kernels_in(ptx))
     assert outcome.status == 0
 

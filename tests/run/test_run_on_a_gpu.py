@@ -14,9 +14,23 @@ LAUNCHES = [
         "graph_by_hand",
         "child_graph",
     ),
-    *("updated_graph", "cooperative", "many_registers", "dependent_launch", "dependent_launch_in_a_graph"),
+    *(
+        "updated_graph",
+        "loop_in_a_graph",
+        "in_clusters",
+        "cooperative",
+        "many_registers",
+        "dependent_launch",
+        "dependent_launch_in_a_graph",
+    ),
 ]
-NEED_SM_90 = {*ADDS_OF_SM_90, "adds_in_bulk", "dependent_launch", "dependent_launch_in_a_graph"}
+NEED_SM_90 = {
+    *ADDS_OF_SM_90,
+    "adds_in_bulk",
+    "in_clusters",
+    "dependent_launch",
+    "dependent_launch_in_a_graph",
+}
 
 
 @pytest.fixture
@@ -46,6 +60,13 @@ def test_every_way_to_launch_is_exact(run, case):
     assert {one["result"] for one in outcome.report["kernels"]} == {"exact"}
 
 
+def test_a_program_that_calls_the_driver_itself_is_exact(nvcc, architecture):
+    outcome = samebits(
+        "run", "--strict", "--", nvcc("driver_api", f"-arch=sm_{architecture}", "-lcuda"), "two_contexts"
+    )
+    assert (outcome.out, outcome.results("scatter")) == ("right\n", ["exact"]), outcome.err
+
+
 @pytest.mark.parametrize(
     "flags",
     [
@@ -71,7 +92,12 @@ def test_every_build_with_ptx_is_exact(nvcc, architecture, flags):
         *HAZARDS.items(),
         *(
             (case, "reads or overwrites")
-            for case in ("same_arguments", "overlapping_arguments", "same_loaded_pointers")
+            for case in (
+                "same_arguments",
+                "overlapping_arguments",
+                "same_loaded_pointers",
+                "hidden_in_a_warp",
+            )
         ),
     ],
 )

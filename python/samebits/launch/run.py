@@ -39,9 +39,8 @@ def run(command: Sequence[str], strict: bool) -> Summary:
         launched, quiet_launches = kernels.counted(folder)
         has_refused = kernels.has_refused(folder)
         findings = merged([*launched, *recorded(folder / "operators"), *_unseen()])
-    notes = (
-        [f"{quiet_launches:,} other launches had no atomic that depends on order."] if quiet_launches else []
-    )
+    others = "1 other launch" if quiet_launches == 1 else f"{quiet_launches:,} other launches"
+    notes = [f"{others} had no atomic that depends on order."] if quiet_launches else []
     if not findings and not quiet_launches:
         notes.append("No GPU kernel ran, and no PyTorch operator needed to be made exact.")
     # A kernel that is refused in a child, or while it runs, need not fail the command.

@@ -116,7 +116,9 @@ __device__ __forceinline__ void settle_target(const shadow& sums, page where, ui
     joined = parts.negative ? -static_cast<int64_t>(parts.mantissa) : static_cast<int64_t>(parts.mantissa);
     joined_position = parts.position;
     total.add(joined, joined_position);
-    return total.rounded();
+    // Terms that cancel may or may not leave words behind, and -0 must end the same either way.
+    const uint64_t result = total.rounded();
+    return result == 0 && parts.mantissa == 0 ? old : result;
   });
 }
 

@@ -284,3 +284,21 @@ CASE(lanes_come_and_go) {
   }
   return holds(totals, expected);
 }
+
+// Threads leave before the barriers, and the kernel has all the shared memory that needs no request.
+extern "C" __global__ void early_leavers(const float* terms, const int* keys, float* totals) {
+  __shared__ float bins[12 * 1024];
+  if (threadIdx.x >= 160) return;
+  for (unsigned at = threadIdx.x; at < 12 * 1024; at += 160) bins[at] = 0;
+  __syncthreads();
+  for (unsigned at = threadIdx.x; at < 1 << 15; at += 160) atomicAdd(&bins[keys[at]], terms[at]);
+  __syncthreads();
+  for (unsigned at = threadIdx.x; at < 12 * 1024; at += 160) totals[blockIdx.x * 12 * 1024 + at] = bins[at];
+}
+
+CASE(early_leavers) {
+  const scatter_job<float> job(1 << 15, 12 * 1024);
+  float* const totals = zeros<float>(1000 * 12 * 1024);
+  early_leavers<<<1000, 256>>>(job.terms, job.keys, totals);
+  return holds(totals, job.expected()) && holds(totals + 999 * 12 * 1024, job.expected());
+}

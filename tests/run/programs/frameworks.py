@@ -67,6 +67,22 @@ def triton_under_the_profiler():
     return totals
 
 
+def triton_without_an_atomic():
+    global tl
+    import triton
+    import triton.language as tl
+
+    @triton.jit
+    def scatter(terms, keys, totals):
+        at = tl.program_id(0) * 256 + tl.arange(0, 256)
+        places = totals + tl.load(keys + at)
+        tl.store(places, tl.load(places) + tl.load(terms + at))
+
+    arrays = tensors()
+    scatter[(LENGTH // 256,)](*arrays)
+    return arrays[2].cpu()
+
+
 def inductor():
     import torch
 

@@ -133,3 +133,28 @@ CASE(same_loaded_pointers) {
   same_loaded_pointers<<<blocks, threads>>>(uploaded<float*>({totals, totals}));
   return holds(totals, std::vector<float>(blocks, 2 * threads));
 }
+
+// Every lane adds to one address, and then reads it through a pointer that looks like another.
+extern "C" __global__ void hidden_in_a_warp(float* const* arrays, float* result) {
+  atomicAdd(&arrays[0][blockIdx.x], 1.0F);
+  __syncwarp();
+  result[thread_index()] = arrays[1][blockIdx.x];
+}
+
+CASE(hidden_in_a_warp) {
+  float* const totals = zeros<float>(4096);
+  float* const result = zeros<float>(4096 * 32);
+  hidden_in_a_warp<<<4096, 32>>>(uploaded<float*>({totals, totals}), result);
+  return holds(result, std::vector<float>(4096 * 32, 32));
+}
+
+// A barrier of the whole grid, by hand and with no fence.
+extern "C" __global__ void own_barrier(float* total, float* result) {
+  atomicAdd(total, 1.0F);
+  __syncthreads();
+  if (threadIdx.x != 0) return;
+  atomicAdd(&blocks_done, 1);
+  while (atomicAdd(&blocks_done, 0) < blocks) continue;
+  *result = *static_cast<volatile float*>(total);
+}
+CASE(own_barrier) { return leaves(own_barrier, count); }

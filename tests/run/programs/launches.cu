@@ -150,6 +150,31 @@ CASE(child_graph) {
   return one.is_right();
 }
 
+extern "C" __global__ void count_down(cudaGraphConditionalHandle goes_on, int* turns) {
+  cudaGraphSetConditional(goes_on, --*turns != 0);
+}
+
+CASE(loop_in_a_graph) {
+  job one;
+  int* const turns = uploaded<int>({3});
+  cudaGraph_t graph = nullptr;
+  cudaGraphNode_t node = nullptr;
+  cudaGraphNodeParams loop{cudaGraphNodeTypeConditional};
+  OK(cudaGraphCreate(&graph, 0));
+  OK(cudaGraphConditionalHandleCreate(&loop.conditional.handle, graph, 1, cudaGraphCondAssignDefault));
+  loop.conditional.type = cudaGraphCondTypeWhile;
+  loop.conditional.size = 1;
+  OK(cudaGraphAddNode(&node, graph, nullptr, nullptr, 0, &loop));
+  cudaStream_t stream = new_stream();
+  OK(cudaStreamBeginCaptureToGraph(stream, loop.conditional.phGraph_out[0], nullptr, nullptr, 0,
+                                   cudaStreamCaptureModeGlobal));
+  one.launch(stream);
+  count_down<<<1, 1, 0, stream>>>(loop.conditional.handle, turns);
+  OK(cudaStreamEndCapture(stream, nullptr));
+  OK(cudaGraphLaunch(instantiated(graph), nullptr));
+  return one.is_right(3);
+}
+
 CASE(updated_graph) {
   job all[] = {job(1), job(2), job(3)};
   const cudaGraph_t graph = captured([&](cudaStream_t stream) { all[0].launch(stream); });
@@ -213,6 +238,18 @@ bool depends(bool in_a_graph) {
   in_a_graph ? OK(cudaGraphLaunch(instantiated(captured(both)), nullptr)) : both(new_stream());
   return holds(copy, one.expected());
 }
+extern "C" __global__ void __cluster_dims__(4)
+    in_clusters(const float* terms, const int* keys, float* totals) {
+  cooperative_groups::this_cluster().sync();
+  atomicAdd(&totals[keys[thread_index()]], terms[thread_index()]);
+}
+
+CASE(in_clusters) {
+  const job one;
+  in_clusters<<<one.blocks, one.block>>>(one.terms, one.keys, one.totals);
+  return one.is_right();
+}
+
 CASE(dependent_launch) { return depends(false); }
 CASE(dependent_launch_in_a_graph) { return depends(true); }
 #endif
