@@ -107,10 +107,7 @@ TEST(GpuPlanner, EveryLaunchFitsTheGpu) {
       for (const launch_shape& launch :
            {plan.single_block, plan.one_bin.launch, plan.private_bins.launch, plan.partition.split,
             plan.partition.fill, plan.segments.gather.launch, plan.chains.launch}) {
-        const bool fits = launch.shared_bytes + static_shared_bytes <= facts.shared_bytes &&
-                          launch.blocks >= 1 && launch.blocks <= INT32_MAX && launch.threads >= 32 &&
-                          launch.threads <= 1024;
-        ASSERT_TRUE(fits) << name_of(forced) << ": " << words_for(work);
+        ASSERT_TRUE(fits(launch, facts)) << name_of(forced) << ": " << words_for(work);
       }
     }
   });

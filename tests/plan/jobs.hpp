@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "api/run_job.hpp"
+#include "core/plans/gpu_plan.hpp"
 #include "samebits/reduce.hpp"
 
 namespace samebits::detail {
@@ -37,11 +38,16 @@ inline std::string words_for(const job& work) {
 }
 
 // The bound that docs/contract.md states.
-inline int64_t promised_scratch(const job& work) {
+inline int64_t promised_scratch(const job& work, int64_t weight_bytes = 0) {
   const int64_t indices = work.keys.kind == key_kind::index ? work.shape.length : 0;
-  const int64_t inputs = 4 * indices + work.shape.elements() * size_of(work.terms.values.type);
+  const int64_t inputs = 4 * indices + work.shape.elements() * size_of(work.terms.values.type) + weight_bytes;
   const int64_t output = work.bins() * size_of(work.finish.out.type);
   return (64 << 20) + 2 * output + std::max(inputs * 3 / 2, 24 * indices);
+}
+
+inline bool fits(const launch_shape& launch, const gpu_facts& facts) {
+  return launch.shared_bytes + static_shared_bytes <= facts.shared_bytes && launch.blocks >= 1 &&
+         launch.blocks <= INT32_MAX && launch.threads >= 32 && launch.threads <= 1024;
 }
 
 inline void for_each_job(const std::function<void(const job&)>& check) {
