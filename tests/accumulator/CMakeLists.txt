@@ -9,7 +9,7 @@ target_compile_definitions(samebits_accumulator_tests PRIVATE
 # These only make calls, so optimising them would cost more time than it saves.
 target_compile_options(samebits_accumulator_tests PRIVATE -O0)
 samebits_enable_warnings(samebits_accumulator_tests)
-gtest_discover_tests(samebits_accumulator_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+samebits_add_device_tests(accumulator samebits_accumulator_tests)
 
 add_executable(samebits_print_saved_files print_saved_files.cpp)
 target_link_libraries(samebits_print_saved_files PRIVATE samebits::samebits)

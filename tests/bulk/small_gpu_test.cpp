@@ -7,6 +7,18 @@
 #include "cuda/runtime/runtime.hpp"
 #include "support/random_job.hpp"
 
+namespace {
+thread_local int errors_taken = 0;
+}
+
+// The linker sends every call of cudaGetLastError here, so a failure that the library handles is counted.
+extern "C" cudaError_t __real_cudaGetLastError();
+extern "C" cudaError_t __wrap_cudaGetLastError() {
+  const cudaError_t error = __real_cudaGetLastError();
+  errors_taken += error != cudaSuccess ? 1 : 0;
+  return error;
+}
+
 namespace samebits::test {
 namespace {
 
@@ -82,10 +94,13 @@ class GreenContext : public testing::TestWithParam<bool> {
 
 TEST_P(GreenContext, NoLaunchFailsOnTheWayToOneThatFits) {
   for_each_wide_launch(small->stream(), [](const context& where, const even_scatter& job) {
-    // A launch that failed would replace this as the thread's last error.
+    // One error of the test's own shows that the count works.
     ASSERT_EQ(cudaSetDevice(1000), cudaErrorInvalidDevice);
+    errors_taken = 0;
+    cudaGetLastError();
     job.run(where);
-    EXPECT_EQ(cudaGetLastError(), cudaErrorInvalidDevice);
+    cudaGetLastError();
+    EXPECT_EQ(errors_taken, 1);
     EXPECT_EQ(job.mistakes(), "");
   });
 }

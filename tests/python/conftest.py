@@ -33,6 +33,15 @@ def _on(device, *values):
     return pytest.param((*values, device), marks=marks, id="-".join((*values, device)))
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        # The command's demo must lose updates, which threads that take turns never do.
+        is_command = item.path.parent.name == "cli" and "test_demo" not in item.name
+        if "backend" in item.fixturenames or is_command:
+            item.add_marker("own_arrays")
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cuda") and _core.cuda_device_count() == 0:
         pytest.skip("no GPU, or a build without CUDA")
