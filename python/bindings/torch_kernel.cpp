@@ -144,6 +144,22 @@ bool try_scatter_samples(nb::handle images, nb::handle points, nb::handle gradie
   return detail::try_scatter_samples(call.where(), given, out, slopes);
 }
 
+extents lengths_in(nb::handle list) {
+  extents lengths;
+  for (const nb::handle length : list) lengths.push_back(nb::cast<std::int64_t>(length));
+  return lengths;
+}
+
+void trace_boxes(nb::handle rows, nb::handle images, nb::handle bins, nb::handle most_samples,
+                 nb::handle tap_tensors, nb::handle stream) {
+  kernel_call call(rows, stream);
+  const detail::aligned_boxes given{call.first(), lengths_in(images), lengths_in(bins),
+                                    lengths_in(most_samples)};
+  const auto taps = call.three_views<detail::point_taps>(tap_tensors, "taps");
+  const released_gil unlocked;
+  detail::trace_boxes(call.where(), given, taps);
+}
+
 // Lasts as long as the process. Its arguments are the kind of error that the library found, and the message.
 nb::handle declined;
 
@@ -219,6 +235,7 @@ void bind_torch_kernel(nb::module_& module) {
   bind_kernel<join_index>(module, "join_index");
   bind_kernel<count_in_scaled_bins>(module, "count_in_scaled_bins");
   bind_kernel<scatter_separably>(module, "scatter_separably");
+  bind_kernel<trace_boxes>(module, "trace_boxes");
   bind_kernel<trace_samples>(module, "trace_samples");
   bind_kernel<try_scatter_samples>(module, "try_scatter_samples");
 }

@@ -162,6 +162,15 @@ def count_in_scaled_bins(counts: Array, x: Array, low: float, high: float, strea
 def scatter_separably(
     out: Array, values: Array, are_images: bool, tables: Sequence[Sequence[Array]], stream: int, /
 ) -> None: ...
+def trace_boxes(
+    rows: Array,
+    images: Sequence[int],
+    bins: Sequence[int],
+    most_samples: Sequence[int],
+    taps: Sequence[Array],
+    stream: int,
+    /,
+) -> None: ...
 def trace_samples(
     images: Array,
     points: Array,

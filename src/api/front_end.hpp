@@ -113,6 +113,19 @@ void trace_samples(const context& where, const sampled_images& given, const std:
 bool try_scatter_samples(const context& where, const sampled_images& given, const mutable_array_view& out,
                          const std::optional<mutable_array_view>& slopes);
 
+// The boxes of torchvision's roi_align. Pairs have the vertical axis first.
+struct aligned_boxes {
+  // Dense float32 or float64, with a row for each box as box_taps_task has it.
+  array_view rows;
+  // Images x height x width.
+  extents images;
+  extents bins;
+  extents most_samples;
+};
+
+// The rows to gather are the boxes' bins.
+void trace_boxes(const context& where, const aligned_boxes& given, const point_taps& taps);
+
 // A bad index, with its parts, for a front end that has its own advice to give.
 class bad_index_error : public index_error {
  public:

@@ -252,7 +252,38 @@ void run_chained(const context& where, const sampled_images& given, const mutabl
   run(task_type::stage::round_crowded, most_crowded * step.channels);
 }
 
+template <class Real>
+void run_boxes(const context& where, const aligned_boxes& given, const point_taps& taps) {
+  using task_type = box_taps_task<Real>;
+  using box = typename task_type::box;
+  const call running(where);
+  const int64_t boxes = given.rows.shape()[0];
+  const int64_t samples =
+      boxes * given.bins[0] * given.bins[1] * given.most_samples[0] * given.most_samples[1];
+  require_32_bits(std::max(4 * samples, given.images[0] * given.images[1] * given.images[2]),
+                  "the pixels, and those that are read,");
+  if (samples == 0) return;
+  task_type step{};
+  step.boxes = reinterpret_cast<const box*>(
+      dense<Real>(running, given.rows, "rows", {boxes, sizeof(box) / sizeof(Real)}));
+  for (int axis = 0; axis < 2; ++axis) {
+    step.bins[axis] = fast_divisor(given.bins[axis]);
+    step.most_samples[axis] = fast_divisor(given.most_samples[axis]);
+    step.lengths[axis] = static_cast<int32_t>(given.images[axis + 1]);
+  }
+  step.images = static_cast<int32_t>(given.images[0]);
+  step.index = dense<int32_t>(running, taps.index, "index", {4 * samples});
+  step.gather = dense<int32_t>(running, taps.gather, "gather", {4 * samples});
+  step.weights = dense<Real>(running, taps.weights, "weights", {4 * samples});
+  running.for_each(samples, step);
+}
+
 }  // namespace
+
+void trace_boxes(const context& where, const aligned_boxes& given, const point_taps& taps) {
+  require_rank(given.rows, "rows", 2);
+  (given.rows.type() == dtype::float64 ? run_boxes<double> : run_boxes<float>)(where, given, taps);
+}
 
 void scatter_separably(const context& where, const array_view& values, std::span<const tap_table> tables,
                        const mutable_array_view& out) {

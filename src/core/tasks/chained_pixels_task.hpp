@@ -95,47 +95,49 @@ struct chained_pixels_task {
     return gradients + image * (gradient_strides[0] - points_per_image.value() * gradient_strides[2]);
   }
 
-  // Calls visit(point, weight), and returns false if it stopped because the pixel is crowded.
+  // Calls visit(point, weight), and returns how often. It stops once the pixel is known to be crowded.
   template <class Visit>
-  SAMEBITS_INLINE bool for_each_term(int32_t place, const Visit& visit) const {
+  SAMEBITS_INLINE int for_each_term(int32_t place, const Visit& visit) const {
+    int terms = 0;
     int tap = -1;
     uint32_t link = 0;
-    // Each head is loaded while the list before it is walked.
-    uint32_t next_head = chains.heads[place];
     SAMEBITS_NO_UNROLL
-    for (int terms = 0;; ++terms) {
+    do {
       SAMEBITS_NO_UNROLL
-      while (link == 0) {
-        if (++tap == taps) return true;
-        link = next_head;
-        if (tap + 1 < taps) next_head = chains.heads[place - steps[tap + 1]];
+      while (link == 0 && ++tap < taps) link = chains.heads[place - steps[tap]];
+      if (link != 0) {
+        const uint32_t point = link - 1;
+        link = chains.links[point];
+        visit(point, weights[point * taps + tap]);
+        ++terms;
       }
-      if (terms == most_terms) return false;
-      const uint32_t point = link - 1;
-      link = chains.links[point];
-      visit(point, weights[point * taps + tap]);
-    }
+    } while (tap < taps && terms <= most_terms);
+    return terms;
   }
 
+  // A crowded pixel is rounded too, and its result replaced later. If it left early, a GPU's threads would
+  // not come together again after their walks.
   SAMEBITS_INLINE void walk(uint32_t pixel) const {
     const int32_t place = padded_place_of(pixel);
-    const Stored* from[most_channels] = {gradients_of(pixels_per_image.quotient(pixel))};
-    for (int channel = 1; channel < most_channels; ++channel)
-      from[channel] = from[channel - 1] + (channel < channels ? gradient_strides[1] : 0);
+    const Stored* const from = gradients_of(pixels_per_image.quotient(pixel));
     bounded_product_sum<Stored> sums[most_channels];
-    const bool is_whole = for_each_term(place, [&](uint32_t point, real weight) {
-      const int64_t offset = point * gradient_strides[2];
+    const int terms = for_each_term(place, [&](uint32_t point, real weight) {
+      const Stored* const own = from + point * gradient_strides[2];
+      // All the loads start before any is waited for.
+      Stored values[most_channels];
+      for (int channel = 0; channel < most_channels; ++channel)
+        values[channel] = own[smaller(channel, channels - 1) * gradient_strides[1]];
       for (int channel = 0; channel < most_channels; ++channel) {
-        if (channel < channels) sums[channel].add(weight, static_cast<real>(from[channel][offset]));
+        if (channel < channels) sums[channel].add(weight, static_cast<real>(values[channel]));
       }
     });
-    if (!is_whole) return take_rows(pixel, place);
     for (int channel = 0; channel < most_channels; ++channel) {
       if (channel >= channels) continue;
       Stored result;
-      if (!sums[channel].try_round(result)) result = in_limbs(from[channel], place);
+      if (!sums[channel].try_round(result)) result = in_limbs(from + channel * gradient_strides[1], place);
       result_of(pixel, channel) = result;
     }
+    if (terms > most_terms) take_rows(pixel, place);
   }
 
   SAMEBITS_NOINLINE Stored in_limbs(const Stored* from, int32_t place) const {

@@ -5,12 +5,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from samebits.torch._kernels.engine import Indices, Way, require, scatter, weight_type
+from samebits import _core
+from samebits.torch._kernels.engine import Indices, Way, require, scatter, stream_of, weight_type
 from samebits.torch._kernels.rows import Row
 from samebits.torch._kernels.vision.layouts import ADVICE
-from samebits.torch._kernels.vision.sampling import add_to_pixels
+from samebits.torch._kernels.vision.sampling import add_to_pixels, new_taps
 
-# About 3 GiB of index and weights.
+# About 2 GiB of index and weights.
 _MOST_TAPS = 2**27
 
 # Along the last axis, the pixels that a point reads, or -1, and their weights.
@@ -33,38 +34,27 @@ def _add_samples(shape: tuple[int, ...], grad: Tensor, images: Tensor, down: _Ta
     return add_to_pixels(shape, grad, index.view(-1), gather, weights.reshape(-1))
 
 
-def _roi_axis(start: Tensor, size: Tensor, samples: Tensor, most: int, bins: int, length: int) -> _Taps:
-    """Boxes x bins x taps. Each box has its own number of samples in a bin, and none more than `most`."""
-    start, step, samples = (x.view(-1, 1, 1) for x in (start, size / bins, samples))
-    numbers = torch.arange(most, dtype=start.dtype, device=start.device)
-    at = start + torch.arange(bins, device=start.device).view(-1, 1) * step + (numbers + 0.5) * step / samples
-    is_read = (numbers < samples) & (at >= -1) & (at <= length)
-    pixels, weights = _neighbours(torch.where(is_read, at.clamp(0, length - 1), -2), length)
-    return pixels.flatten(2), (weights / samples.clamp(min=1).unsqueeze(-1)).flatten(2)
-
-
 def _roi_align(grad: Tensor, rois: Tensor, scale: float, high: int, wide: int, *options: Any) -> Tensor:
-    *shape, ratio, aligned = options
-    require(rois.dtype == grad.dtype and grad.shape == (len(rois), shape[1], high, wide), "they do not fit")
-    if grad.numel() == 0:
+    batch, channels, height, width, ratio, aligned = options
+    shape, count = (batch, channels, height, width), rois.shape[0]
+    require(rois.dtype == grad.dtype and grad.shape == (count, channels, high, wide), "they do not fit")
+    if grad.numel() == 0 or 0 in shape:
         return grad.new_zeros(shape)
-    left, top, right, bottom = (rois[:, 1:].to(weight_type(rois)) * scale - 0.5 * aligned).unbind(1)
-    sizes = torch.stack([bottom - top, right - left])
-    if not aligned:
-        sizes.clamp_(min=1)
+    rois = rois.to(weight_type(rois))
+    # Reversed, the columns are bottom, right, top and left.
+    ends, starts = (rois[:, 1:].flip(1) * scale - 0.5 * aligned).chunk(2, 1)
+    sizes = ends - starts if aligned else (ends - starts).clamp_(min=1)
     if ratio > 0:
         samples, most = torch.full_like(sizes, ratio), [ratio, ratio]
     else:
         # By a number, the division would be a product with a reciprocal, which could round past a whole.
-        samples = torch.stack(
-            [(size / size.new_full((), n)).ceil() for size, n in zip(sizes, (high, wide), strict=True)]
-        )
-        most = samples.nan_to_num(0).clamp_(0, _MOST_TAPS).amax(1).long().tolist()
-    require(4 * len(rois) * high * wide * most[0] * most[1] <= _MOST_TAPS, "there are too many samples")
-    y, of_y = _roi_axis(top, sizes[0], samples[0], most[0], high, shape[2])
-    x, of_x = _roi_axis(left, sizes[1], samples[1], most[1], wide, shape[3])
-    down, across = (y.unsqueeze(2), of_y.unsqueeze(2)), (x.unsqueeze(1), of_x.unsqueeze(1))
-    return _add_samples(tuple(shape), grad.flatten(2), rois[:, 0].long().view(-1, 1, 1), down, across)
+        samples = (sizes / torch.stack([sizes.new_full((), n) for n in (high, wide)])).ceil_()
+        most = samples.nan_to_num(0).clamp_(0, _MOST_TAPS).amax(0).long().tolist()
+    entries = 4 * count * high * wide * most[0] * most[1]
+    require(entries <= _MOST_TAPS, "there are too many samples")
+    boxes, taps = torch.cat([rois[:, :1], starts, sizes, samples], 1).contiguous(), new_taps(rois, entries)
+    _core.trace_boxes(boxes, (batch, height, width), (high, wide), most, taps, stream_of(grad))
+    return add_to_pixels(shape, grad.flatten(2), *taps)
 
 
 def _deform_conv(*args: Any, original: Any) -> tuple[Tensor, ...]:

@@ -17,6 +17,11 @@ _BILINEAR = 0
 _ZEROS, _BORDER, _REFLECTION = range(3)
 
 
+def new_taps(like: Tensor, count: int) -> list[Tensor]:
+    """An index, a gather and weights, for the library to fill."""
+    return [like.new_empty(count, dtype=each) for each in (torch.int32, torch.int32, weight_type(like))]
+
+
 def add_to_pixels(
     shape: Sequence[int], grad: Tensor, index: Tensor, gather: Tensor, weights: Tensor
 ) -> Tensor:
@@ -64,8 +69,7 @@ def _backward(
         if _core.try_scatter_samples(*samples, to_input, slopes, stream_of(input)):
             return to_input, to_grid
         del to_input
-        entries = len(grid) * count * per_axis**rank
-        taps = [grid.new_empty(entries, dtype=each) for each in (torch.int32, torch.int32, weight_type(grid))]
+        taps = new_taps(grid, len(grid) * count * per_axis**rank)
     _core.trace_samples(*samples, taps, slopes, stream_of(input))
     return taps and add_to_pixels(input.shape, grad, *taps), to_grid
 
