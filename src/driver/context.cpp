@@ -101,7 +101,7 @@ workshop& context::shop() {
   require(SAMEBITS_REAL(cuModuleGetFunction)(&settle, module, "samebits_settle"));
   require(SAMEBITS_REAL(cuModuleGetFunction)(&collect, module, "samebits_collect"));
   require(SAMEBITS_REAL(cuStreamCreate)(&stream, CU_STREAM_NON_BLOCKING));
-  return shop_.emplace(stream, settle, collect, shadows(device_, stream));
+  return shop_.emplace(workshop{stream, settle, collect, shadows(device_, stream)});
 }
 
 bool context::give_back_memory(bool all, std::uint32_t planes) {

@@ -74,7 +74,8 @@ CUresult change_or_keep(executable_graph& executable, CUgraph graph, bool may_ta
 
 CUresult instantiate_graph(CUgraphExec* made, CUgraph graph, unsigned long long flags,
                            original_call instantiate) {
-  const auto executable = std::make_shared<executable_graph>(context::current());
+  const auto executable = std::make_shared<executable_graph>();
+  executable->owner = context::current();
   if (executable->owner == nullptr) {
     return count_unseen_launch(
                "It made a graph with no current context, or with a driver from before CUDA 12.5.")
