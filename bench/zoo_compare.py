@@ -62,8 +62,7 @@ class Team:
             outcome = self._outcomes[mode]
             outcome.warnings = sorted({*outcome.warnings, *worker.warnings})
             worker.warnings.clear()
-            # A failure may have spoilt the process's CUDA context.
-            if outcome.error or not self._options.reuse:
+            if not self._options.reuse:
                 worker.close()
         return list(self._outcomes.values())
 
@@ -97,7 +96,12 @@ class Team:
         outcome.peak_bytes = weighed["peak_bytes"]
 
     def _clear(self, seat: Seat, worker: Worker) -> None:
-        worker.ask("clear")
+        try:
+            worker.ask("clear")
+        except WorkerError:
+            # A failure has ended the process, or spoilt its CUDA context.
+            worker.close()
+            raise
 
     def _time(self) -> None:
         steps = 0

@@ -40,6 +40,7 @@ class Trainer:
         torch.compiler.reset()
         gc.collect()
         if DEVICE == "cuda":
+            torch.cuda.synchronize()
             torch.cuda.empty_cache()
             torch.cuda.reset_peak_memory_stats()
         return {}
