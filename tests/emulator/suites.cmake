@@ -29,6 +29,8 @@ set(slow HardScatters.* ${long_products}/* RandomJobs.* Soak.* GreenContext.* Ev
 set(t4_ending _64KiB)
 set(rtx4090_ending _99KiB)
 set(h100_others *KiB)
+# Its back ends cut a job into tiny tiles, which these have too many of.
+set(rtx4090_others Stream.GraphOfLargeJobs* BadData.FirstOfMany* HardScatters.IndicesThatOneCluster*)
 set(seed_offset 0)
 foreach(card t4 rtx4090 h100)
   set(own *cuda*${${card}_ending})
@@ -40,7 +42,7 @@ foreach(card t4 rtx4090 h100)
   set(strategies automatic private_bins partition segments direct)
   list(TRANSFORM strategies REPLACE ".+" "HardScatters.*/cuda_\\0${${card}_ending}" OUTPUT_VARIABLE scatters)
   samebits_emulate(${card} scatters bulk RUN ${scatters} HardScatters.Lines*/cuda_chains${${card}_ending}
-                   EXCEPT *SparseKeys*)
+                   EXCEPT *SparseKeys* ${${card}_others})
 
   samebits_emulate(${card} random bulk RUN RandomJobs.*EveryStrategy/cuda*
                    WITH SAMEBITS_TEST_MOST_SEEDS=4 SAMEBITS_TEST_SEED_OFFSET=${seed_offset})
@@ -57,6 +59,11 @@ samebits_emulate(h100 products bulk RUN ${long_products}/cuda_private_bins ${lon
 samebits_emulate(h100 others bulk RUN *SparseKeys*/cuda_automatic Soak.* RandomJobs.*ScratchLimit/cuda* RandomJobs.*FloatMode/cuda*
                  WITH SAMEBITS_TEST_MOST_SEEDS=1 SAMEBITS_SOAK_JOBS=80)
 samebits_emulate(h100 green bulk WHOLE RUN GreenContext.* WITH SAMEBITS_EMULATED_MULTIPROCESSORS=16)
+
+samebits_emulate_kernels(samebits_emulated_self ${CMAKE_CURRENT_SOURCE_DIR} emulator_test.cu)
+add_executable(samebits_emulated_self_tests ${joined})
+target_link_libraries(samebits_emulated_self_tests PRIVATE samebits_emulator GTest::gtest_main)
+samebits_emulate(t4 self self WHOLE RUN *)
 
 # The atomics' checks ask for a GPU only in a build with nvcc. g++ cannot compile libcu++'s device code.
 if(SAMEBITS_WITH_CUDA)
