@@ -43,7 +43,12 @@ using std::isinf;
 using std::isnan;
 
 #define __trap() ::samebits::emulator::fail("the kernel trapped")
-#define __assert_fail(what, ...) ::samebits::emulator::fail(what)
+// It has the C library's signature, since <cassert> declares it again.
+extern "C" [[noreturn]] inline void emulated_assert_fail(const char* what, const char* file, unsigned line,
+                                                         const char* /*function*/) noexcept {
+  samebits::emulator::fail(what, {file, static_cast<int>(line)});
+}
+#define __assert_fail emulated_assert_fail
 // nvcc takes it on trust.
 #define __builtin_assume(condition) \
   ((condition) ? void() : ::samebits::emulator::fail("an assumption is false"))
