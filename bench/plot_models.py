@@ -10,11 +10,12 @@ from zoo_results import load, ratios
 
 MODES = {
     "default": ("PyTorch's default", "0.45"),
-    "flag": ("its deterministic flag", "#c8553d"),
+    "flag": ("PyTorch's deterministic flag", "#c8553d"),
     "switch": ("samebits.torch.exact()", "#0b6e4f"),
     "run": ("samebits run", "#1f5fa8"),
 }
-MARKS = {"repeats": "●", "varies": "○", "fails": "✕"}
+MARKS = {"repeats": "●", "varies": "○", "fails": "✕", "ran": "?"}
+WORDS = {"ran": "not compared"}
 WIDTH = 0.27
 # A taller bar is cut here, and labelled.
 TALLEST = 2.5
@@ -49,7 +50,9 @@ def main() -> None:
         for name, outcome in results[mode].items():
             verdicts.text(places[name], line, MARKS[outcome.verdict], color=colour, ha="center", va="center")
         labels.append(f"{label}: {sum(each.verdict == 'repeats' for each in results[mode].values())}")
-    verdicts.set_title("    ".join(f"{mark} {verdict}" for verdict, mark in MARKS.items()), size=9)
+    seen = {outcome.verdict for mode in modes for outcome in results[mode].values()}
+    key = (f"{mark} {WORDS.get(verdict, verdict)}" for verdict, mark in MARKS.items() if verdict in seen)
+    verdicts.set_title("    ".join(key), size=9)
     verdicts.set_yticks(range(len(modes)), labels)
     verdicts.set_xticks(range(len(places)), places, rotation=50, ha="right", rotation_mode="anchor", size=8.5)
     verdicts.set(xlim=(-0.7, len(places) - 0.3), ylim=(len(modes) - 0.5, -0.5))
