@@ -80,7 +80,7 @@ def milliseconds(command: list[str]) -> float:
 
 def best_times(*commands: list[str]) -> list[float]:
     """Interleaved. The first round also fills the caches."""
-    rounds = [[milliseconds(command) for command in commands] for _ in range(3)]
+    rounds = [[milliseconds(command) for command in commands] for _ in range(2)]
     return [min(times) for times in zip(*rounds, strict=True)]
 
 

@@ -37,7 +37,8 @@ def main() -> int:
     for step in failed_steps:
         print(f"The step {step} failed.")
     failed = max(total["failed"] + sum(outcome == "failed" for _, outcome in emulated), len(failed_steps))
-    print(f"{total['passed']} passed, {failed} failed, {total['skipped']} skipped, {len(stood_in)} emulated")
+    print(f"{len(stood_in)} emulated, apart from these:")
+    print(f"{total['passed']} passed, {failed} failed, {total['skipped']} skipped")
     return 1 if failed else 0
 
 

@@ -54,6 +54,18 @@ class update_watcher {
       copy_.replace(step, checked_store(updates, counted.size()));
       counted.push_back({cause::lost_update, step});
     }
+
+    const relayed_updates relayed = find_relayed_updates(code_, memory_);
+    const auto is_watched = [&](const access* one) {
+      return by_store.contains(one->step) || loads_.contains(one->step);
+    };
+    if (std::ranges::any_of(relayed.loads, is_watched) || std::ranges::any_of(relayed.stores, is_watched))
+      return;
+    for (const access* load : relayed.loads) copy_.replace(load->step, noted_load(*load));
+    for (const access* store : relayed.stores) {
+      copy_.replace(store->step, store_checked_by_notes(*store, counted.size()));
+      counted.push_back({cause::lost_update, store->step});
+    }
   }
 
  private:
@@ -217,6 +229,41 @@ class update_watcher {
     }
     return text + line("@samebits_is_lost red.global.add.u64 [samebits_counts+", 8 * count, "], 1") + done +
            ":\n";
+  }
+
+  // Notes are of four bytes at most.
+  std::string noted_load(const access& load) {
+    const std::uint32_t bytes = std::min(load.bytes, 4U);
+    std::string text = line(".reg .b64 samebits_loaded<4>, samebits_piece") +
+                       line(".reg .b32 samebits_narrow") + copy_.generic_address(load, "samebits_address") +
+                       copy_.instruction_text(load.step) + packed(load, "samebits_loaded");
+    for (std::uint32_t offset = 0; offset < load.bytes; offset += bytes) {
+      text +=
+          line("bfe.u64 samebits_piece, samebits_loaded", offset / 8, ", ", offset % 8 * 8, ", ", 8 * bytes) +
+          line("cvt.u32.u64 samebits_narrow, samebits_piece") +
+          line("add.s64 samebits_piece, samebits_address, ", offset) +
+          copy_.inlined("samebits_leave_note", {"samebits_piece", joined(bytes), "samebits_narrow"});
+    }
+    return text;
+  }
+
+  // Several threads may store a block's one result, so replacing an equal value does not count.
+  std::string store_checked_by_notes(const access& store, std::size_t count) {
+    const std::uint32_t bytes = std::min(store.bytes, 4U);
+    std::string text = line(".reg .b64 samebits_stored<4>, samebits_old, samebits_new, samebits_piece") +
+                       line(".reg .b32 samebits_narrow") +
+                       line(".reg .pred samebits_differs, samebits_is_lost") +
+                       line("mov.pred samebits_is_lost, 0") +
+                       copy_.generic_address(store, "samebits_address") + packed(store, "samebits_stored");
+    for (std::uint32_t offset = 0; offset < store.bytes; offset += bytes) {
+      text += exchange(store, offset, bytes) + line("add.s64 samebits_piece, samebits_address, ", offset) +
+              copy_.inlined("samebits_has_changed", {"samebits_piece", joined(bytes), "samebits_narrow"},
+                            "samebits_narrow") +
+              line("setp.ne.u32 samebits_differs, samebits_narrow, 0") +
+              line("setp.ne.and.u64 samebits_differs, samebits_old, samebits_new, samebits_differs") +
+              line("or.pred samebits_is_lost, samebits_is_lost, samebits_differs");
+    }
+    return text + line("@samebits_is_lost red.global.add.u64 [samebits_counts+", 8 * count, "], 1");
   }
 
   const program& code_;

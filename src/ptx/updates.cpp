@@ -129,4 +129,54 @@ std::vector<plain_update> plain_updates(const program& code, const addresses& me
   return kept;
 }
 
+relayed_updates find_relayed_updates(const program& code, const addresses& memory) {
+  std::vector<int> given;
+  std::vector<int> taken;
+  for (const access& one : memory.accesses()) {
+    const step& own = code[one.step];
+    // With these, blocks may take turns.
+    if (one.may_be_global && is_strong(*own.code)) return {};
+    if (one.in != space::shared) continue;
+    if (one.writes) given.insert(given.end(), own.reads.begin(), own.reads.end());
+    taken.insert(taken.end(), own.writes.begin(), own.writes.end());
+  }
+  const std::vector<int> sources = code.slice(given);
+  const flags relayed = code.computed_from(taken);
+  const auto is_watchable = [&](const access& one, std::string_view opcode) {
+    return one.in == space::global && is_plain(code, one, opcode) && code[one.step].frame == 0 &&
+           !code[one.step].is_in_loop;
+  };
+  const auto may_meet = [](const access* a, const access* b) {
+    return a->form.may_be_anything || b->form.may_be_anything ||
+           std::ranges::find_first_of(a->form.origins, b->form.origins) != a->form.origins.end();
+  };
+
+  relayed_updates found;
+  for (const access& one : memory.accesses()) {
+    if (is_watchable(one, "ld") && !is_read_only(*code[one.step].code) &&
+        std::ranges::find(sources, one.step) != sources.end())
+      found.loads.push_back(&one);
+  }
+  std::vector<int> store_steps;
+  for (const access& one : memory.accesses()) {
+    if (!one.writes || !one.may_be_global ||
+        std::ranges::none_of(found.loads, [&](const access* load) { return may_meet(load, &one); }))
+      continue;
+    // Any other write of the block's own could explain a change.
+    if (!is_watchable(one, "st") ||
+        !any_in(relayed, code.values_of(one.step, code[one.step].code->operands[1])))
+      return {};
+    found.stores.push_back(&one);
+    store_steps.push_back(one.step);
+  }
+  const flags stored = code.after(store_steps);
+  const std::vector<int> barriers = code.steps_where(
+      [&](int at) { return stored[at] && synchronization_of(*code[at].code) != synchronization::none; });
+  const bool take_turns =
+      any_in(code.after(barriers), store_steps) ||
+      !code.steps_where([&](int at) { return memory.is_drivers(at) || code[at].code->has("cluster"); })
+           .empty();
+  return found.stores.empty() || take_turns ? relayed_updates{} : found;
+}
+
 }  // namespace samebits::ptx

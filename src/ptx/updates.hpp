@@ -19,4 +19,14 @@ struct plain_update {
 // In the order of their stores. The load and the store are in the same call of one function.
 std::vector<plain_update> plain_updates(const program& code, const addresses& memory);
 
+// Updates of global memory whose value passes through shared memory, perhaps to another thread. Triton does
+// that whenever it changes a tensor's layout.
+struct relayed_updates {
+  std::vector<const access*> loads;
+  std::vector<const access*> stores;
+};
+
+// Empty unless any write between one of the loads and one of the stores would be a race.
+relayed_updates find_relayed_updates(const program& code, const addresses& memory);
+
 }  // namespace samebits::ptx

@@ -13,6 +13,7 @@ CORRECT = [
     "tree_sum",
     "with_a_lock",
     "same_flag",
+    "reversed_in_place",
     "integer_atomics",
 ]
 
@@ -34,6 +35,12 @@ def test_other_builds_are_checked_too(nvcc, architecture, flags):
     outcome = samebits("check", "--", nvcc("races", f"-arch=sm_{architecture}", *flags), "one_warp", *CORRECT)
     assert [(one["name"], one.get("lost")) for one in outcome.report["kernels"]] == [("one_warp", 22)]
     assert (outcome.of("one_warp")[0]["line"] is None) == (not flags)
+
+
+def test_an_update_that_passes_through_shared_memory_is_watched(program):
+    (finding,) = samebits("check", "--", program("races"), "written_back").of("written_back")
+    assert finding["result"] == "lost updates"
+    assert "bins[threadIdx.x] = own" in text_at(finding)
 
 
 def test_a_conditional_store_loses_updates(program):

@@ -100,3 +100,8 @@ def test_tritons_adds_are_rewritten(mock, tmp_path_factory, monkeypatch):
         (finding,) = mock("run", folder / image, "scatter").of("scatter")
         assert (finding["result"], text_at(finding).split("(")[0]) == ("exact", "    tl.atomic_add")
     assert mock.assembled("90a") == 2
+
+
+def test_a_value_that_passes_through_shared_memory_is_watched_by_notes(mock, nvcc):
+    mock("check", nvcc("races", "-ptx", *SM_90), "written_back", "one_warp")
+    assert sorted("%gridid" in copy.read_text() for copy in mock.folder.glob("*.ptx")) == [False, True]

@@ -23,7 +23,7 @@ __device__ __forceinline__ bool is_turn_to_look() { return clock_ticks() * 0x9E3
 // The amount of an infinity is a power of two, with its sign. That of a NaN is any other number.
 enum class care : std::uint8_t { none, look, special };
 
-// Every add but the usual one: to a plane that is new or hard to find, to a word that is crowded, or
+// Every add but the usual one: to a plane that is new or not in its first slot, to a word that is crowded, or
 // of an infinity or NaN.
 static __device__ __noinline__ void add_with_care(uint64_t shadow_address, bool is_guarded, uint64_t address,
                                                   int64_t amount, int digit, format type, care needs) {
@@ -68,7 +68,7 @@ __device__ __forceinline__ void add_term(const add_context& launch, uint64_t add
                                          bool is_special) {
   const shadow& sums = launch.sums;
   const plane_key key(page::of(address, Type), value.digit, sums.slot_mask());
-  const uint64_t entry = sums.likely_entry(key);
+  const uint64_t entry = load_cached(sums.plane_entry(key.first_slot));
   const bool looks = is_turn_to_look();
   if (key.is_in(entry) & !is_special) {
     int64_t* const word = sums.word(static_cast<uint32_t>(entry), target_in_page(address, Type));

@@ -76,6 +76,12 @@ __device__ __forceinline__ uint32_t multiprocessor_number() {
   return number;
 }
 
+__device__ __forceinline__ uint32_t launch_number() {
+  uint64_t number;
+  asm("mov.u64 %0, %%gridid;" : "=l"(number));
+  return static_cast<uint32_t>(number);
+}
+
 __device__ __forceinline__ uint32_t clock_ticks() {
   uint32_t ticks;
   asm volatile("mov.u32 %0, %%clock;" : "=r"(ticks));

@@ -1,6 +1,7 @@
 // The functions that the rewriter pastes into other people's kernels. The build turns this file into PTX.
 #include "ptx/device/add.cuh"
 #include "ptx/device/block.cuh"
+#include "ptx/device/notes.cuh"
 
 using namespace samebits::ptx;
 
@@ -47,6 +48,13 @@ __device__ void samebits_settle_block(uint64_t sums, uint32_t formats) {
 }
 __device__ void samebits_leave_block(uint64_t sums, uint32_t formats) {
   leave_block(shadow(sums, 0), formats);
+}
+
+__device__ void samebits_leave_note(uint64_t address, uint32_t bytes, uint32_t value) {
+  leave_note(address, bytes, value);
+}
+__device__ uint32_t samebits_has_changed(uint64_t address, uint32_t bytes, uint32_t replaced) {
+  return has_changed(address, bytes, replaced);
 }
 
 // For `samebits check`: the hardware has no exchange of 1 or 2 bytes.

@@ -107,22 +107,6 @@ class shadow {
     if ((load_coherent(&header()->troubles) & trouble) == 0) atomicOr(&header()->troubles, trouble);
   }
 
-  // An entry as it is now. If it is filled, this puts it in the multiprocessor's cache, for the adds to come.
-  __device__ __forceinline__ uint64_t refreshed_entry(uint32_t slot) const {
-    const uint64_t entry = load_coherent(plane_entry(slot));
-    if (entry > plane_key::being_filled) store_cached(plane_entry(slot), entry);
-    return entry;
-  }
-
-  // The key's entry, if it is in its first or its second slot. A call to place_for would cost far more.
-  __device__ __forceinline__ uint64_t likely_entry(plane_key key) const {
-    const uint64_t entry = load_cached(plane_entry(key.first_slot));
-    if (key.is_in(entry)) return entry;
-    // The cache often has an entry from before another multiprocessor filled it.
-    if (entry <= plane_key::being_filled) return refreshed_entry(key.first_slot);
-    return load_cached(plane_entry((key.first_slot + key.step()) & slot_mask()));
-  }
-
   // The newest plane of a page, or 0.
   __device__ __forceinline__ uint32_t newest_plane(page where) const {
     uint32_t slot = first_page_slot(where);
@@ -170,8 +154,12 @@ class shadow {
                                                    bool is_guarded) const {
     SAMEBITS_NO_UNROLL
     for (;;) {
-      uint64_t entry = refreshed_entry(slot);
-      if (entry > plane_key::being_filled) return entry;
+      uint64_t entry = load_coherent(plane_entry(slot));
+      if (entry > plane_key::being_filled) {
+        // This refreshes the multiprocessor's cache, for the adds to come.
+        store_cached(plane_entry(slot), entry);
+        return entry;
+      }
       if (entry == 0 && atomicCAS(as_atomic(plane_entry(slot)), 0, plane_key::being_filled) == 0) {
         const uint32_t plane = atomicAdd(&header()->planes_taken, 1) + 1;
         if (plane > capacity()) {

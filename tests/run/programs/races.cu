@@ -56,6 +56,35 @@ CASE(running_maximum) {
   return holds(most, {32});
 }
 
+// Each block copies the bins to shared memory, counts there, and copies them back over the other blocks'
+// counts.
+extern "C" __global__ void written_back(const int* keys, int* bins) {
+  __shared__ int own[10];
+  if (threadIdx.x < 10) own[threadIdx.x] = bins[threadIdx.x];
+  __syncthreads();
+  atomicAdd(&own[keys[thread_index()]], 1);
+  __syncthreads();
+  if (threadIdx.x < 10) bins[threadIdx.x] = own[threadIdx.x];
+}
+CASE(written_back) { return counts(written_back, 1024, 32); }
+
+// Values pass to another thread, and every thread stores the same first one.
+extern "C" __global__ void reversed_in_place(int* values) {
+  __shared__ int tile[256];
+  tile[threadIdx.x] = values[thread_index()];
+  __syncthreads();
+  values[thread_index()] = tile[255 - threadIdx.x];
+  values[blockIdx.x * 256] = tile[255];
+}
+
+CASE(reversed_in_place) {
+  std::vector<int> values(1 << 20);
+  std::iota(values.begin(), values.end(), 0);
+  int* const copy = uploaded(values);
+  for (int turn = 0; turn < 2; ++turn) reversed_in_place<<<1 << 12, 256>>>(copy);
+  return holds(copy, values);
+}
+
 extern "C" __global__ void own_element(int* values) {
   for (int turn = 0; turn < 3; ++turn) static_cast<volatile int*>(values)[thread_index()] += 2;
 }
