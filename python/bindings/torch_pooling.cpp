@@ -9,6 +9,8 @@ namespace {
 
 // With more windows than this around each, a scatter costs less than looking through them.
 constexpr std::int64_t most_neighbours = 125;
+// The same holds once all the looks together take a GPU longer than the scatter's way through Python does.
+constexpr std::int64_t most_looks = 12 << 20;
 
 struct pooled_axis {
   int number;
@@ -58,7 +60,8 @@ outcome add_at_winners(std::span<value> arguments, int rank, const Reach& reach_
     windows.push_back(outputs[outer + axis]);
   }
   windows.push_back(1);
-  if (neighbours > most_neighbours) return outcome::for_python;
+  if (neighbours > most_neighbours || (neighbours - 1) * grad->array.size() > most_looks)
+    return outcome::for_python;
 
   owned_value result(value::empty(type, inputs, self->device));
   const std::optional<tensor_view> out = result->tensor();
