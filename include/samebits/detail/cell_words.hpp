@@ -222,21 +222,21 @@ struct cell_access {
     if (!is_relaxed(cell.options.order) || cell.options.scope == thread_scope::system) {
       Cell::add_term(cell, term);
     } else if (__isGlobal(cell.words)) {
-      add_out_of_line<Cell, memory_space::global>(cell.words, term);
+      add_out_of_line<Cell, memory_space::global>(cell.words, term, __activemask());
     } else if (__isShared(cell.words)) {
-      add_out_of_line<Cell, memory_space::shared>(cell.words, term);
+      add_out_of_line<Cell, memory_space::shared>(cell.words, term, __activemask());
     } else {
-      add_out_of_line<Cell, memory_space::other>(cell.words, term);
+      add_out_of_line<Cell, memory_space::other>(cell.words, term, __activemask());
     }
   }
 
   // A kernel's usual add. It is called and not inlined, so that a kernel with many adds holds its code once.
+  // The caller finds `lanes`. With __activemask() in here, nvcc 13.0's code deadlocks when a warp diverges.
   template <class Cell, memory_space Space, class Term>
-  static __device__ __noinline__ void add_out_of_line(uint64_t* words, Term term) {
+  static __device__ __noinline__ void add_out_of_line(uint64_t* words, Term term, unsigned lanes) {
     // A function cannot see its caller's kind of memory, and each kind has faster instructions of its own.
     if constexpr (Space == memory_space::global) __builtin_assume(__isGlobal(words));
     if constexpr (Space == memory_space::shared) __builtin_assume(__isShared(words));
-    const unsigned lanes = __activemask();
     Cell::add_term(warp_words{{words, {}}, lanes, looks_contended(lanes, words)}, term);
   }
 #endif
