@@ -102,26 +102,34 @@ __device__ __forceinline__ Vector add_floats(Vector* target, Vector operand, thr
 
 #if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1204
 
+// Shared memory has instructions of its own, so a target there is named by its address in that space.
+#define SAMEBITS_ON_128_BITS(before, after, ...)                                                           \
+  if (__isShared(target)) {                                                                                \
+    SAMEBITS_SCOPED_PTX(scope, before, ".shared" after,                                                    \
+                        : "=l"(old.low), "=l"(old.high)                                                    \
+                        : "l"(__cvta_generic_to_shared(target)), __VA_ARGS__);                             \
+  } else {                                                                                                 \
+    SAMEBITS_SCOPED_PTX(scope, before, after, : "=l"(old.low), "=l"(old.high) : "l"(target), __VA_ARGS__); \
+  }
+
 __device__ __forceinline__ double_word swap_128_bits(double_word* target, double_word expected,
                                                      double_word desired, thread_scope scope) {
   double_word old;
-  SAMEBITS_SCOPED_PTX(scope, "{ .reg .b128 a, b; mov.b128 a, {%3, %4}; mov.b128 b, {%5, %6}; atom",
-                      ".cas.b128 a, [%2], a, b; mov.b128 {%0, %1}, a; }",
-                      : "=l"(old.low), "=l"(old.high)
-                      : "l"(target), "l"(expected.low), "l"(expected.high), "l"(desired.low),
-                        "l"(desired.high));
+  SAMEBITS_ON_128_BITS("{ .reg .b128 a, b; mov.b128 a, {%3, %4}; mov.b128 b, {%5, %6}; atom",
+                       ".cas.b128 a, [%2], a, b; mov.b128 {%0, %1}, a; }", "l"(expected.low),
+                       "l"(expected.high), "l"(desired.low), "l"(desired.high))
   return old;
 }
 
 __device__ __forceinline__ double_word exchange_128_bits(double_word* target, double_word value,
                                                          thread_scope scope) {
   double_word old;
-  SAMEBITS_SCOPED_PTX(scope, "{ .reg .b128 a; mov.b128 a, {%3, %4}; atom",
-                      ".exch.b128 a, [%2], a; mov.b128 {%0, %1}, a; }",
-                      : "=l"(old.low), "=l"(old.high)
-                      : "l"(target), "l"(value.low), "l"(value.high));
+  SAMEBITS_ON_128_BITS("{ .reg .b128 a; mov.b128 a, {%3, %4}; atom",
+                       ".exch.b128 a, [%2], a; mov.b128 {%0, %1}, a; }", "l"(value.low), "l"(value.high))
   return old;
 }
+
+#undef SAMEBITS_ON_128_BITS
 
 #else
 
