@@ -18,27 +18,19 @@ struct merge_tables_task {
   bin_table to;
   // The totals are multiplied by 2^shift. A table of counts alone gives those as its totals.
   int shift = 0;
-  // If set, slice s of `inner` bins joins slice targets[s]. No two targets are the same.
-  const int64_t* targets = nullptr;
-  int64_t inner = 1;
 
   SAMEBITS_INLINE void operator()(int64_t bin) const {
-    int64_t target = bin;
-    if (targets != nullptr) {
-      const auto [slice, within] = divide(bin, inner);
-      target = targets[slice] * inner + within;
-    }
-    if (to.words != nullptr) to.words[target] = larger(to.words[target], from.words[bin]);
-    if (to.counts != nullptr) to.counts[target] += from.counts[bin];
+    if (to.words != nullptr) to.words[bin] = larger(to.words[bin], from.words[bin]);
+    if (to.counts != nullptr) to.counts[bin] += from.counts[bin];
     if (to.limbs == nullptr) return;
     if (from.limbs == nullptr) {
-      deposit(make_term(static_cast<int64_t>(from.counts[bin]), shift), to.row(target));
+      deposit(make_term(static_cast<int64_t>(from.counts[bin]), shift), to.row(bin));
     } else if (from.flags[bin] != 0) {
-      to.flags[target] = settled_flags(to.flags[target] | from.flags[bin]);
+      to.flags[bin] = settled_flags(to.flags[bin] | from.flags[bin]);
     } else {
       const limb_row row = from.row(bin);
       for (int limb = row.window.first; limb < row.window.end(); ++limb)
-        deposit(make_term(int64_t{row[limb]}, limb_bits * limb + shift), to.row(target));
+        deposit(make_term(int64_t{row[limb]}, limb_bits * limb + shift), to.row(bin));
     }
   }
 };
