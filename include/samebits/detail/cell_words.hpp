@@ -105,20 +105,6 @@ struct contended_words {
   }
 };
 
-#ifdef __CUDA_ARCH__
-// For lanes that have already asked whether they look contended.
-struct warp_words : contended_words {
-  unsigned lanes;
-  bool contended;
-
-  template <class Value, class Merge, class Deposit>
-  __device__ __forceinline__ void send(int word, uint32_t tag, Value value, Merge&& merge,
-                                       Deposit&& deposit) const {
-    send_from_lanes(lanes, contended, place_of(word, tag), value, merge, deposit);
-  }
-};
-#endif
-
 // The bits of `old` plus a total, rounded once. `spell(row)` deposits the total into limbs 0 to Limbs - 1,
 // where limb 0 counts units of 2^UnitExponent. The row is widened at both ends to hold any `old` too.
 template <int UnitExponent, int Limbs, class Result, class Spell>
@@ -175,7 +161,7 @@ struct cell_access {
       operand.add_to(words, Subtracts);
     } else if constexpr (!is_cell<Operand> && !has_float_parts<Operand>) {
       const auto term = atomics::own_term<typename Cell::value_type>(operand);
-      add_term<Cell>(words, Subtracts ? negated(term) : term);
+      Cell::add_term(words, Subtracts ? negated(term) : term);
     }
   }
 
@@ -206,40 +192,6 @@ struct cell_access {
   static SAMEBITS_INLINE void clear(Total& total) {
     total = Total();
   }
-
- private:
-  template <class Cell, class Access, class Term>
-  static SAMEBITS_INLINE void add_term(const Access& words, Term term) {
-    Cell::add_term(words, term);
-  }
-
-#ifdef __CUDA_ARCH__
-  // `other` is the shared memory of another block in the cluster.
-  enum class memory_space { global, shared, other };
-
-  template <class Cell, class Term>
-  static __device__ __forceinline__ void add_term(const contended_words& cell, Term term) {
-    if (!is_relaxed(cell.options.order) || cell.options.scope == thread_scope::system) {
-      Cell::add_term(cell, term);
-    } else if (__isGlobal(cell.words)) {
-      add_out_of_line<Cell, memory_space::global>(cell.words, term, __activemask());
-    } else if (__isShared(cell.words)) {
-      add_out_of_line<Cell, memory_space::shared>(cell.words, term, __activemask());
-    } else {
-      add_out_of_line<Cell, memory_space::other>(cell.words, term, __activemask());
-    }
-  }
-
-  // A kernel's usual add. It is called and not inlined, so that a kernel with many adds holds its code once.
-  // The caller finds `lanes`. With __activemask() in here, nvcc 13.0's code deadlocks when a warp diverges.
-  template <class Cell, memory_space Space, class Term>
-  static __device__ __noinline__ void add_out_of_line(uint64_t* words, Term term, unsigned lanes) {
-    // A function cannot see its caller's kind of memory, and each kind has faster instructions of its own.
-    if constexpr (Space == memory_space::global) __builtin_assume(__isGlobal(words));
-    if constexpr (Space == memory_space::shared) __builtin_assume(__isShared(words));
-    Cell::add_term(warp_words{{words, {}}, lanes, looks_contended(lanes, words)}, term);
-  }
-#endif
 };
 
 }  // namespace samebits::detail::atomics

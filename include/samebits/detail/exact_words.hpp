@@ -111,25 +111,6 @@ SAMEBITS_INLINE void add_value(const Access& cell, T value) {
   add_term<words_for(format_of<T>())>(cell, word_term_of<T>(parts), parts.special);
 }
 
-#ifdef __CUDA_ARCH__
-// In a kernel, most terms are normal numbers that meet no other lane and fit one word. Those return before
-// any loop.
-template <class T>
-__device__ __forceinline__ void add_value(const warp_words& cell, T value) {
-  constexpr float_format format = format_of<T>();
-  const auto bits = bits_of(value);
-  const int exponent = static_cast<int>(bits >> format.fraction_bits) & format.special_exponent();
-  if (cell.contended || exponent == 0 || exponent == format.special_exponent())
-    return add_value<T, warp_words>(cell, value);
-
-  const uint64_t mantissa = (bits & (format.hidden_bit() - 1)) | format.hidden_bit();
-  const auto term = word_term_of<T>({mantissa, exponent - 1, (bits & format.sign_bit()) != 0, 0});
-  const auto rest = term.amount.high + cell.add(term.word, term.amount.low);
-  const int next_position = word_bits * (term.word + 1) - limb_bits;
-  if (rest != 0) deposit_words<words_for(format)>(cell, term_at(rest, next_position));
-}
-#endif
-
 SAMEBITS_INLINE int64_t digit_at(const uint64_t* words, int word) {
   return static_cast<int64_t>(word == 0 ? words[0] >> limb_bits << limb_bits : words[word]);
 }

@@ -25,10 +25,9 @@ __device__ __forceinline__ bool looks_contended(unsigned lanes, const void* targ
   return __popc(__ballot_sync(lanes, low_bits == __shfl_sync(lanes, low_bits, last_of(lanes)))) > 1;
 }
 
-// Merges the values of all lanes that name the same place. True in the one lane that holds their total.
+// Merges the values within each `group` of lanes. True in the one lane that holds their total.
 template <class T, class Merge>
-__device__ __forceinline__ bool merge_in_warp(unsigned lanes, const void* place, T& value, Merge&& merge) {
-  const unsigned group = __match_any_sync(lanes, reinterpret_cast<unsigned long long>(place));
+__device__ __forceinline__ bool merge_in_warp(unsigned lanes, unsigned group, T& value, Merge&& merge) {
   const unsigned lane = lane_in_warp();
   // Each group is a linked list, and every round doubles the stretch of it that a lane has merged.
   int next = last_of(group & ~(~0U << lane));
@@ -39,16 +38,6 @@ __device__ __forceinline__ bool merge_in_warp(unsigned lanes, const void* place,
     next = __shfl_sync(lanes, next, source);
   }
   return group >> lane == 1;
-}
-
-// Calls `send(value)`: if `contended`, in fewer lanes where some share a place. All `lanes` must then call
-// it.
-template <class T, class Merge, class Send>
-__device__ __forceinline__ void send_from_lanes(unsigned lanes, bool contended, const void* place, T value,
-                                                Merge&& merge, Send&& send) {
-  if (!contended || merge_in_warp(lanes, place, value, merge)) send(value);
-  // A lane's next fence must cover the update that another lane sent for it.
-  if (contended) __syncwarp(lanes);
 }
 
 #endif
@@ -62,7 +51,15 @@ SAMEBITS_INLINE void send_combined([[maybe_unused]] bool may_merge, [[maybe_unus
 #ifdef __CUDA_ARCH__
   if (may_merge) {
     const unsigned lanes = __activemask();
-    return send_from_lanes(lanes, looks_contended(lanes, target), place, value, merge, send);
+    const bool contended = looks_contended(lanes, target);
+    const unsigned group =
+        contended ? __match_any_sync(lanes, reinterpret_cast<unsigned long long>(place)) : 0;
+    if (!contended || merge_in_warp(lanes, group, value, merge)) send(value);
+    // A lane's next fence must cover the update that another lane sent for it. Waiting for all `lanes` can
+    // deadlock: the assembler takes that mask to be the same in every lane that runs here, but lanes that
+    // came with other masks may have joined during `send`.
+    if (contended) __syncwarp(group);
+    return;
   }
 #endif
   send(value);
