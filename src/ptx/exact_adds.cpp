@@ -31,6 +31,7 @@ class add_rewriter {
     const std::vector<const access*> adds = once_each(plan_.adds);
     for (const access* one : adds) replace_add(*one, adds.size() <= most_inlined_adds);
     if (plan_.shared_formats != 0) settle_at_barriers();
+    disguise_active_masks();
   }
 
  private:
@@ -130,6 +131,17 @@ class add_rewriter {
                      lane, "}");
     }
     return text;
+  }
+
+  // The kernel may keep a mask across an add, which can deadlock (see pooled_term). A match gives the same
+  // mask, but the assembler does not take that to be the same in every lane.
+  void disguise_active_masks() {
+    for (const int step : code_.steps_where(
+             [&](int at) { return code_[at].code->opcode == "activemask" && has_result(*code_[at].code); })) {
+      const std::string_view mask = code_[step].code->operands[0].text;
+      copy_.replace(step,
+                    copy_.instruction_text(step) + line("match.any.sync.b32 ", mask, ", ", mask, ", ", mask));
+    }
   }
 
   void settle_at_barriers() {
