@@ -55,10 +55,10 @@ SAMEBITS_INLINE void send_combined([[maybe_unused]] bool may_merge, [[maybe_unus
     const unsigned group =
         contended ? __match_any_sync(lanes, reinterpret_cast<unsigned long long>(place)) : 0;
     if (!contended || merge_in_warp(lanes, group, value, merge)) send(value);
-    // A lane's next fence must cover the update that another lane sent for it. Waiting for all `lanes` can
-    // deadlock: the assembler takes that mask to be the same in every lane that runs here, but lanes that
-    // came with other masks may have joined during `send`.
-    if (contended) __syncwarp(group);
+    // A lane's next fence must cover the update that another lane sent for it. Lanes with other masks may
+    // have joined during `send`, and the warp deadlocks if the assembler takes the mask to be the same in
+    // all of them. The lane's own bit, which the group has already, keeps it from that.
+    if (contended) __syncwarp(group | 1U << lane_in_warp());
     return;
   }
 #endif
