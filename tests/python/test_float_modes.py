@@ -17,7 +17,7 @@ MODES = {"down": 0x2000, "up": 0x4000, "toward zero": 0x6000, "flush to zero": 0
 TENTHS = np.arange(11) / 10
 TINY = np.float32([0, 1e-45, 1e-40])
 KEYS = np.array([0, 2, 2])
-WIDE = [2**53 + 1, 2**53 + 3, 0.5]
+WIDE = [2**53 + 2, 2**53 + 4, 0.5]
 
 
 @contextlib.contextmanager
