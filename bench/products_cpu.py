@@ -92,8 +92,8 @@ def variance_accumulator() -> Iterator[Record]:
     """The whole of it is timed: making the accumulator, adding one batch, and rounding."""
     random = np.random.default_rng(3)
     sizes = (20_000_000, 2_000_000), (14_000_000, 1_400_000), (32_000_000, 3_200_000)
-    for dtype, (length, bins) in product((np.float32, np.float64), sizes):
-        values, keys = random.standard_normal(length, dtype), random.integers(bins, size=length)
+    for dtype, (length, bins) in product(("float32", "float64"), sizes):
+        values, keys = random.standard_normal(length).astype(dtype), random.integers(bins, size=length)
         ours = partial(accumulated_variance, values, keys, bins)
         scatter = partial(samebits.scatter, values, keys, bins, reduce="var")
         own, one_call, plain = race(ours, scatter, partial(scatter, reduce="sum"))

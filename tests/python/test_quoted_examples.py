@@ -9,7 +9,9 @@ ROOT = Path(__file__).parents[2]
 
 
 def unindented(code):
-    return "".join(f"\n{line.strip()}" for line in code.replace("samebits::", "").splitlines() if line and "#include" not in line) + "\n"
+    """Without what a page adds to make an excerpt compile by itself."""
+    lines = code.replace("samebits::", "").splitlines()
+    return "".join(f"\n{line.strip()}" for line in lines if line and "#include" not in line) + "\n"
 
 
 @pytest.mark.parametrize(
