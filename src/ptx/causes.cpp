@@ -38,6 +38,9 @@ std::string_view explanation(cause why) {
     case cause::splits_block_barrier:
       return "It adds floats in shared memory, and only some threads use barrier 0. Give those another "
              "barrier.";
+    case cause::keeps_active_mask:
+      return "It uses a mask from __activemask() that it took before a float add, which could deadlock once "
+             "the add is rewritten. Take the mask again after the add.";
     case cause::cannot_be_copied:
       return "It adds floats, and uses a texture reference, a function's address or the size of its shared "
              "memory, "

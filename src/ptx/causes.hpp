@@ -23,6 +23,7 @@ enum class cause : std::uint8_t {
   calls_through_pointer,
   adds_across_cluster,
   splits_block_barrier,
+  keeps_active_mask,
   cannot_be_copied,
   // For `samebits check`.
   lost_update,

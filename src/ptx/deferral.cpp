@@ -23,6 +23,7 @@ class planner {
       if (add && one.may_be_shared) plan_.shared_formats |= 1U << static_cast<int>(add->type);
       if (is_poll(code_, one)) polls_.push_back(one.step);
     }
+    find_kept_masks();
     plan_global();
     plan_shared();
     return std::move(plan_);
@@ -46,6 +47,28 @@ class planner {
 
   void refuse(cause why, int step) {
     if (!plan_.obstacle) plan_.obstacle = {why, step};
+  }
+
+  // The assembler takes such a mask to be the same in all lanes that use it, but lanes with other masks may
+  // join during a rewritten add. A mask from a match is known to differ between lanes.
+  void find_kept_masks() {
+    for (const int source : code_.steps_where([&](int step) { return at(step).opcode == "activemask"; })) {
+      const auto is_source = [&](int step) { return step == source; };
+      const flags masked = code_.after({&source, 1}, is_source);
+      std::vector<int> adds;
+      for (const access* add : plan_.adds) {
+        if (masked[add->step]) adds.push_back(add->step);
+      }
+      const flags later = code_.after(adds, is_source);
+      const flags masks = code_.computed_from(code_[source].writes, [&](int step) {
+        return is_one_of(at(step).opcode, {"mov", "and", "vote"});
+      });
+      for (const int step : code_.steps_where(
+               [&](int step) { return later[step] && at(step).has("sync") && !at(step).operands.empty(); })) {
+        if (any_in(masks, code_.values_of(step, at(step).operands.back())))
+          refuse(cause::keeps_active_mask, step);
+      }
+    }
   }
 
   void plan_global() {

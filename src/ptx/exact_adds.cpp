@@ -31,7 +31,6 @@ class add_rewriter {
     const std::vector<const access*> adds = once_each(plan_.adds);
     for (const access* one : adds) replace_add(*one, adds.size() <= most_inlined_adds);
     if (plan_.shared_formats != 0) settle_at_barriers();
-    disguise_active_masks();
   }
 
  private:
@@ -131,18 +130,6 @@ class add_rewriter {
                      lane, "}");
     }
     return text;
-  }
-
-  // The kernel may keep a mask across an add, which can deadlock (see pooled_term). A lane's own bit changes
-  // no mask, but keeps the assembler from taking it to be the same in every lane.
-  void disguise_active_masks() {
-    for (const int step : code_.steps_where(
-             [&](int at) { return code_[at].code->opcode == "activemask" && has_result(*code_[at].code); })) {
-      const std::string_view mask = code_[step].code->operands[0].text;
-      copy_.replace(step, copy_.instruction_text(step) + line(".reg .b32 samebits_lane") +
-                              line("mov.u32 samebits_lane, %lanemask_eq") +
-                              line("or.b32 ", mask, ", ", mask, ", samebits_lane"));
-    }
   }
 
   void settle_at_barriers() {

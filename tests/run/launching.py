@@ -25,7 +25,6 @@ ADDS = [
         "many_terms",
         "lanes_come_and_go",
         "early_leavers",
-        "keeps_a_mask",
     ),
 ]
 ADDS_OF_SM_90 = ["bfloats", "bfloat_pairs", "float_pairs", "float_quads", "eight_halves"]

@@ -41,6 +41,12 @@ def test_a_kernel_that_needs_its_adds_at_once_runs_as_it_was(mock, nvcc):
     assert mock.log() == [f"launch {kernel} on 5" for kernel in HAZARDS]
 
 
+def test_a_mask_of_lanes_may_not_be_kept_across_an_add(mock, nvcc):
+    outcome = mock("run", nvcc("tiny", "-ptx", *SM_90), "keeps_a_mask", "renews_a_mask")
+    assert (outcome.results("keeps_a_mask"), outcome.results("renews_a_mask")) == (["may vary"], ["exact"])
+    assert "__syncwarp" in text_at(outcome.of("keeps_a_mask")[0])
+
+
 def test_each_launch_is_judged_by_its_arguments(mock, nvcc):
     outcome = mock("run", nvcc("hazards", "-ptx", *SM_90), "same_arguments", "same_arguments@5@same")
     assert outcome.results("same_arguments") == ["may vary", "exact"]

@@ -104,17 +104,6 @@ extern "C" __global__ void divergent(const float* terms, const int* keys, float*
 }
 CASE(divergent) { return scatters<float>(divergent); }
 
-// The lanes that add keep their mask, and meet again after the add.
-extern "C" __global__ void keeps_a_mask(const float* terms, const int* keys, float* totals) {
-  for (int turn = 0; turn < 3; ++turn) {
-    if (keys[thread_index()] % 3 != turn) continue;
-    const unsigned lanes = __activemask();
-    atomicAdd(&totals[keys[thread_index()]], terms[thread_index()]);
-    __syncwarp(lanes);
-  }
-}
-CASE(keeps_a_mask) { return scatters<float>(keeps_a_mask); }
-
 __constant__ float scale;
 __device__ float global_total;
 __device__ int threads_seen;

@@ -19,3 +19,16 @@ extern "C" __global__ void everything(const double* terms, double* totals, float
   __syncthreads();
   others[blockIdx.x] = {partial, 0, 0, 0};
 }
+
+extern "C" __global__ void keeps_a_mask(const float* terms, float* totals) {
+  for (int at = threadIdx.x; terms[at] != 0; at += blockDim.x) {
+    const unsigned lanes = __activemask();
+    atomicAdd(totals, terms[at]);
+    __syncwarp(lanes);
+  }
+}
+
+extern "C" __global__ void renews_a_mask(const float* terms, float* totals) {
+  for (int at = threadIdx.x; terms[at] != 0; at += blockDim.x)
+    atomicAdd(totals, __shfl_down_sync(__activemask(), terms[at], 1));
+}
