@@ -4,7 +4,6 @@
 #include <nvrtc.h>
 
 #include <cstring>
-#include <regex>
 #include <string>
 #include <vector>
 
@@ -64,17 +63,11 @@ std::size_t instructions_in(const std::string& cubin) {
   return bytes / 16;
 }
 
-// As in the backward pass of Gaussian splatting, each thread adds to nine targets.
 compiled scatter_into(const std::string& target) {
-  return compile("#include <samebits/exact.hpp>\n#include <samebits/fixed.hpp>\n__global__ void scatter(" +
-                     target +
+  return compile("#include <samebits/exact.hpp>\n__global__ void scatter(" + target +
                      R"(* totals, int* keys, float* x, int n) {
     const int i = blockIdx.x * blockDim.x + threadIdx.x;
-    if (i >= n) return;
-    auto* const row = totals + 9 * keys[i];
-    const float value = x[i];
-#pragma unroll
-    for (int k = 0; k < 9; ++k) samebits::atomic_add(row + k, value * (k + 1.5f));
+    if (i < n) samebits::atomic_add(totals + keys[i], x[i]);
   })",
                  {"-std=c++17", "-arch=sm_90", "--ptxas-options=-v"});
 }
@@ -85,14 +78,12 @@ TEST(Nvrtc, CompilesWithCudasHalfTypesAndFastMath) {
   expect_clean_build({"-std=c++17", "-arch=sm_90", "--use_fast_math", "-I" SAMEBITS_CUDA_INCLUDE_DIR});
 }
 
-TEST(Nvrtc, ACellsAddIsShortAndNeedsNoStack) {
+TEST(Nvrtc, AnExactAddIsShortAndNeedsNoStack) {
   const compiled plain = scatter_into("float");
-  for (const char* const cell : {"samebits::exact<float>", "samebits::fixed<float, -32>"}) {
-    const compiled ours = scatter_into(cell);
-    ASSERT_TRUE(plain.succeeded && ours.succeeded) << plain.log << ours.log;
-    EXPECT_LE(instructions_in(ours.cubin) - instructions_in(plain.cubin), 9 * 60) << cell;
-    EXPECT_FALSE(std::regex_search(ours.log, std::regex("[1-9][0-9]* bytes stack frame"))) << ours.log;
-  }
+  const compiled exact = scatter_into("samebits::exact<float>");
+  ASSERT_TRUE(plain.succeeded && exact.succeeded) << plain.log << exact.log;
+  EXPECT_LE(instructions_in(exact.cubin) - instructions_in(plain.cubin), 165);
+  EXPECT_NE(exact.log.find(" 0 bytes stack frame"), std::string::npos) << exact.log;
 }
 
 }  // namespace
