@@ -2,7 +2,6 @@
 
 import sys
 import unicodedata
-from contextlib import suppress
 
 # Controls, line breaks, undecodable bytes, and the marks that reverse the direction of what follows.
 _HIDDEN_CATEGORIES = {"Cc", "Cs", "Zl", "Zp"}
@@ -12,8 +11,11 @@ _HIDDEN_DIRECTIONS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "P
 def tell(message: str) -> None:
     """A standard error that is closed or full must neither cost the result nor end up in it."""
     if sys.stderr is not None:
-        with suppress(OSError):
+        try:
             print(f"samebits: {visible(message)}", file=sys.stderr)
+        except OSError:
+            # Otherwise Python tries the message again as it exits, and fails with status 120.
+            sys.stderr = None
 
 
 def visible(text: str) -> str:

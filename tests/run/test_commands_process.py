@@ -25,12 +25,25 @@ def test_death_by_a_signal_passes_through():
     assert samebits("run", *python("import os; os.kill(os.getpid(), 11)")).status == -signal.SIGSEGV
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGUSR1])
-def test_a_signal_reaches_the_command(number):
+@pytest.mark.parametrize(
+    ("number", "before"),
+    [(signal.SIGTERM, ""), (signal.SIGINT, ""), (signal.SIGUSR1, ""), (signal.SIGINT, "trap '' INT;")],
+)
+def test_a_signal_reaches_the_command(number, before):
     code = (
         f"import signal, sys; signal.signal({number:d}, lambda *_: sys.exit(9)); print(flush=True); input()"
     )
-    command = [sys.executable, "-m", "samebits", "run", *python(code)]
+    command = [
+        "sh",
+        "-c",
+        f'{before} exec "$@"',
+        "sh",
+        sys.executable,
+        "-m",
+        "samebits",
+        "run",
+        *python(code),
+    ]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         process.send_signal(number)
@@ -52,7 +65,7 @@ def test_a_report_that_cannot_be_written_is_refused_before_the_command_runs(tmp_
 
 
 def test_the_users_sitecustomize_still_runs(tmp_path):
-    (tmp_path / "sitecustomize.py").write_text("owner = 'user'\nprint('started')\n")
+    (tmp_path / "sitecustomize.py").write_text("owner = 'user'\nprint('started', flush=True)\n")
     code = "import sitecustomize, sys; print(sitecustomize.owner, 'torch' in sys.modules)"
     outcome = samebits("run", *python(code), variables={"PYTHONPATH": ":".join([str(tmp_path), *sys.path])})
     assert outcome.out.splitlines()[-2:] == ["started", "user False"]

@@ -52,17 +52,16 @@ def start(command: Sequence[str], variables: Mapping[str, str], **streams: int) 
 
 def run(command: Sequence[str], variables: Mapping[str, str]) -> int:
     """Wait for the command, and pass it the signals that we get. A status of -N means death by signal N."""
-    # The command inherits what is ignored, as under nohup.
-    signals = {number for number in _PASSED_ON if signal.getsignal(number) != signal.SIG_IGN}
-    with _caught(signals) as pending:
+    # The command inherits what is ignored, as under nohup. It may set a handler, so those go on too.
+    with _caught({number for number in _PASSED_ON if signal.getsignal(number) != signal.SIG_IGN}) as pending:
         process = start(command, variables)
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, signals | {signal.SIGCHLD})
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, _PASSED_ON | {signal.SIGCHLD})
         try:
             while process.poll() is None:
                 while pending:
                     process.send_signal(pending.pop(0))
-                sent = signal.sigtimedwait(signals | {signal.SIGCHLD}, 0.1)
-                if sent is not None and sent.si_signo in signals and not _reached_the_command(sent):
+                sent = signal.sigtimedwait(_PASSED_ON | {signal.SIGCHLD}, 0.1)
+                if sent is not None and sent.si_signo in _PASSED_ON and not _reached_the_command(sent):
                     process.send_signal(sent.si_signo)
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
