@@ -12,7 +12,6 @@ COMMANDS = {
     "check": "find a CUDA program's lost updates, and atomics that depend on order",
     "diff": "run a PyTorch program twice, and name the first line that differs",
 }
-_FAILED = 2
 
 
 def main(argv: Sequence[str]) -> int:
@@ -23,6 +22,7 @@ def main(argv: Sequence[str]) -> int:
         return int(usage.code or 0)
     # Imported late, so that --help is quick.
     from samebits.launch import check, process, report, run
+    from samebits.launch.summary import FAILED
 
     try:
         if argv[0] == "diff":
@@ -35,14 +35,14 @@ def main(argv: Sequence[str]) -> int:
             summary = check.check(arguments.command)
     except process.CannotStart as error:
         tell(str(error))
-        return error.status if argv[0] == "run" else _FAILED
+        return error.status if argv[0] == "run" else FAILED
     summary.show()
     if arguments.report is not None:
         try:
             arguments.report.write_text(report.as_json(summary.findings))
         except OSError as error:
             tell(f"cannot write {arguments.report}: {error.strerror}")
-            return process.end_like(summary.status or _FAILED)
+            return process.end_like(summary.status or FAILED)
     return process.end_like(summary.status)
 
 

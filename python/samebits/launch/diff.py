@@ -17,11 +17,8 @@ from samebits._terminal import tell
 from samebits.launch import children, diff_runs, process, run, trace_format
 from samebits.launch.diff_wording import describe, describe_uninitialised
 from samebits.launch.report import RECORDS, recorded
-from samebits.launch.summary import Summary
+from samebits.launch.summary import FAILED, FOUND, Summary
 from samebits.launch.trace_comparison import Comparison, traces
-
-_FOUND = 1
-_FAILED = 2
 
 # Most differences show in the first steps, so a long program's beginning is compared before the whole of it.
 FIRST_LOOK_SECONDS = 120.0
@@ -46,7 +43,7 @@ def diff(command: Sequence[str], plain: bool) -> int:
                 shutil.rmtree(Path(folder) / "beginning", ignore_errors=True)
                 summary = _Runs(command, plain, source, Path(folder) / "whole", math.inf).compare()
     except KeyboardInterrupt:
-        summary = Summary([], ["interrupted, so the comparison is incomplete"], _FAILED)
+        summary = Summary([], ["interrupted, so the comparison is incomplete"], FAILED)
     assert summary is not None
     summary.show()
     return summary.status
@@ -66,7 +63,7 @@ def _interruptible() -> Iterator[None]:
 
 
 def _failed(*notes: str) -> Summary:
-    return Summary([], list(notes), _FAILED)
+    return Summary([], list(notes), FAILED)
 
 
 def _nans(folder: Path) -> list[trace_format.Site]:
@@ -121,7 +118,7 @@ class _Runs:
         else:
             comparison.advance()
         if difference := comparison.first_difference(is_finished):
-            return Summary([], describe(difference, self._is_plain), _FOUND)
+            return Summary([], describe(difference, self._is_plain), FOUND)
         equal = f"The runs were equal for {comparison.operators:,} operators"
         if status:
             return _failed(f"{equal}, and then {process.failure(self._command, status)} in the second run.")
@@ -142,7 +139,7 @@ class _Runs:
             if status := self._run(third, lambda: False, fills_with_nan=False):
                 return _failed(f"{equal}, but {process.failure(self._command, status)} in the third run.")
             if cured := [site for site in nans if site not in _nans(third)]:
-                return Summary([], describe_uninitialised(cured[0]), _FOUND)
+                return Summary([], describe_uninitialised(cured[0]), FOUND)
         return Summary(
             [], [f"No difference was seen in the {comparison.operators:,} operators of each run.", _LIMITS], 0
         )

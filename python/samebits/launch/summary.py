@@ -6,6 +6,10 @@ from dataclasses import dataclass, replace
 from samebits._terminal import tell
 from samebits.launch.report import Finding, table
 
+# The exit statuses of `check` and `diff`.
+FOUND = 1
+FAILED = 2
+
 
 @dataclass(frozen=True)
 class Summary:
