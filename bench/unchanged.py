@@ -16,7 +16,7 @@ PROGRAM = str(Path(_core.__file__).parents[2] / "bench" / "samebits_bench_unchan
 RUN = [sys.executable, "-m", "samebits", "run", "--"]
 CHECK = [sys.executable, "-m", "samebits", "check", "--"]
 
-# Times the kernel as it is. Each bar allows 12 microseconds on top.
+# Each bar is a multiple of the unchanged kernel's time, and allows 12 microseconds on top.
 BARS = {
     "one total": 0.03,
     "warps to one total": 0.3,
@@ -50,7 +50,6 @@ print(json.dumps({"case": "JAX", "ms": statistics.median(times), "totals": first
 
 
 def cases(command: list[str]) -> dict[str, dict[str, Any]]:
-    # `check` exits with 1, since these atomics depend on order.
     lines = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
     if not lines:
         raise SystemExit(f"{command} printed nothing")
@@ -96,6 +95,7 @@ def start_up() -> Iterator[Record]:
 
 def under_check() -> Iterator[Record]:
     plain, ours = best_times([PROGRAM], [*CHECK, PROGRAM])
+    # `check` exits with 1, since these atomics depend on order.
     is_right = subprocess.run([*CHECK, PROGRAM, "2^14"], capture_output=True).returncode == 1
     yield Record(
         "check", "all the kernels", "", 0, 0, ours, {"as it is": plain}, is_right, 3 * plain, "3 x as it is"

@@ -6,7 +6,7 @@
 namespace samebits::ptx {
 namespace {
 
-// An add is 40 to 80 instructions. Beyond this many, calls save more in the instruction cache and in compile
+// An add is 40 to 85 instructions. Beyond this many, calls save more in the instruction cache and in compile
 // time than they cost.
 constexpr std::size_t most_inlined_adds = 64;
 

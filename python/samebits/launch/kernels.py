@@ -34,7 +34,7 @@ def real_driver() -> str | None:
 
 
 def environment(folder: Path, mode: Mode) -> dict[str, str]:
-    """The variables that bring in the stand-in, which counts into `folder`. None, if it cannot serve."""
+    """The variables that bring in the stand-in, which counts into `folder`. Empty if it cannot serve."""
     driver = real_driver()
     if driver is None or not STAND_IN.exists():
         return {}
