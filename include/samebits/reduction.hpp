@@ -32,12 +32,12 @@ namespace samebits {
 
 // Python's name for the operation.
 constexpr std::string_view name_of(reduction reduce) {
-  return detail::reduction_rows[static_cast<int>(reduce)].name;
+  return detail::reduction_specs[static_cast<int>(reduce)].name;
 }
 
 // The usual type of the result. Calls that take an output use its type instead.
 constexpr dtype result_type(reduction reduce, dtype values) {
-  return detail::reduction_rows[static_cast<int>(reduce)].result_type(values);
+  return detail::reduction_specs[static_cast<int>(reduce)].result_type(values);
 }
 
 // The same with weights, and for `dot` with reduction::sum.

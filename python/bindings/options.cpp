@@ -59,12 +59,12 @@ scalar scalar_from(nb::handle value, const char* name) {
 
 reduction reduction_from(nb::handle name) {
   const std::string_view text = text_in(name);
-  for (const detail::reduction_row& row : detail::reduction_rows) {
-    if (row.name == text) return static_cast<reduction>(&row - detail::reduction_rows);
+  for (const detail::reduction_spec& spec : detail::reduction_specs) {
+    if (spec.name == text) return static_cast<reduction>(&spec - detail::reduction_specs);
   }
   std::string names;
-  for (const detail::reduction_row& row : detail::reduction_rows)
-    names += (names.empty() ? "one of " : ", ") + std::string(row.name);
+  for (const detail::reduction_spec& spec : detail::reduction_specs)
+    names += (names.empty() ? "one of " : ", ") + std::string(spec.name);
   throw value_error(complaint("reduce", name, names));
 }
 

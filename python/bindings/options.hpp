@@ -19,13 +19,13 @@ scalar scalar_from(nb::handle value, const char* name);
 reduction reduction_from(nb::handle name);
 bad_index bad_index_from(nb::handle name);
 
-constexpr const detail::reduction_row& row_of(reduction reduce) {
-  return detail::reduction_rows[static_cast<int>(reduce)];
+constexpr const detail::reduction_spec& spec_of(reduction reduce) {
+  return detail::reduction_specs[static_cast<int>(reduce)];
 }
 
 // The role of a reduction's values.
 constexpr role role_in(reduction reduce) {
-  return row_of(reduce).has_gradient ? role::values : role::constant;
+  return spec_of(reduce).has_gradient ? role::values : role::constant;
 }
 
 }  // namespace samebits::python

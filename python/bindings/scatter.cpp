@@ -89,7 +89,7 @@ nb::list group_values(nb::handle key_arrays, nb::handle values_array, nb::handle
   role use = role::constant;
   for (const nb::handle each : reductions) {
     const reduction operation = reduction_from(each[0]);
-    if (values_array.is_none() && row_of(operation).reads_values())
+    if (values_array.is_none() && spec_of(operation).reads_values())
       throw value_error("the reduction \"" + std::string(name_of(operation)) + "\" needs values");
     use = std::max(use, role_in(operation));
   }

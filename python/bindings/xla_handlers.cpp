@@ -7,8 +7,8 @@ namespace {
 
 reduction reduction_of(const xla_call& call) {
   const std::string_view name = call.text("reduce");
-  for (const detail::reduction_row& row : detail::reduction_rows) {
-    if (row.name == name) return static_cast<reduction>(&row - detail::reduction_rows);
+  for (const detail::reduction_spec& spec : detail::reduction_specs) {
+    if (spec.name == name) return static_cast<reduction>(&spec - detail::reduction_specs);
   }
   throw value_error("there is no reduction named " + std::string(name));
 }

@@ -6,7 +6,7 @@
 #include "api/checks.hpp"
 #include "api/columns.hpp"
 #include "api/index_keys.hpp"
-#include "api/products.hpp"
+#include "api/weights.hpp"
 
 namespace samebits {
 namespace {
@@ -21,7 +21,7 @@ void require_type(const array_view& numbers, const std::string& name, dtype own)
 
 void require_own_types(const accumulator_description& description, const array_view& values,
                        const add_options& options) {
-  if (description.row().reads_values()) require_type(values, "values", description.type);
+  if (description.spec().reads_values()) require_type(values, "values", description.type);
   if (description.weights && !options.weights)
     throw value_error("this accumulator is weighted, so each batch needs weights");
   if (options.weights && !description.weights) {
@@ -40,20 +40,22 @@ void add_products(accumulator_contents& contents, call& running, job& work, cons
   const auto bounds_of = [&](const array_view& numbers) {
     return bounds_of_values(running, products.kind(), work.bins(), numbers, work.shape.length);
   };
-  product_job given = product_job_for(work, contents.description.row(), options.skip_nan);
   const total_bounds value_bounds = bounds_of(values);
   total_bounds factor_bounds = value_bounds;
   if (options.weights) {
     const array_view weights = on_device(running, *options.weights, "weights");
     running.admit(weights, "weights");
-    set_weights(given, spread_weights(weights, "weights", values.shape(), groups[1]), groups);
+    work.terms.weights = make_column(spread_weights(weights, "weights", values.shape(), groups[1]), groups);
     factor_bounds = bounds_of(weights);
   }
   factors.make_room(factor_bounds);
   products.make_room(factor_bounds.times(value_bounds));
   // No receipt comes for this batch.
   contents.scratch.receipt = 0;
-  multiply_into_tables(running, given, {factors.table(), products.table()});
+  set_total(work, contents.description.spec(), options.skip_nan);
+  work.total.products.sums_factors = true;
+  work.finish = job_finish(product_tables{factors.table(), products.table()});
+  running.run(work);
   running.end();
 }
 
@@ -61,8 +63,8 @@ void add_batch(accumulator_contents& contents, call& running, job& work, const a
                const axis_groups& groups, const add_options& options) {
   const accumulator_description& description = contents.description;
   require_own_types(description, values, options);
-  if (description.row().multiplies()) return add_products(contents, running, work, values, groups, options);
-  set_totals(work, description.row(), options.skip_nan);
+  if (description.spec().multiplies()) return add_products(contents, running, work, values, groups, options);
+  set_total(work, description.spec(), options.skip_nan);
   growing_table& table = contents.tables.front();
   table.make_room(bounds_of_values(running, table.kind(), work.bins(), values, work.shape.length));
   running.borrow(contents.scratch);
@@ -137,7 +139,7 @@ buffer accumulator::result() const {
 }
 
 dtype accumulator::result_type() const {
-  return contents_->description.row().result_type(contents_->description.term_type());
+  return contents_->description.spec().result_type(contents_->description.term_type());
 }
 
 exact_totals accumulator::exact() const { return exact_totals_of(*contents_); }

@@ -87,27 +87,29 @@ void accumulator_contents::merge_weights(std::span<const growing_table> from) {
 
 void accumulator_contents::finish(std::span<const growing_table> from, const mutable_array_view& out,
                                   bool cropped) const {
-  const reduction_row& row = weighted() ? row_of(reduction::sum) : description.row();
+  const reduction_spec& spec = weighted() ? spec_of(reduction::sum) : description.spec();
   const dtype type = weighted() ? dtype::float64 : description.term_type();
   // Without counts, an empty bin cannot be told from one that holds the identity of the values' type.
-  if (row.empty == empty_value::identity && out.type() != type) {
-    throw type_error("an accumulator's " + std::string(row.name) + " keeps the type " + text_of(type) +
+  if (spec.empty == empty_value::identity && out.type() != type) {
+    throw type_error("an accumulator's " + std::string(spec.name) + " keeps the type " + text_of(type) +
                      ", so it cannot be stored as " + text_of(out.type()));
   }
-  finish_tables_task step{{totals_for(row, type), {}}, finish_for(row, type, out.type())};
-  std::ranges::transform(from, step.tables.of, &growing_table::table);
+  finish_table_task step{weighted() ? total_for(total_of::sum, type) : description.total(), from[0].table(),
+                         finish_for(spec, type, out.type(), {.ddof = description.ddof})};
   if (cropped) {
     step.cropped_axes = description.shape.size();
     std::ranges::copy(description.shape, step.axis_bins);
   }
   call running(where, out);
   step.finish.fault = running.shared_fault();
-  running.deliver(!is_float(out.type()) && row.reaches != result_size::value, false, [&](std::byte* results) {
-    step.finish.out.data = results;
-    if (!row.multiplies()) return running.for_each(out.size(), step);
-    round_tables(running, {from[0].table(), from[1].table()}, description.type,
-                 description.weights.value_or(description.type), step.finish, description.ddof);
-  });
+  running.deliver(
+      !is_float(out.type()) && spec.reaches != result_size::value, false, [&](std::byte* results) {
+        step.finish.out.data = results;
+        if (!spec.multiplies()) return running.for_each(out.size(), step);
+        running.for_each(
+            out.size(),
+            finish_products_task{{from[0].table(), from[1].table()}, step.total.products, step.finish});
+      });
   running.end();
 }
 

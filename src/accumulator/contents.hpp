@@ -5,7 +5,9 @@
 #include <vector>
 
 #include "accumulator/growing_table.hpp"
-#include "api/products.hpp"
+#include "api/checks.hpp"
+#include "api/columns.hpp"
+#include "api/run_job.hpp"
 #include "samebits/accumulator.hpp"
 
 namespace samebits::detail {
@@ -21,9 +23,10 @@ struct accumulator_description {
   std::optional<dtype> weights;
 
   bool is_histogram() const { return !edges.empty(); }
-  const reduction_row& row() const { return row_for(reduce, weights.has_value()); }
+  const reduction_spec& spec() const { return spec_for(reduce, weights.has_value()); }
   // The type that decides the type of the result.
   dtype term_type() const { return weights ? type_of_products(type, *weights) : type; }
+  job_total total() const { return total_for(spec(), type, weights.value_or(type)); }
   // The bins of each table, a histogram's outside slots included.
   int64_t slots() const;
   // A table for each total. With weights there are two: the weights, and then their products with the values,

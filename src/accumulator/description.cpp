@@ -3,7 +3,7 @@
 
 #include "accumulator/contents.hpp"
 #include "api/checks.hpp"
-#include "api/products.hpp"
+#include "api/run_job.hpp"
 #include "core/float_mode.hpp"
 
 namespace samebits::detail {
@@ -21,8 +21,8 @@ void require_within_limit(const extents& shape, int64_t extra_slots) {
 
 std::string names_that_merge() {
   std::string names;
-  for (const reduction_row& row : reduction_rows) {
-    if (row.merges) names += (names.empty() ? "" : ", ") + std::string(row.name);
+  for (const reduction_spec& spec : reduction_specs) {
+    if (spec.merges) names += (names.empty() ? "" : ", ") + std::string(spec.name);
   }
   return names.replace(names.rfind(", "), 1, " or");
 }
@@ -47,20 +47,19 @@ int64_t accumulator_description::slots() const {
 
 std::vector<table_kind> accumulator_description::table_kinds(bool weighted) const {
   if (weighted) return {{total_kind::float64_sum}, {total_kind::float64_sum}};
-  const job_total own = totals_for(row(), type).each[0];
-  if (!row().multiplies()) return {{own.kind, own.counted}};
+  if (!spec().multiplies()) return {{total().kind, total().counted}};
   const total_kind factors = total_for(total_of::sum, weights.value_or(type)).kind;
-  return {{factors, true}, {own.kind, false, factors}};
+  return {{factors, true}, {total_for(total_of::sum, type).kind, false, factors}};
 }
 
 accumulator_description describe_accumulator(const extents& shape, dtype type, reduction reduce, int64_t ddof,
                                              std::optional<dtype> weights) {
-  const bool is_known = static_cast<std::size_t>(reduce) < std::size(reduction_rows);
-  if (!is_known || !row_of(reduce).merges) {
+  const bool is_known = static_cast<std::size_t>(reduce) < std::size(reduction_specs);
+  if (!is_known || !spec_of(reduce).merges) {
     throw value_error("an accumulator keeps a " + names_that_merge() +
                       (is_known ? ", not \"" + std::string(name_of(reduce)) + "\"" : ""));
   }
-  row_for(reduce, weights.has_value(), ddof);
+  spec_for(reduce, weights.has_value(), ddof);
   if (type > dtype::float64) throw type_error("the values' type is not one of the element types");
   if (weights > dtype::float64) throw type_error("the weights' type is not one of the element types");
   if (shape.size() == 0) throw value_error("an accumulator needs an axis of bins; for one total, use size 1");

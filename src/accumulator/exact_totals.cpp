@@ -2,7 +2,7 @@
 
 #include "accumulator/possible_totals.hpp"
 #include "api/checks.hpp"
-#include "api/products.hpp"
+#include "api/run_job.hpp"
 
 namespace samebits {
 namespace {
@@ -36,7 +36,7 @@ exact_array exact_array_of(const growing_table& sums, const std::vector<int64_t>
   for (const int64_t slot : slots) {
     int64_t carry = 0;
     for (int limb = table.window.first; limb <= table.window.end(); ++limb, carry >>= limb_bits) {
-      if (table.window.holds(limb)) carry += table.row(slot)[limb];
+      if (table.window.holds(limb)) carry += table.span(slot)[limb];
       array.words.push_back(static_cast<uint32_t>(carry));
     }
     const uint32_t flags = table.flags[slot];
@@ -59,7 +59,7 @@ class limb_reader {
   }
 
   // Valid until the next call. Throws overflow_error if the number may reach 2^top.
-  const_limb_row row(int64_t bin, int top) {
+  const_limb_span span(int64_t bin, int top) {
     const uint32_t* const words = &array_.words[bin * array_.width];
     int64_t carry = 0;
     for (int at = 0; at < array_.width; ++at) {
@@ -68,7 +68,7 @@ class limb_reader {
       carry = (carry - limbs_[at]) >> limb_bits;
     }
     limbs_.back() = static_cast<int32_t>(carry);
-    const const_limb_row found{limbs_.data(), 1, {0, array_.width + 1}};
+    const const_limb_span found{limbs_.data(), 1, {0, array_.width + 1}};
     if (const leading_bits number = leading_bits_of(found, exponent());
         number.magnitude != 0 && top_exponent(number) > top) {
       throw overflow_error("the totals of bin " + std::to_string(bin) + " are too large to be rounded");
@@ -111,13 +111,13 @@ const std::vector<int64_t>& checked_counts(const exact_totals& totals, int64_t b
   return *totals.counts;
 }
 
-void finish_bin(const limb_totals& totals, const job_finish& finish, int64_t ddof, int64_t bin, int places) {
+void finish_bin(const limb_totals& totals, const job_finish& finish, int64_t bin, int places) {
   exact_bin exact;
   exact.take(totals);
-  exact.finish(finish, ddof, bin, places);
+  exact.finish(finish, bin, places);
 }
 
-void round_spreads(const exact_totals& totals, const job_finish& finish, int64_t ddof, int64_t bins) {
+void round_spreads(const exact_totals& totals, const job_finish& finish, int64_t bins) {
   const std::vector<int64_t>& counts = checked_counts(totals, bins);
   limb_reader sums(totals.sums, "sums", bins, least_factor_exponent);
   limb_reader squares(totals.squares, "squares", bins, least_product_exponent);
@@ -125,14 +125,14 @@ void round_spreads(const exact_totals& totals, const job_finish& finish, int64_t
     throw value_error("the squares must have twice as many places as the sums");
   for (int64_t bin = 0; bin < bins; ++bin) {
     const limb_totals found{static_cast<uint64_t>(counts[bin]),
-                            sums.row(bin, product_top / 2),
-                            squares.row(bin, product_top - bit_width(counts[bin])),
+                            sums.span(bin, product_top / 2),
+                            squares.span(bin, product_top - bit_width(counts[bin])),
                             sums.exponent(),
                             squares.exponent(),
                             sums.flags(bin),
                             squares.flags(bin)};
     require_possible_spread(found);
-    finish_bin(found, finish, ddof, bin, squares.places());
+    finish_bin(found, finish, bin, squares.places());
   }
 }
 
@@ -144,9 +144,9 @@ void round_weighted_means(const exact_totals& totals, const job_finish& finish, 
   // Ten is less than 2^(10/3).
   const int top = factor_top - divide_up(10 * places, 3);
   for (int64_t bin = 0; bin < bins; ++bin) {
-    finish_bin({1, weights.row(bin, top), sums.row(bin, product_top), weights.exponent(), sums.exponent(),
+    finish_bin({1, weights.span(bin, top), sums.span(bin, product_top), weights.exponent(), sums.exponent(),
                 weights.flags(bin), sums.flags(bin)},
-               finish, 0, bin, places);
+               finish, bin, places);
   }
 }
 
@@ -157,10 +157,10 @@ void round_sums_or_means(const exact_totals& totals, job_finish finish, int64_t 
   if (counts != nullptr || sums.places() != 0) finish.kind = finish_kind::divide_by_weights;
   for (int64_t bin = 0; bin < bins; ++bin) {
     std::array<int32_t, 3> limbs{};
-    const limb_row divisor{limbs.data(), 1, {0, 3}};
+    const limb_span divisor{limbs.data(), 1, {0, 3}};
     deposit(make_term(counts != nullptr ? (*counts)[bin] : int64_t{1}, 0), divisor);
-    finish_bin({1, divisor, sums.row(bin, product_top), 0, sums.exponent(), 0, sums.flags(bin)}, finish, 0,
-               bin, sums.places());
+    finish_bin({1, divisor, sums.span(bin, product_top), 0, sums.exponent(), 0, sums.flags(bin)}, finish, bin,
+               sums.places());
   }
 }
 
@@ -188,17 +188,17 @@ exact_totals detail::exact_totals_of(const accumulator_contents& contents, bool 
 
 void round_totals(const exact_totals& totals, reduction reduce, const mutable_array_view& out,
                   std::int64_t ddof) {
-  const reduction_row& row = row_for(reduce, reduce == reduction::mean && totals.weights, ddof);
-  if (!row.keeps(total_of::sum) && !row.keeps(total_of::weights))
-    throw value_error("totals give a sum, mean, var or std, not \"" + std::string(row.name) + "\"");
+  const reduction_spec& spec = spec_for(reduce, reduce == reduction::mean && totals.weights, ddof);
+  if (!spec.keeps(total_of::sum) && !spec.keeps(total_of::weights))
+    throw value_error("totals give a sum, mean, var or std, not \"" + std::string(spec.name) + "\"");
   const context host = context::cpu();
   call running(host, out);
-  job_finish finish = finish_for(row, dtype::float64, out.type());
+  job_finish finish = finish_for(spec, dtype::float64, out.type(), {.ddof = ddof});
   // A bin far down the array may be refused, which must leave `out` as it was.
   running.deliver(true, false, [&](std::byte* results) {
     finish.out.data = results;
-    if (is_spread(finish.kind)) return round_spreads(totals, finish, ddof, out.size());
-    if (row.keeps(total_of::weights)) return round_weighted_means(totals, finish, out.size());
+    if (is_spread(finish.kind)) return round_spreads(totals, finish, out.size());
+    if (spec.keeps(total_of::weights)) return round_weighted_means(totals, finish, out.size());
     round_sums_or_means(totals, finish, out.size());
   });
   running.end();

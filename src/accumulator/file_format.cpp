@@ -76,7 +76,7 @@ void write_description(writer& out, const accumulator_description& description, 
   out.put(static_cast<std::uint8_t>(description.shape.size()));
   for (const int64_t extent : description.shape) out.put(extent);
   if (description.weights) out.put(*description.weights);
-  if (is_spread(description.row().finish)) out.put(description.ddof);
+  if (is_spread(description.spec().finish)) out.put(description.ddof);
   for (const std::vector<double>& edges : description.edges) {
     for (const double edge : edges) out.put(edge);
   }
@@ -90,7 +90,7 @@ accumulator_description read_description(reader& in, file_kind kind) {
   if (kind == file_kind::weighted_accumulator)
     return describe_accumulator(shape, type, reduce, 0, in.get<dtype>());
   accumulator_description plain = describe_accumulator(shape, type, reduce, 0);
-  if (is_spread(plain.row().finish)) plain = describe_accumulator(shape, type, reduce, in.get<int64_t>());
+  if (is_spread(plain.spec().finish)) plain = describe_accumulator(shape, type, reduce, in.get<int64_t>());
   if (kind == file_kind::accumulator) return plain;
 
   require(reduce == reduction::count && type == dtype::int64, "a histogram names an operation or a type");
@@ -106,7 +106,7 @@ accumulator_description read_description(reader& in, file_kind kind) {
 }
 
 void check_words(const bin_table& table, const accumulator_description& description) {
-  const fold_code code = totals_for(description.row(), description.type).each[0].code;
+  const fold_code code = description.total().code;
   for (const uint64_t word : std::span(table.words, table.bins)) {
     require(word == 0 || (word <= code.mask && code.encode(code.decode(word)) == word),
             "a bin holds no value of its type");
@@ -123,7 +123,7 @@ void check_sums(const growing_table& sums) {
                            flags == settled_flags(flags)),
             "a bin has flags that it cannot have");
     for (int limb = table.window.first; limb < table.window.end(); ++limb)
-      require(table.row(bin)[limb] == 0, "an empty, NaN or infinite bin has a total");
+      require(table.span(bin)[limb] == 0, "an empty, NaN or infinite bin has a total");
   }
   const limb_window used = window_in_use(sums.survey());
   require(used.first == table.window.first && used.count == table.window.count,

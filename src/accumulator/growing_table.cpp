@@ -32,8 +32,8 @@ uint64_t limb_mask_of(call& running, const array_view& values) {
   job work;
   work.shape.length = values.size();
   work.terms.values = line_of(values);
-  work.total() = {.kind = total_kind::fold64, .term = term_kind::limb_bit, .code = {fold::bit_or}};
-  work.finish = job_finish(running.scratch_table(1, full_layout(work.total())));
+  work.total = {.kind = total_kind::fold64, .term = term_kind::limb_bit, .code = {fold::bit_or}};
+  work.finish = job_finish(running.scratch_table(1, full_layout(work.total)));
   running.run(work);
   uint64_t mask = 0;
   running.device().copy_to_host(&mask, work.finish.table.words, sizeof(mask));
@@ -111,7 +111,7 @@ void growing_table::make_room(const total_bounds& incoming) {
 }
 
 void growing_table::run(call& running, job& work) {
-  work.total().counted = kind_.counted;
+  work.total.counted = kind_.counted;
   work.finish = job_finish(table_);
   running.run(work);
 }

@@ -43,7 +43,7 @@ total_bounds bounds_of_squares(const total_bounds& roots, total_kind roots_of) {
 
 growing_table totals_of_batch(const accumulator_contents& contents, call& running, job& work,
                               const total_bounds& bounds) {
-  growing_table batch(contents.where, {work.total().kind}, work.bins(), bounds.window());
+  growing_table batch(contents.where, {work.total.kind}, work.bins(), bounds.window());
   running.count_as_scratch(batch.bytes());
   batch.make_room(bounds);
   batch.run(running, work);
@@ -53,19 +53,19 @@ growing_table totals_of_batch(const accumulator_contents& contents, call& runnin
 // The batch's own tables come between, because either job may fail, and because their units may differ from
 // the histogram's.
 void fill_with_weights(accumulator_contents& contents, call& running, job& work, const array_view& weights) {
-  set_totals(work, row_of(reduction::sum), false);
+  set_total(work, spec_of(reduction::sum), false);
   const total_bounds bounds =
-      bounds_of_values(running, {work.total().kind}, work.bins(), weights, weights.size());
-  const total_bounds square_bounds = bounds_of_squares(bounds, work.total().kind);
+      bounds_of_values(running, {work.total.kind}, work.bins(), weights, weights.size());
+  const total_bounds square_bounds = bounds_of_squares(bounds, work.total.kind);
   std::vector<growing_table> batch{totals_of_batch(contents, running, work, bounds)};
-  work.total() = {total_kind::float64_sum, term_kind::square};
+  work.total = {total_kind::float64_sum, term_kind::rounded_square};
   batch.push_back(totals_of_batch(contents, running, work, square_bounds));
   running.end();
   contents.merge_weights(batch);
 }
 
 void fill_with_ones(accumulator_contents& contents, call& running, job& work) {
-  set_totals(work, row_of(reduction::count), false);
+  set_total(work, spec_of(reduction::count), false);
   const total_bounds bounds = bounds_of_counts(work.shape.length);
   if (contents.weighted()) {
     const growing_table batch = totals_of_batch(contents, running, work, bounds);

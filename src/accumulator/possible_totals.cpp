@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "core/finish/long_number.hpp"
 #include "core/float_mode.hpp"
-#include "core/products/finish_enclosed.hpp"
 
 namespace samebits::detail {
 namespace {
@@ -22,7 +22,7 @@ std::pair<double, double> range_of(dtype type) {
 }
 
 leading_bits total_in(const growing_table& sums, int64_t bin) {
-  return leading_bits_of(sums.table().row(bin), scale_of(sums.kind()).unit_exponent);
+  return leading_bits_of(sums.table().span(bin), scale_of(sums.kind()).unit_exponent);
 }
 
 // total / count / 2^shift, rounded. Rounding keeps order, so it moves no mean past a rounded limit.
@@ -66,10 +66,9 @@ void require_possible_spread(limb_totals totals) {
   require_of_bin((totals.factor_flags != 0) == (totals.product_flags != 0),
                  "a sum and a sum of squares of which only one is finite");
   if (totals.product_flags != 0) return require_of_bin(totals.count != 0, "a total but a count of 0");
-  totals.trim();
-  const ball nearly =
-      spread_of(static_cast<double>(totals.count), enclose_limbs(totals.factors, totals.factor_unit),
-                enclose_limbs(totals.products, totals.product_unit));
+  totals = totals.trimmed();
+  const enclosed_bin enclosed = totals.enclosed();
+  const ball nearly = spread_of(static_cast<double>(totals.count), enclosed.factors, enclosed.products);
   if (totals.count > 1 && totals.count < uint64_t{1} << 53 && nearly.high > 2 * nearly.reach()) return;
 
   long_product spread;
@@ -97,10 +96,9 @@ void require_possible_totals(const accumulator_description& description,
   for (int64_t bin = 0; bin < first.table().bins; ++bin) {
     const bool is_finite = last.table().flags[bin] == 0;
     require_of_bin(!is_finite || first.table().flags[bin] == 0, "finite products of numbers that are not");
-    if (is_spread(description.row().finish)) {
-      require_possible_spread(limb_totals::in({first.table(), last.table()}, bin,
-                                              scale_of(first.kind()).unit_exponent,
-                                              scale_of(last.kind()).unit_exponent));
+    if (is_spread(description.spec().finish)) {
+      require_possible_spread(
+          limb_totals::in({first.table(), last.table()}, bin, description.total().products));
     } else if (counts != nullptr && counts[bin] == 0) {
       require_of_bin(is_finite && total_in(last, bin).magnitude == 0, "a total but a count of 0");
     }

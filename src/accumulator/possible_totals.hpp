@@ -2,7 +2,7 @@
 #pragma once
 
 #include "accumulator/contents.hpp"
-#include "core/products/finish_exactly.hpp"
+#include "core/finish/product_totals.hpp"
 
 namespace samebits::detail {
 

@@ -85,9 +85,9 @@ state_plan plan_for(const accumulator_description& description, const state_layo
   require_agreement(&layout_fields::type, "type; this one takes " + text_of(description.type));
   const std::string shape = "; this one has shape " + text_of(description.shape);
   require_agreement(&layout_fields::slots, "shape" + shape);
-  const char* const rest = description.is_histogram()            ? "edges"
-                           : is_spread(description.row().finish) ? "ddof"
-                                                                 : "weights";
+  const char* const rest = description.is_histogram()             ? "edges"
+                           : is_spread(description.spec().finish) ? "ddof"
+                                                                  : "weights";
   require_agreement(&layout_fields::digest, "shape or " + (rest + shape));
 
   state_plan plan{description.table_kinds(description.is_histogram() && fields.weighted != 0)};
@@ -192,7 +192,7 @@ std::vector<growing_table> tables_from_state(const accumulator_contents& content
   where.wait();
   // Any state gives a sum or a mean of some kind, but a wrong one could give a negative variance.
   if (const accumulator_description& description = contents.description;
-      is_spread(description.row().finish)) {
+      is_spread(description.spec().finish)) {
     const accumulator_contents found(where, description, tables);
     require_possible_totals(description, where.is_cuda() ? found.copy_to(context::cpu()).tables : tables);
   }

@@ -102,8 +102,7 @@ void call::run(job& work) {
 
 bool call::accumulate_in_place(job& work) {
   // So the job has no more elements than the output, which is within the limit.
-  if (work.shape.length > work.keys.size || work.totals.count != 1 || work.shape.elements() == 0)
-    return false;
+  if (work.shape.length > work.keys.size || work.multiplies() || work.shape.elements() == 0) return false;
   work.finish.fault = fault_;
   return engine_.accumulate_in_place(work, request_, line_of(out()));
 }

@@ -49,10 +49,8 @@ class call {
   // On a GPU it has no word until that is asked for.
   const fault_channel& fault() const { return fault_; }
 
-  // Runs a job of one total whose finish is set, even one with no elements or no bins.
+  // Runs a job whose finish is set, even one with no elements or no bins.
   void run(job& work);
-  // For one that has both, and its fault channel.
-  void run(const product_job& given) const { engine_.run(given, request_); }
   // Whether a job has elements and bins. Throws value_error if it has too many.
   static bool has_elements(const job& work);
   bool finds_any_positions(const job& work) const { return engine_.finds_any_positions(work, request_); }

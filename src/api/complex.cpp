@@ -3,7 +3,8 @@
 
 #include "api/checks.hpp"
 #include "api/front_end.hpp"
-#include "api/products.hpp"
+#include "api/run_job.hpp"
+#include "api/weights.hpp"
 
 namespace samebits {
 namespace {

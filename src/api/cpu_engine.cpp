@@ -17,7 +17,7 @@ cpu_plan plan_of(const job& work, const plan_request& asked, const cpu_tuning& t
 
 // A look at the old results costs less than counting, if the plan visits them all anyway.
 bool counts_needlessly(const job& work, const cpu_plan& plan) {
-  return sums(work.total().kind) && work.finish.kind == finish_kind::round && work.finish.out.accumulate &&
+  return sums(work.total.kind) && work.finish.kind == finish_kind::round && work.finish.out.accumulate &&
          plan.method != strategy::sparse_bins && plan.method != strategy::one_bin && !plan.gathers_panels &&
          !cpu::sums_need_counts(work);
 }
@@ -26,10 +26,12 @@ class cpu_engine final : public engine {
  public:
   void run(const job& work, const plan_request& asked) override {
     const cpu::lending_scope lending(lender.get());
+    if (work.multiplies())
+      return cpu::run_products(work, plan_products_for_cpu(work, asked, cpu::thread_count()));
     const cpu_plan plan = plan_of(work, asked);
     if (!counts_needlessly(work, plan)) return cpu::run(work, plan);
     job uncounted = work;
-    uncounted.total().counted = false;
+    uncounted.total.counted = false;
     cpu::run(uncounted, plan_of(uncounted, asked));
   }
 
@@ -46,11 +48,6 @@ class cpu_engine final : public engine {
       tuning.panel_bins_per_element = tuning.sparse_bins_per_element;
     }
     return cpu::accumulate_in_place(work, plan_of(work, asked, tuning), out);
-  }
-
-  void run(const product_job& given, const plan_request& asked) override {
-    const cpu::lending_scope lending(lender.get());
-    cpu::run_products(given, plan_products_for_cpu(given, asked, cpu::thread_count()));
   }
 
   void for_each(int64_t count, const task& step) override { cpu::for_each(count, step); }

@@ -5,10 +5,8 @@
 #include "api/memory_place.hpp"
 #include "core/scratch_limit.hpp"
 #include "cuda/backend.hpp"
-#include "cuda/products/products.hpp"
 #include "cuda/runtime/driver.hpp"
 #include "plan/gpu/planner.hpp"
-#include "plan/gpu/products.hpp"
 
 namespace samebits {
 namespace detail {
@@ -21,10 +19,6 @@ class cuda_engine final : public engine {
 
   void run(const job& work, const plan_request& asked) override {
     cuda::run(enter(), work, plan_for_gpu(work, facts_, tuning_, asked), asked.kept);
-  }
-
-  void run(const product_job& given, const plan_request& asked) override {
-    cuda::run_products(enter(), given, plan_products_for_gpu(given, facts_, tuning_, asked));
   }
 
   bool finds_any_positions(const job& work, const plan_request& asked) const override {

@@ -1,7 +1,8 @@
 #include "api/describe.hpp"
 
 #include "api/checks.hpp"
-#include "api/products.hpp"
+#include "api/run_job.hpp"
+#include "api/weights.hpp"
 
 namespace samebits::detail {
 namespace {
@@ -9,11 +10,11 @@ namespace {
 result_description description_of(reduction operation, dtype values, int64_t length, const extents& shape,
                                   const result_wish& wish, bool accumulate,
                                   const std::optional<array_view>& weights = std::nullopt) {
-  const reduction_row& row = row_for(operation, weights.has_value());
+  const reduction_spec& spec = spec_for(operation, weights.has_value());
   if (weights) values = type_of_products(values, weights->type());
-  const dtype type = wish.type_for(row.result_type(values));
+  const dtype type = wish.type_for(spec.result_type(values));
   checked_bytes(type, shape);
-  return {type, shape, may_overflow(row, values, type, length, accumulate)};
+  return {type, shape, may_overflow(spec, values, type, length, accumulate)};
 }
 
 }  // namespace

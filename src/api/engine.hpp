@@ -21,10 +21,8 @@ class engine {
  public:
   virtual ~engine() = default;
 
-  // These are ordered on the stream of a GPU, and done on return on the CPU. The job has one total.
+  // These are ordered on the stream of a GPU, and done on return on the CPU.
   virtual void run(const job& work, const plan_request& asked) = 0;
-  // It raises faults, but leaves them to be published.
-  virtual void run(const product_job& given, const plan_request& asked) = 0;
   virtual void for_each(int64_t count, const task& step) = 0;
   virtual void zero(void* memory, int64_t bytes) = 0;
   virtual void copy(void* to, const void* from, int64_t bytes) = 0;

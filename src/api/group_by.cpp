@@ -1,7 +1,7 @@
 // Sparse keys are ranked, and the ranks are then an index like any other.
 #include "api/front_end.hpp"
 #include "api/index_keys.hpp"
-#include "api/products.hpp"
+#include "api/run_job.hpp"
 
 namespace samebits {
 namespace {
@@ -60,9 +60,9 @@ void check_shapes(std::span<const array_view> keys, const array_view& values) {
 }
 
 dtype type_for(const group_by_options& options, dtype values) {
-  const reduction_row& row = row_for(options.reduce, options.weights.has_value(), options.ddof);
+  const reduction_spec& spec = spec_for(options.reduce, options.weights.has_value(), options.ddof);
   return options.type.value_or(
-      row.result_type(options.weights ? type_of_products(values, options.weights->type()) : values));
+      spec.result_type(options.weights ? type_of_products(values, options.weights->type()) : values));
 }
 
 }  // namespace

@@ -26,7 +26,7 @@ void fill_histogram(call& running, std::span<const array_view> coordinates, std:
   extents shape;
   for (const job_axis& along : std::span(work.keys.axes, axes.size())) shape.push_back(along.bins());
   require_shape(running.out(), "out", shape);
-  reduce_into_output(running, work, options.weights ? reduction::sum : reduction::count,
+  reduce_into_output(running, work, spec_of(options.weights ? reduction::sum : reduction::count),
                      {.accumulate = options.accumulate});
   running.end();
 }

@@ -2,6 +2,8 @@
 
 #include "api/checks.hpp"
 #include "api/columns.hpp"
+#include "api/run_job.hpp"
+#include "api/weights.hpp"
 
 namespace samebits::detail {
 namespace {
@@ -81,6 +83,19 @@ job scatter_job(const call& running, const array_view& values, const given_index
   if (given.groups != nullptr) set_groups(running, work, *given.groups);
   set_index(work, index, shape, axis);
   return work;
+}
+
+void scatter_into_output(call& running, job& work, const array_view& values, const scatter_options& options) {
+  const reduction_spec& spec = spec_for(options.reduce, options.weights.has_value(), options.ddof);
+  if (options.weights) {
+    running.admit(*options.weights, "weights");
+    const int axis = checked_axis(options.axis, values.rank());
+    extents shape = values.shape();
+    shape[axis] = work.shape.length;
+    work.terms.weights = make_column(spread_weights(*options.weights, "weights", shape, {axis}),
+                                     groups_around(axis, values.rank()));
+  }
+  reduce_into_output(running, work, spec, {options.accumulate, options.fill, options.skip_nan, options.ddof});
 }
 
 }  // namespace samebits::detail

@@ -10,4 +10,7 @@ namespace samebits::detail {
 job scatter_job(const call& running, const array_view& values, const given_index& index, int64_t size,
                 const scatter_options& options);
 
+// Runs such a job, with the options that made it.
+void scatter_into_output(call& running, job& work, const array_view& values, const scatter_options& options);
+
 }  // namespace samebits::detail

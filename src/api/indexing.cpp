@@ -169,7 +169,7 @@ void scatter_without_old(const context& where, const array_view& values, const a
     return running.for_each(values.size(), step);
   }
   step.what = update_task::kind::fill;
-  step.constant = finish_for(row_of(reduce), values.type(), out.type()).out.empty.bits;
+  step.constant = finish_for(spec_of(reduce), values.type(), out.type()).out.empty.bits;
   running.for_each(values.size(), step);
   options.accumulate = true;
   scatter_by_rules(where, values, index, out, options, rules);

@@ -5,7 +5,8 @@
 
 #include "api/checks.hpp"
 #include "api/columns.hpp"
-#include "api/products.hpp"
+#include "api/run_job.hpp"
+#include "api/weights.hpp"
 
 namespace samebits {
 namespace {
@@ -75,30 +76,25 @@ void check_pair_sums(const context& where, const array_view& a, const array_view
 void reduce_named(const context& where, reduction operation, const array_view& x,
                   const mutable_array_view& out, const reduce_options& options, std::string_view x_name,
                   std::string_view weights_name) {
-  const reduction_row& row = row_for(operation, options.weights.has_value(), options.ddof);
+  const reduction_spec& spec = spec_for(operation, options.weights.has_value(), options.ddof);
   const axis_set reduced = reduced_axes(options.axes, x.rank());
   check_result_shape(x, reduced, out);
   call running(where, out);
   running.admit(x, x_name);
 
-  const array_view ordered = row.depends_on_order() ? x : in_memory_order(x, x, reduced);
+  const array_view ordered = spec.depends_on_order() ? x : in_memory_order(x, x, reduced);
   const axis_groups groups = groups_for(ordered, reduced);
   job work;
   work.shape = shape_of(ordered.shape(), groups);
   work.terms.values = make_column(ordered, groups);
-  const result_options wanted{.accumulate = options.accumulate, .skip_nan = options.skip_nan};
-  if (row.multiplies()) {
-    product_job given = product_job_for(work, row, options.skip_nan, options.ddof);
-    if (options.weights) {
-      running.admit(*options.weights, weights_name);
-      const array_view weights =
-          spread_weights(*options.weights, weights_name, x.shape(), named_axes(options.axes, x.rank()));
-      set_weights(given, in_memory_order(weights, x, reduced), groups);
-    }
-    multiply_into_output(running, given, row, wanted);
-  } else {
-    reduce_into_output(running, work, operation, wanted);
+  if (options.weights) {
+    running.admit(*options.weights, weights_name);
+    const array_view weights =
+        spread_weights(*options.weights, weights_name, x.shape(), named_axes(options.axes, x.rank()));
+    work.terms.weights = make_column(in_memory_order(weights, x, reduced), groups);
   }
+  reduce_into_output(running, work, spec,
+                     {.accumulate = options.accumulate, .skip_nan = options.skip_nan, .ddof = options.ddof});
   running.end();
 }
 
@@ -178,15 +174,15 @@ void add_sum(const context& where, const array_view& a, const array_view& b, con
   const column second = line_of(b);
   const column pair_sums = options.out ? line_of(*options.out) : column{};
   const bool one_pass = pair_sums.dense && first.dense && second.dense && a.type() >= dtype::float32;
-  const reduction_row& row = row_of(reduction::sum);
-  set_totals(work, row, false);
-  work.total().term = term_kind::pair_sum;
-  work.terms.pair = {second, options.out ? a.type() : row.result_type(a.type()),
+  const reduction_spec& spec = spec_of(reduction::sum);
+  set_total(work, spec, false);
+  work.total.term = term_kind::pair_sum;
+  work.terms.pair = {second, options.out ? a.type() : spec.result_type(a.type()),
                      one_pass ? options.out->data() : nullptr};
 
   const bool second_pass = options.out && !one_pass;
   const fault_channel fault = second_pass || !is_float(a.type()) ? running.shared_fault() : fault_channel{};
-  run_into_output(running, work, row, {});
+  run_into_output(running, work, spec, {});
   if (second_pass) running.for_each(a.size(), add_task{first, second, pair_sums, fault});
   running.end();
 }

@@ -1,4 +1,4 @@
-// The totals and finish of a job whose shape, keys and values are set, from the row of its reduction.
+// The total and finish of a job whose shape, keys and values are set, from the spec of its reduction.
 #pragma once
 
 #include <optional>
@@ -13,24 +13,30 @@ struct result_options {
   bool accumulate = false;
   std::optional<scalar> fill = std::nullopt;
   bool skip_nan = false;
+  int64_t ddof = 0;
 };
 
 // Throws value_error for a number that names no reduction.
-const reduction_row& row_of(reduction reduce);
+const reduction_spec& spec_of(reduction reduce);
 
-// Sets the totals for the job's values, and checks that the reduction takes their type.
-void set_totals(job& work, const reduction_row& row, bool skip_nan);
+// Also for a reduction that takes no weights, and for a ddof that it cannot have.
+const reduction_spec& spec_for(reduction reduce, bool has_weights, int64_t ddof = 0);
+
+// Sets the total for the job's values and any weights, and checks that the reduction takes their type.
+void set_total(job& work, const reduction_spec& spec, bool skip_nan);
 
 // Throws type_error if the reduction's results cannot be stored as `out`. The finish has no array yet.
-job_finish finish_for(const reduction_row& row, dtype values, dtype out, const result_options& options = {});
+job_finish finish_for(const reduction_spec& spec, dtype values, dtype out,
+                      const result_options& options = {});
 
 // Whether some `length` values could give a result that does not fit `out`.
-bool may_overflow(const reduction_row& row, dtype values, dtype out, int64_t length, bool accumulate = false);
+bool may_overflow(const reduction_spec& spec, dtype values, dtype out, int64_t length,
+                  bool accumulate = false);
 
-// Runs a job whose totals are set into the call's output.
-void run_into_output(call& running, job& work, const reduction_row& row, const result_options& options);
+// Runs a job whose total is set into the call's output.
+void run_into_output(call& running, job& work, const reduction_spec& spec, const result_options& options);
 
 // Both steps.
-void reduce_into_output(call& running, job& work, reduction reduce, const result_options& options);
+void reduce_into_output(call& running, job& work, const reduction_spec& spec, const result_options& options);
 
 }  // namespace samebits::detail

@@ -3,7 +3,6 @@
 #include "api/checks.hpp"
 #include "api/front_end.hpp"
 #include "api/index_keys.hpp"
-#include "api/products.hpp"
 
 namespace samebits {
 

@@ -18,9 +18,9 @@ samebits_add_together(api.cpp
   api/histogram.cpp
   api/index_keys.cpp
   api/indexing.cpp
-  api/products.cpp
   api/reduce.cpp
   api/resampling.cpp
   api/round.cpp
   api/run_job.cpp
-  api/scatter.cpp)
+  api/scatter.cpp
+  api/weights.cpp)

@@ -14,20 +14,32 @@ struct table_layout {
   bool has_words = false;
   bool has_counts = false;
 
-  SAMEBITS_INLINE int64_t bytes_per_bin() const {
+  SAMEBITS_INLINE constexpr int64_t bytes_per_bin() const {
     return (window.count > 0 ? 4 * (window.count + 1) : 0) + (has_words ? 8 : 0) + (has_counts ? 8 : 0);
   }
 };
 
-// The fetch_add of a row whose window was fitted to an earlier look at the values. Another thread may have
+// The fetch_add of limbs whose window was fitted to an earlier look at the values. Another thread may have
 // changed them since, and what then falls outside must not be written.
-struct bounded_row {
-  limb_row row;
+struct bounded_span {
+  limb_span span;
 
   SAMEBITS_INLINE int32_t operator()(int limb, uint32_t digit) const {
-    return row.window.holds(limb) ? row(limb, digit) : 0;
+    return span.window.holds(limb) ? span(limb, digit) : 0;
   }
 };
+
+// Without the zeros at either end. No branch depends on a limb, so a GPU's thread has many loads in flight.
+SAMEBITS_INLINE const_limb_span trimmed(const_limb_span total) {
+  int first = total.window.end();
+  int end = 0;
+  for (int limb = total.window.first; limb < total.window.end(); ++limb) {
+    const bool is_used = total[limb] != 0;
+    first = is_used ? smaller(first, limb) : first;
+    end = is_used ? limb + 1 : end;
+  }
+  return {first < end ? &total[first] : nullptr, total.stride, {first, larger(end - first, 0)}};
+}
 
 struct bin_table {
   int64_t bins = 0;
@@ -54,7 +66,7 @@ struct bin_table {
     limbs = reinterpret_cast<int32_t*>(flags + bins);
   }
 
-  SAMEBITS_INLINE limb_row row(int64_t bin) const { return {limbs + bin, bins, window}; }
+  SAMEBITS_INLINE limb_span span(int64_t bin) const { return {limbs + bin, bins, window}; }
 };
 
 }  // namespace samebits::detail

@@ -38,9 +38,10 @@ SAMEBITS_INLINE quotient_and_remainder divide(int64_t dividend, int64_t divisor)
 
 // Elements are numbered in row-major order.
 SAMEBITS_INLINE element_place place_of(const job_shape& shape, int64_t element) {
-  const auto [row, inner] =
+  const auto [slice, inner] =
       shape.inner == 1 ? quotient_and_remainder{element, 0} : divide(element, shape.inner);
-  const auto [outer, along] = shape.outer == 1 ? quotient_and_remainder{0, row} : divide(row, shape.length);
+  const auto [outer, along] =
+      shape.outer == 1 ? quotient_and_remainder{0, slice} : divide(slice, shape.length);
   return {outer, along, inner};
 }
 

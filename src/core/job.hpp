@@ -1,4 +1,4 @@
-// The one description of bulk work: keys x terms x totals x finish. A job holds no memory, and is copied to
+// The one description of bulk work: keys x terms x total x finish. A job holds no memory, and is copied to
 // the GPU as a kernel argument.
 #pragma once
 
@@ -17,21 +17,27 @@ struct job {
   job_shape shape;
   job_keys keys;
   job_terms terms;
-  job_totals totals;
+  job_total total;
   job_finish finish;
 
   SAMEBITS_INLINE int64_t bins() const { return shape.outer * keys.size * shape.inner; }
 
-  // A strategy fills one total. src/api/run_job.cpp runs a job that has several as one job for each.
-  SAMEBITS_INLINE const job_total& total() const { return totals.each[0]; }
-  SAMEBITS_INLINE job_total& total() { return totals.each[0]; }
+  SAMEBITS_INLINE bool multiplies() const { return total.kind == total_kind::product_sum; }
+  SAMEBITS_INLINE bool has_weights() const { return total.term == term_kind::product; }
+  SAMEBITS_INLINE const column& factors() const { return has_weights() ? terms.weights : terms.values; }
 
-  SAMEBITS_INLINE bool adds_pairs() const { return total().term == term_kind::pair_sum; }
+  // The total whose terms a partition moves. Squares are made only once their values have arrived.
+  job_total moved_total() const {
+    return multiplies() ? job_total{total_for(total_of::sum, terms.values.type).kind, term_kind::value, true}
+                        : total;
+  }
+
+  SAMEBITS_INLINE bool adds_pairs() const { return total.term == term_kind::pair_sum; }
   SAMEBITS_INLINE void* pair_sums() const { return adds_pairs() ? terms.pair.sums : nullptr; }
 
   // Whether a term has both a 64-bit value and its position, which few strategies can hold.
   SAMEBITS_INLINE bool has_wide_positions() const {
-    return total().term == term_kind::value_and_position && size_of(terms.values.type) == 8;
+    return total.term == term_kind::value_and_position && size_of(terms.values.type) == 8;
   }
 
   // Whether the int64_t that an integer sum takes holds a uint64.

@@ -1,4 +1,4 @@
-// From float64 to a float type that is known when compiling.
+// From float32 or float64 to a float type that is known when compiling.
 #pragma once
 
 #include <cmath>
@@ -25,12 +25,27 @@ SAMEBITS_INLINE Stored nearest_number(double number) {
   return static_cast<Stored>(number);
 }
 
-// Any NaN becomes the canonical one.
 template <class Stored>
-SAMEBITS_INLINE Stored nearest_float(double number) {
+SAMEBITS_INLINE Stored nearest_number(float number) {
+#ifdef __CUDA_ARCH__
+  if constexpr (is_float16<Stored>) return bit_cast<Stored>(__half_as_ushort(__float2half_rn(number)));
+  if constexpr (is_bfloat16<Stored>)
+    return bit_cast<Stored>(__nv_bfloat16_raw(__float2bfloat16_rn(number)).x);
+#endif
+  return static_cast<Stored>(number);
+}
+
+// Any NaN becomes the canonical one.
+template <class Stored, class Real>
+SAMEBITS_INLINE bits_of<Stored> nearest_bits(Real number) {
   constexpr auto nan = static_cast<bits_of<Stored>>(format_of(dtype_of<Stored>).canonical_nan());
   const auto bits = bit_cast<bits_of<Stored>>(nearest_number<Stored>(number));
-  return float_of_bits<Stored>(std::isnan(number) ? nan : bits);
+  return std::isnan(number) ? nan : bits;
+}
+
+template <class Stored>
+SAMEBITS_INLINE Stored nearest_float(double number) {
+  return bit_cast<Stored>(nearest_bits<Stored>(number));
 }
 
 }  // namespace samebits::detail

@@ -93,6 +93,8 @@ SAMEBITS_NOINLINE inline void publish_fault(const job& work, const fault_channel
   const bool is_key = kind == fault_kind::bad_index;
   if (is_key || kind == fault_kind::bad_gather) {
     const column& indices = is_key ? work.keys.index : work.terms.gather.slices;
+    // An earlier step of the call met this fault, and has reported it.
+    if (!indices.present) return;
     const job_shape slices{1, work.shape.length, work.keys.position_step};
     const element_place place = is_key ? place_of(work.keys.index_per_slice ? slices : work.shape, position)
                                        : element_place{0, position, 0};

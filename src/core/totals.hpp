@@ -1,14 +1,23 @@
-// What bins are made of. Every total is one of six kinds, and strategies are compiled once for each kind.
+// What bins are made of. Every total is one of seven kinds, and a strategy is compiled once for each kind
+// that it takes.
 #pragma once
 
-#include "core/bin_table.hpp"
+#include "core/product_format.hpp"
 #include "core/terms/fold_code.hpp"
 #include "core/terms/terms.hpp"
 #include "samebits/detail/reductions.hpp"
 
 namespace samebits::detail {
 
-enum class total_kind : std::uint8_t { count, float32_sum, float64_sum, integer_sum, fold32, fold64 };
+enum class total_kind : std::uint8_t {
+  count,
+  float32_sum,
+  float64_sum,
+  integer_sum,
+  fold32,
+  fold64,
+  product_sum
+};
 
 SAMEBITS_INLINE constexpr bool sums_floats(total_kind kind) {
   return kind == total_kind::float32_sum || kind == total_kind::float64_sum;
@@ -26,6 +35,7 @@ struct job_total {
   // Each bin also counts its elements. Never set for a count.
   bool counted = false;
   fold_code code{};
+  product_format products{};
 };
 
 inline job_total total_for(total_of what, dtype values) {
@@ -41,9 +51,9 @@ inline job_total total_for(total_of what, dtype values) {
   switch (what) {
     case total_of::squares:
     case total_of::products:
-      return {total_for(total_of::sum, values).kind, term_kind::product};
+      return {total_kind::product_sum, what == total_of::squares ? term_kind::square : term_kind::product,
+              true};
     case total_of::sum:
-    case total_of::weights:
       if (!is_float(values)) return {total_kind::integer_sum};
       return {values == dtype::float64 ? total_kind::float64_sum : total_kind::float32_sum};
     case total_of::least:
@@ -58,31 +68,19 @@ inline job_total total_for(total_of what, dtype values) {
     case total_of::bits_in_odd_many:
       return fold_of(fold::bit_xor, false);
     case total_of::nothing:
+    case total_of::weights:
     case total_of::count:
       break;
   }
   return {};
 }
 
-struct job_totals {
-  job_total each[max_totals];
-  int count = 1;
-
-  const job_total* begin() const { return each; }
-  const job_total* end() const { return each + count; }
-};
-
-// A count that follows another total is kept beside it, which needs no second reading of the elements.
-inline job_totals totals_for(const reduction_row& row, dtype values) {
-  job_totals totals{.each = {}, .count = 0};
-  for (const total_of what : row.totals) {
-    if (what == total_of::count && totals.count > 0) {
-      totals.each[0].counted = true;
-    } else if (what != total_of::nothing) {
-      totals.each[totals.count++] = total_for(what, values);
-    }
-  }
-  return totals;
+// The first total of a spec decides the kind, and the others are kept beside it.
+inline job_total total_for(const reduction_spec& spec, dtype values, dtype factors) {
+  job_total total = total_for(spec.totals[0], values);
+  total.counted |= spec.reads_values() && spec.keeps(total_of::count);
+  total.products = {values, factors, spec.keeps(total_of::sum) || spec.keeps(total_of::weights)};
+  return total;
 }
 
 // The kinds as types, each with the `value` that a term has on its way to a bin.
@@ -133,6 +131,17 @@ struct fold_total {
   using value = Word;
 };
 
+struct product_bits {
+  uint64_t value;
+  uint64_t factor;
+};
+
+struct product_total {
+  using value = product_bits;
+};
+
+template <class Total>
+concept is_product = std::is_base_of_v<product_total, Total>;
 template <class Total>
 concept is_count = std::is_same_v<Total, count_total>;
 template <class Total>
@@ -142,7 +151,7 @@ concept is_float_sum = is_sum<Total> && std::is_floating_point_v<typename Total:
 template <class Total>
 concept is_fold = std::is_same_v<Total, fold_total<typename Total::value>>;
 
-// Calls visit(Total{}) for a kind.
+// Calls visit(Total{}) for any kind but product_sum, which fewer strategies take.
 template <class Visit>
 decltype(auto) with_total(total_kind kind, Visit&& visit) {
   switch (kind) {
@@ -172,6 +181,7 @@ SAMEBITS_INLINE table_layout full_layout(bool counted) {
 }
 
 inline table_layout full_layout(const job_total& total) {
+  if (total.kind == total_kind::product_sum) return total.products.layout();
   return with_total(total.kind, [&]<class Total>(Total) { return full_layout<Total>(total.counted); });
 }
 

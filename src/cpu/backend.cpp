@@ -2,6 +2,7 @@
 
 #include "core/float_mode.hpp"
 #include "cpu/loaders/element_box.hpp"
+#include "cpu/products/kernels.hpp"
 #include "cpu/runtime/memory.hpp"
 #include "cpu/simd/kernels.hpp"
 #include "cpu/strategies.hpp"
@@ -16,6 +17,12 @@ void run_steps(const Task& step, int64_t first, int64_t end) {
   if constexpr (std::is_same_v<Task, copy_task>) {
     if (step.from.type == step.to.type && step.fault.pending() == 0)
       return copy_line(step.from, step.to, first, end);
+  }
+  if constexpr (std::is_same_v<Task, finish_products_task>) {
+    for (; first < end && may_finish(step.finish.fault); first += product_tile_columns)
+      kernels_for<double>().round_kept(step, first,
+                                       static_cast<int>(smaller<int64_t>(product_tile_columns, end - first)));
+    return;
   }
   for (int64_t number = first; number < end; ++number) step(number);
 }

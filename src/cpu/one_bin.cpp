@@ -24,19 +24,19 @@ class alignas(cache_line) line_total {
   }
 
   void merge(const job& work, line_total& other) {
-    sum_.merge(other.sum_.row(), other.sum_.flags);
-    word_ = folded(work.total().code.how, word_, other.word_);
+    sum_.merge(other.sum_.span(), other.sum_.flags);
+    word_ = folded(work.total.code.how, word_, other.word_);
     count_ += other.count_;
   }
 
   void finish(const job& work, int64_t line) {
     if (!may_finish(work.finish.fault)) return;
-    with_total(work.total().kind, [&]<class Total>(Total) {
+    with_total(work.total.kind, [&]<class Total>(Total) {
       if constexpr (is_sum<Total>) {
-        const const_limb_row total{sum_.limbs, 1, {0, Total::full_range}};
+        const const_limb_span total{sum_.limbs, 1, {0, Total::full_range}};
         finish_sum(work.finish, line, total, Total::unit_exponent, sum_.flags, count_);
       } else if constexpr (is_fold<Total>) {
-        finish_fold(work.finish, work.total().code, line, word_, count_);
+        finish_fold(work.finish, work.total.code, line, word_, count_);
       } else {
         finish_count(work.finish, line, count_);
       }
@@ -45,14 +45,14 @@ class alignas(cache_line) line_total {
 
  private:
   void add_batch(const job& work, value_reader& reader, const element_box& box) {
-    const job_total& total = work.total();
+    const job_total& total = work.total;
     const int count = box.count();
     lookahead unused;
     const void* const raw = reader.read(box, unused);
     batch_buffer<std::uint16_t> skipped;
     const int skipped_count = reader.list_skipped(raw, count, skipped);
     count_ -= skipped_count;
-    if (work.total().kind == total_kind::count) return;
+    if (work.total.kind == total_kind::count) return;
 
     const bool is_fold = folds(total.kind);
     if (is_fold && total.term == term_kind::value && skipped_count == 0) {
@@ -99,7 +99,7 @@ void finish_short_bin(const job& work, int64_t bin) {
     ++count;
   }
   int32_t limbs[Total::full_range];
-  const limb_row total{limbs, 1, {first, larger(0, last + 3 - first)}};
+  const limb_span total{limbs, 1, {first, larger(0, last + 3 - first)}};
   int64_t carry = 0;
   for (int limb = first; limb < total.window.end(); ++limb) {
     total[limb] = static_cast<int32_t>(carry += digits[limb]);
@@ -119,7 +119,7 @@ void share_line(const job& work, const cpu_plan& plan, int64_t line) {
 }  // namespace
 
 void finish_bin_exactly(const job& work, const cpu_plan& plan, int64_t bin) {
-  if (const job_total& total = work.total();
+  if (const job_total& total = work.total;
       sums_floats(total.kind) && total.term == term_kind::value && work.shape.length <= most_singly_added) {
     return total.kind == total_kind::float32_sum ? finish_short_bin<sum_total<float>>(work, bin)
                                                  : finish_short_bin<sum_total<double>>(work, bin);

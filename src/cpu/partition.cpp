@@ -44,7 +44,7 @@ class partition final : public bin_ranges {
         tiles_(divide_up(batches_.count(), tile_batches_)),
         ranges_(plan.pass_bins / plan.table_bins),
         shift_(bit_width(plan.table_bins - 1)),
-        value_bytes_(widened_bytes(work.total().kind)),
+        value_bytes_(widened_bytes(work.total.kind)),
         entries_(make_scratch<std::uint16_t>(work.shape.elements())),
         values_(make_scratch<std::byte>(work.shape.elements() * value_bytes_)),
         run_starts_(make_scratch<uint32_t>(tiles_ * (ranges_ + 1))),

@@ -93,7 +93,7 @@ class named_bins {
   // The result of bins()[c] goes to places[c].
   void finish(const job_finish& finish, bin_places places) {
     thread_table* const tables[] = {&table_};
-    const filled_tables filled{finish, work_.total(), format_, tables, places};
+    const filled_tables filled{finish, work_.total, format_, tables, places};
     const int64_t count = std::ssize(bins());
     if (!finish_entries(filled, 0, count)) return;
     table_.add_only_to(table_.open_entries());
@@ -144,7 +144,7 @@ void keep_each(const job& work) {
       const uint32_t bin = found.entries[at];
       if (bin == spare) continue;
       const float_parts parts = parts_at(at);
-      deposit(make_term<int64_t>(parts), bounded_row{table.row(bin)});
+      deposit(make_term<int64_t>(parts), bounded_span{table.span(bin)});
       if (parts.special != 0) table.flags[bin] |= parts.special;
       if (table.counts != nullptr) ++table.counts[bin];
     }
@@ -154,8 +154,8 @@ void keep_each(const job& work) {
 }  // namespace
 
 void run_sparse_bins(const job& work, const cpu_plan& plan) {
-  if (work.finish.keeps() && sums_floats(work.total().kind))
-    return work.total().kind == total_kind::float32_sum ? keep_each<float>(work) : keep_each<double>(work);
+  if (work.finish.keeps() && sums_floats(work.total.kind))
+    return work.total.kind == total_kind::float32_sum ? keep_each<float>(work) : keep_each<double>(work);
   named_bins named(work, plan);
   if (!may_finish(work.finish.fault)) return;
   finish_all_as_empty(work, plan);

@@ -29,10 +29,10 @@ void run(const queue& on, job work, const gpu_plan& plan, kept_scratch* kept) {
         run_private_bins(current);
         break;
       case strategy::partition:
-        run_partition(current);
+        work.multiplies() ? partition_squares(current) : run_partition(current);
         break;
       case strategy::direct:
-        run_direct(current);
+        work.multiplies() ? add_products_directly(current) : run_direct(current);
         break;
       case strategy::chains:
         run_chains(current);

@@ -64,14 +64,14 @@ __device__ __forceinline__ void link_elements(const job& work, const line_chains
   }
 }
 
-// For a chain of finite terms whose slack left its result open.
+// For a chain of finite terms whose bounds left its result open.
 template <class Total>
 __device__ __noinline__ void finish_chain_in_limbs(const job& work, line_chains<Total> chains, uint32_t head,
                                                    int64_t bin, uint32_t count) {
   int32_t limbs[Total::full_range] = {};
-  const limb_row row{limbs, 1, {0, Total::full_range}};
-  chains.for_each_term(head, [&](auto term) { deposit(make_term<int64_t>(Total::parts_of(term)), row); });
-  finish_limbs(work.finish, bin, row, Total::unit_exponent, 0, count);
+  const limb_span span{limbs, 1, {0, Total::full_range}};
+  chains.for_each_term(head, [&](auto term) { deposit(make_term<int64_t>(Total::parts_of(term)), span); });
+  finish_limbs(work.finish, bin, span, Total::unit_exponent, 0, count);
 }
 
 // A multiprocessor before Ampere holds only 1,024 threads.
@@ -82,6 +82,8 @@ constexpr int resident_blocks =
     2;
 #endif
 
+// A block takes one slice of the bins of one line. Its threads link the elements, and then each adds up the
+// chains that end in its own elements.
 template <class Total>
 __global__ void __launch_bounds__(chain_threads, resident_blocks)
     sum_chains(const __grid_constant__ job work, const __grid_constant__ chains_plan plan) {
@@ -106,11 +108,11 @@ __global__ void __launch_bounds__(chain_threads, resident_blocks)
   for (uint32_t at = threadIdx.x; at < length; at += chain_threads) {
     const uint32_t bin = chains.bins[at];
     if (bin == chains.elsewhere || chains.heads[bin] != at + 1) continue;
-    enclosed_sum<typename Total::value> sum;
+    float_sum sum;
     uint32_t count = 0;
     chains.for_each_term(at + 1, [&](auto term) {
       const decltype(term) one[] = {term};
-      sum.add(one);
+      sum.add_all(one);
       ++count;
     });
     if (!try_store_quickly(work.finish, first_bin + bin, sum, count) &&
@@ -131,8 +133,8 @@ void run_chains(const pass& current) {
   }
   work.keys.drop_bad = true;
   launch_next(current.on,
-              work.total().kind == total_kind::float32_sum ? sum_chains<sum_total<float>>
-                                                           : sum_chains<sum_total<double>>,
+              work.total.kind == total_kind::float32_sum ? sum_chains<sum_total<float>>
+                                                         : sum_chains<sum_total<double>>,
               plan.launch, work, plan);
 }
 

@@ -4,7 +4,6 @@
 #include "cuda/loaders/loaders.cuh"
 #include "cuda/strategies.hpp"
 #include "cuda/totals/block_totals.cuh"
-#include "cuda/totals/float_pair.cuh"
 #include "cuda/totals/thread_total.cuh"
 
 namespace samebits::detail::cuda {
@@ -19,7 +18,7 @@ struct thread_share {
 
   __device__ __forceinline__ void add_four(const job& work, const block_totals<Total>& /*block*/,
                                            const typename Total::value (&values)[4]) {
-    add_terms<Total>(work, own, values);
+    own.add_terms(work, values);
   }
 
   __device__ __forceinline__ void spill(const block_totals<Total>& block) const {
@@ -67,28 +66,35 @@ struct thread_share<sum_total<float>> {
   }
 };
 
+// A double-double, which takes values only for as long as it drops nothing. The others go to the block's
+// limbs.
 template <>
 struct thread_share<sum_total<double>> {
-  float_pair pair;
+  double high = 0;
+  double low = 0;
 
   __device__ __forceinline__ thread_share(double* /*classes*/) {}
 
   __device__ __forceinline__ void add_four(const job& /*work*/, const block_totals<sum_total<double>>& block,
                                            const double (&values)[4]) {
-    const float_pair before = pair;
+    double upper = high;
+    double lower = low;
     bool all_taken = true;
 #pragma unroll
-    for (int i = 0; i < 4; ++i) all_taken &= pair.add(values[i]) == 0;
+    for (int i = 0; i < 4; ++i) all_taken &= two_sum(lower, two_sum(upper, values[i])) == 0;
     // An overflow, an infinity or a NaN leaves a rest of NaN.
-    if (all_taken) return;
-    pair = before;
+    if (all_taken) {
+      high = upper;
+      low = lower;
+      return;
+    }
     const uint32_t bins[4] = {};
     block.sums().add_each<4>(bins, values);
   }
 
   __device__ __forceinline__ void spill(const block_totals<sum_total<double>>& block) const {
     const uint32_t bins[2] = {};
-    const double halves[] = {pair.high, pair.low};
+    const double halves[] = {high, low};
     block.sums().add_each<2>(bins, halves);
   }
 };
@@ -96,7 +102,7 @@ struct thread_share<sum_total<double>> {
 template <class Total>
 __device__ __noinline__ void finish_only_bin(const job& work, void* totals) {
   if (!may_finish(work.finish.fault)) return publish_fault(work, work.finish.fault);
-  finish_from_global<Total>(work, 0, {totals, 1, full_layout<Total>(work.total().counted)}, 0);
+  finish_from_global<Total>(work, 0, {totals, 1, full_layout<Total>(work.total.counted)}, 0);
 }
 
 // For the whole block, once it has merged its bin.
@@ -107,7 +113,7 @@ __device__ __forceinline__ void finish_if_last(const job& work, job_header* head
   if (!__syncthreads_or(threadIdx.x == 0 && atomicAdd(&header->faultless_blocks, 1) == gridDim.x - 1)) return;
   __threadfence();
   uint32_t* const copy = dynamic_shared_memory();
-  const int64_t words = full_layout<Total>(work.total().counted).bytes_per_bin() / 4;
+  const int64_t words = full_layout<Total>(work.total.counted).bytes_per_bin() / 4;
 #pragma unroll 1
   for (int word = threadIdx.x; word < words; word += blockDim.x) {
     copy[word] = totals[word];
@@ -119,12 +125,14 @@ __device__ __forceinline__ void finish_if_last(const job& work, job_header* head
   *header = {};
 }
 
-// Without `InRegisters`, floats go straight to the block's limbs: the route for GPUs whose float64 is slow.
+// Blocks take turns at tiles of the line. A thread adds its packs to its own share, and hands that to its
+// block's bin at the end. Without `InRegisters`, floats go straight to the block's limbs: the route for GPUs
+// whose float64 is slow.
 template <class Total, class Loader, bool InRegisters>
 __global__ void __launch_bounds__(512, 2)
     reduce_to_one_bin(const __grid_constant__ job work, job_header* header, uint32_t* totals) {
   constexpr int copy_shift = 5;
-  const bin_table table(totals, 1, full_layout<Total>(work.total().counted));
+  const bin_table table(totals, 1, full_layout<Total>(work.total.counted));
   const limb_window window = full_layout<Total>(false).window;
   uint32_t* const words = dynamic_shared_memory();
   const block_totals<Total> block(work, words, {1, copy_shift}, window, sum_overflow::into(table, 0));
@@ -168,7 +176,7 @@ using keyless = line_loader<Total, no_keys, Values, Width>;
 template <class Total, class Visit>
 void with_loader(const job& work, Visit&& visit) {
   using value = typename Total::value;
-  const term_kind term = work.total().term;
+  const term_kind term = work.total.term;
   const dtype type = work.terms.values.type;
   if (has_plain_values(work)) {
     if constexpr (is_float_sum<Total>) {
@@ -200,7 +208,7 @@ void with_loader(const job& work, Visit&& visit) {
 
 void run_one_bin(const pass& current) {
   const one_bin_plan& plan = current.plan.one_bin;
-  with_total(current.work.total().kind, [&]<class Total>(Total) {
+  with_total(current.work.total.kind, [&]<class Total>(Total) {
     with_loader<Total>(current.work, [&]<class Loader>(Loader) {
       // The general loader is too slow to gain from float64.
       constexpr bool at_best = Loader::has_vectors || !is_float_sum<Total>;

@@ -41,7 +41,7 @@ __global__ void __launch_bounds__(1024) fill_and_finish(const __grid_constant__ 
 }  // namespace
 
 void run_single_block(const queue& on, const job& work, const launch_shape& shape) {
-  with_total(work.total().kind, [&]<class Total>(Total) { launch(on, fill_and_finish<Total>, shape, work); });
+  with_total(work.total.kind, [&]<class Total>(Total) { launch(on, fill_and_finish<Total>, shape, work); });
 }
 
 }  // namespace samebits::detail::cuda

@@ -10,24 +10,25 @@ target_sources(samebits PRIVATE
 samebits_add_together(cuda_segments.cu
   cuda/segments/across.cu
   cuda/segments/along.cu
+  cuda/segments/float32_rows.cu
   cuda/segments/single.cu)
 samebits_add_together(cuda_products.cu
-  cuda/products/exact_bins.cu
-  cuda/products/line.cu
-  cuda/products/partition.cu
-  cuda/products/segments.cu)
+  cuda/partition/fill_squares.cu
+  cuda/private_bins/products.cu
+  cuda/segments/products.cu
+  cuda/totals/finish_table.cu)
 samebits_add_together(cuda_steps.cu
   cuda/chains.cu
+  cuda/direct/add_products.cu
   cuda/grouping/grouping.cu
   cuda/private_bins/kept_scratch.cu
   cuda/ranking/hash_keys.cu
   cuda/ranking/rank_keys.cu
   cuda/runtime/clear_scratch.cu
-  cuda/single_block.cu
-  cuda/totals/finish_table.cu)
+  cuda/segments/listing.cu
+  cuda/single_block.cu)
 samebits_add_together(cuda_host.cpp
   cuda/backend.cpp
-  cuda/products/products.cpp
   cuda/runtime/block_cache.cpp
   cuda/runtime/driver.cpp
   cuda/runtime/launch_config.cpp

@@ -31,6 +31,8 @@ struct pass {
   int64_t first_bin;
   int64_t bins;
   scratch_turn turn = {};
+  // If set, segments has run, and only the bins that it marked here are left. One more word says if any is.
+  const uint32_t* open_bins = nullptr;
 
   template <class T>
   T* at(int64_t offset) const {
@@ -59,11 +61,14 @@ void run_in_kept_scratch(const queue& on, job& work, const gpu_plan& plan, kept_
 void run_single_block(const queue& on, const job& work, const launch_shape& shape);
 void run_one_bin(const pass& current);
 void run_private_bins(const pass& current);
+void fill_private_products(const pass& current, const bin_table& table);
 void run_partition(const pass& current);
+void partition_squares(const pass& current);
 void run_segments(const pass& current);
 // After a partition, it runs only if the sample has chosen it.
 void run_direct(const pass& current, const uint32_t* is_chosen = nullptr);
 void choose_direct_by_sample(const pass& current, uint32_t* is_chosen);
+void add_products_directly(const pass& current);
 void run_chains(const pass& current);
 
 }  // namespace samebits::detail::cuda

@@ -13,7 +13,6 @@ samebits_add_together(gpu_plans.cpp
   plan/gpu/partition.cpp
   plan/gpu/planner.cpp
   plan/gpu/private_bins.cpp
-  plan/gpu/products.cpp
   plan/gpu/segments.cpp
   plan/gpu/short_segments.cpp
   plan/gpu/single_block.cpp)

@@ -10,7 +10,7 @@
 namespace samebits::test {
 namespace {
 
-using detail::limb_row;
+using detail::limb_span;
 
 constexpr std::array float_types{dtype::float16, dtype::bfloat16, dtype::float32, dtype::float64};
 
@@ -24,19 +24,19 @@ class twin_total {
   static constexpr int limb_count = scale::full_range;
 
   void add(element_bits bits) {
-    deposit(detail::make_term<typename scale::mantissa>(take_apart(bits, scale::format())), row());
+    deposit(detail::make_term<typename scale::mantissa>(take_apart(bits, scale::format())), span());
     oracle_.add(bits, dtype_of<T>);
   }
 
   void add_scaled(int64_t mantissa, int position) {
-    deposit(detail::make_term(mantissa, position), row());
+    deposit(detail::make_term(mantissa, position), span());
     oracle_.add_scaled(mantissa, position + unit_exponent);
   }
 
-  limb_row row() { return {limbs.data(), 1, {0, limb_count}}; }
+  limb_span span() { return {limbs.data(), 1, {0, limb_count}}; }
 
   testing::AssertionResult rounds_alike(std::uint64_t count = 1) {
-    detail::leading_bits total = leading_bits_of(row(), unit_exponent);
+    detail::leading_bits total = leading_bits_of(span(), unit_exponent);
     if (count != 1) total = divided(total, count);
     for (const dtype type : float_types) {
       const element_bits found = round_to(detail::format_of(type), total);
@@ -138,8 +138,8 @@ TYPED_TEST(Limbs, SpellATotalOneWayWhateverTheOrderAndTheMerges) {
     roll.shuffle(values);
     std::array<twin_total<TypeParam>, 3> parts;
     for (const element_bits bits : values) parts[roll.below(3)].add(bits);
-    deposit(detail::const_limb_row(parts[1].row()), parts[0].row());
-    deposit(detail::const_limb_row(parts[2].row()), parts[0].row());
+    deposit(detail::const_limb_span(parts[1].span()), parts[0].span());
+    deposit(detail::const_limb_span(parts[2].span()), parts[0].span());
     ASSERT_EQ(parts[0].limbs, whole.limbs) << "seed " << seed;
   }
 }
@@ -150,9 +150,9 @@ TYPED_TEST(Limbs, HoldTwoToTheFortyOfTheLargestValue) {
   total.add(facts.infinity() - 1);
   for (int doubling = 0; doubling < 40; ++doubling) {
     const auto copy = total.limbs;
-    deposit(detail::const_limb_row{copy.data(), 1, {0, total.limb_count}}, total.row());
+    deposit(detail::const_limb_span{copy.data(), 1, {0, total.limb_count}}, total.span());
   }
-  const detail::leading_bits mean = divided(leading_bits_of(total.row(), total.unit_exponent), 1ULL << 40);
+  const detail::leading_bits mean = divided(leading_bits_of(total.span(), total.unit_exponent), 1ULL << 40);
   EXPECT_EQ(round_to(detail::format_of(dtype_of<TypeParam>), mean), facts.infinity() - 1);
 }
 

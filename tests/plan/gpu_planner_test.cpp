@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include "api/columns.hpp"
 #include "jobs.hpp"
 #include "samebits/error.hpp"
 
@@ -98,6 +99,10 @@ TEST(GpuPlanner, PartitionsSoonerWithLessSharedMemory) {
 TEST(GpuPlanner, AvoidsFloat64WhereItIsSlow) {
   EXPECT_TRUE(plan_of(sum_of(1 << 26, 0)).use_float64);
   EXPECT_FALSE(plan_of(sum_of(1 << 26, 0), every_gpu[2]).use_float64);
+  job rows = sum_of(400'000, 40'000, 256);
+  rows.terms.values = make_column({nullptr, dtype::float32, {400'000, 256}}, groups_around(0, 2));
+  EXPECT_EQ(plan_of(rows).segments.gather.loader, row_loader::across);
+  EXPECT_EQ(plan_of(rows, every_gpu[2]).segments.gather.loader, row_loader::float32_rows);
 }
 
 TEST(GpuPlanner, EveryLaunchFitsTheGpu) {

@@ -22,8 +22,8 @@ inline job scatter_of(reduction reduce, dtype type, int64_t length, int64_t bins
     work.keys.size = bins;
     work.keys.index.type = dtype::int32;
   }
-  set_totals(work, row_of(reduce), false);
-  work.finish = finish_for(row_of(reduce), type, result_type(reduce, type));
+  set_total(work, spec_of(reduce), false);
+  work.finish = finish_for(spec_of(reduce), type, result_type(reduce, type));
   return work;
 }
 
@@ -32,7 +32,7 @@ inline job sum_of(int64_t length, int64_t bins, int64_t row = 1) {
 }
 
 inline std::string words_for(const job& work) {
-  return "total " + std::to_string(static_cast<int>(work.total().kind)) + " of " +
+  return "total " + std::to_string(static_cast<int>(work.total.kind)) + " of " +
          std::to_string(work.shape.length) + " x " + std::to_string(work.shape.inner) + " " +
          std::string(name_of(work.terms.values.type)) + " into " + std::to_string(work.keys.size);
 }

@@ -4,10 +4,8 @@
 #include <sstream>
 
 #include "api/engine.hpp"
-#include "core/products/product_job.hpp"
 #include "emulator/machine/card.hpp"
 #include "plan/gpu/planner.hpp"
-#include "plan/gpu/products.hpp"
 #include "samebits/samebits.hpp"
 
 namespace samebits::detail {
@@ -37,7 +35,7 @@ std::ostream& operator<<(std::ostream& out, const partition_plan& plan) {
 }
 
 std::ostream& operator<<(std::ostream& out, const gather_plan& plan) {
-  constexpr const char* loaders[] = {"single", "across", "along"};
+  constexpr const char* loaders[] = {"single", "across", "along", "weighted rows", "float32 rows"};
   return out << " gather " << plan.launch << ' ' << loaders[static_cast<int>(plan.loader)] << " by "
              << plan.width << ", " << (1 << plan.short_segments.lane_shift) << " lanes, "
              << plan.short_segments.keys_per_thread << " keys a thread";
@@ -72,22 +70,8 @@ void print(const gpu_plan& plan) {
       std::cout << ' ' << plan.chains.launch;
       break;
     default:
-      std::cout << plan.segments.grouping << plan.segments.gather;
-  }
-}
-
-void print(const gpu_product_plan& plan) {
-  constexpr const char* loaders[] = {"any", "weighted slices", "spreads", "line"};
-  if (plan.method == product_method::partition) {
-    std::cout << " partition" << plan.partition.partition;
-  } else if (plan.method == product_method::exact_bins) {
-    std::cout << " exact_bins " << plan.exact.launch << ", " << plan.exact.slices << " slices, "
-              << (1 << plan.exact.copy_shift) << " copies";
-  } else {
-    std::cout << " segments" << plan.grouping << " enclose "
-              << launch_shape{plan.gather.blocks, plan.gather.threads} << ' '
-              << loaders[static_cast<int>(plan.gather.loader)] << " by " << plan.gather.width << ", "
-              << plan.gather.slots << " slots";
+      std::cout << plan.segments.grouping << plan.segments.gather
+                << (plan.segments.open_bins != 0 ? ", then any open bins" : "");
   }
 }
 
@@ -104,11 +88,6 @@ class planning_engine final : public engine {
     if (work.keys.groups != nullptr) plan.segments.grouping = {};
     print(plan);
     print_costs(work.bins(), plan.bins_per_pass, plan.scratch_bytes);
-  }
-  void run(const product_job& given, const plan_request& asked) override {
-    const gpu_product_plan plan = plan_products_for_gpu(given, facts_, {}, asked);
-    print(plan);
-    print_costs(given.work.bins(), plan.bins_per_pass, plan.scratch_bytes);
   }
   // As for keys in no order, none of which has many slices.
   key_groups make_groups(const job& work, int64_t /*scratch_limit*/) override {

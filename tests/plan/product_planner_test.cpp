@@ -1,8 +1,8 @@
 // The planners for exact products: what they choose, and that their plans fit any job and any processor.
-#include "api/products.hpp"
+#include "api/columns.hpp"
 #include "jobs.hpp"
 #include "plan/cpu/products.hpp"
-#include "plan/gpu/products.hpp"
+#include "plan/gpu/planner.hpp"
 #include "samebits/error.hpp"
 
 namespace samebits::detail {
@@ -12,23 +12,23 @@ constexpr gpu_facts h100{};
 constexpr gpu_facts t4{40, 64 * 1024, false, 4 << 20, false};
 
 // Of dense rows. Sums and means have a weight for each slice. No bins means no keys.
-product_job product_of(reduction reduce, dtype type, int64_t length, int64_t bins, int64_t row = 1) {
+job product_of(reduction reduce, dtype type, int64_t length, int64_t bins, int64_t row = 1) {
   const bool has_weights = reduce <= reduction::mean;
-  const reduction_row& chosen = row_for(reduce, has_weights, 0);
+  const reduction_spec& chosen = spec_for(reduce, has_weights, 0);
   const axis_groups axes = groups_around(0, 2);
   job work = scatter_of(reduction::sum, type, length, bins, row);
   work.terms.values = make_column({nullptr, type, {length, row}}, axes);
+  if (has_weights) work.terms.weights = make_column({nullptr, type, {length, row}, {size_of(type), 0}}, axes);
+  set_total(work, chosen, false);
   work.finish = finish_for(chosen, type, result_type(reduce, type));
-  product_job given = product_job_for(work, chosen, false, 0);
-  if (has_weights) set_weights(given, {nullptr, type, {length, row}, {size_of(type), 0}}, axes);
-  return given;
+  return work;
 }
 
-product_job variance_of(int64_t length, int64_t bins, int64_t row = 1) {
+job variance_of(int64_t length, int64_t bins, int64_t row = 1) {
   return product_of(reduction::var, dtype::float32, length, bins, row);
 }
 
-void for_each_product(const std::function<void(const product_job&)>& check) {
+void for_each_product(const std::function<void(const job&)>& check) {
   const std::pair<reduction, dtype> operations[] = {{reduction::var, dtype::float32},
                                                     {reduction::norm, dtype::float64},
                                                     {reduction::sum, dtype::bfloat16},
@@ -44,76 +44,72 @@ void for_each_product(const std::function<void(const product_job&)>& check) {
   }
 }
 
-gpu_product_plan on_gpu(const product_job& given, const gpu_facts& facts = h100,
-                        const plan_request& asked = {}) {
-  return plan_products_for_gpu(given, facts, {}, asked);
+gpu_plan on_gpu(const job& given, const gpu_facts& facts = h100, const plan_request& asked = {}) {
+  return plan_for_gpu(given, facts, {}, asked);
 }
 
 TEST(GpuProductPlanner, ChoosesByTheJobsShape) {
-  EXPECT_EQ(on_gpu(variance_of(1 << 25, 16)).method, product_method::exact_bins);
-  EXPECT_EQ(on_gpu(variance_of(1 << 25, 1 << 21)).method, product_method::partition);
-  EXPECT_EQ(on_gpu(variance_of(1 << 16, 16)).method, product_method::segments);
-  EXPECT_EQ(on_gpu(variance_of(400'000, 40'000, 128)).method, product_method::segments);
+  EXPECT_EQ(on_gpu(variance_of(1 << 25, 16)).method, strategy::private_bins);
+  EXPECT_EQ(on_gpu(variance_of(1 << 25, 1 << 21)).method, strategy::partition);
+  EXPECT_EQ(on_gpu(variance_of(1 << 16, 16)).method, strategy::segments);
+  EXPECT_EQ(on_gpu(variance_of(400'000, 40'000, 128)).method, strategy::segments);
 }
 
 TEST(GpuProductPlanner, PartitionsSoonerWithLessSharedMemory) {
-  EXPECT_EQ(on_gpu(variance_of(1 << 25, 4000)).method, product_method::exact_bins);
-  EXPECT_EQ(on_gpu(variance_of(1 << 25, 4000), t4).method, product_method::partition);
+  EXPECT_EQ(on_gpu(variance_of(1 << 25, 4000)).method, strategy::private_bins);
+  EXPECT_EQ(on_gpu(variance_of(1 << 25, 4000), t4).method, strategy::partition);
 }
 
 TEST(GpuProductPlanner, NeverPartitionsWeightsOrIntegers) {
-  for (const product_job& given : {product_of(reduction::sum, dtype::float32, 1 << 25, 1 << 21),
-                                   product_of(reduction::var, dtype::int32, 1 << 25, 1 << 21)})
-    EXPECT_EQ(on_gpu(given, h100, {strategy::partition}).method, product_method::segments);
+  for (const job& given : {product_of(reduction::sum, dtype::float32, 1 << 25, 1 << 21),
+                           product_of(reduction::var, dtype::int32, 1 << 25, 1 << 21)})
+    EXPECT_EQ(on_gpu(given, h100, {strategy::partition}).method, strategy::segments);
 }
 
-TEST(GpuProductPlanner, LoadsVectorsOnlyFromAlignedArrays) {
-  product_job line = product_of(reduction::norm, dtype::float32, 1 << 20, 0);
-  product_job rows = product_of(reduction::sum, dtype::float32, 1 << 20, 1000, 128);
-  EXPECT_EQ(on_gpu(line).gather.loader, product_loader::line);
-  EXPECT_EQ(on_gpu(rows).gather.width, 4);
+TEST(GpuProductPlanner, LoadsVectorsOnlyWhereValuesAndWeightsLieAlike) {
+  job line = product_of(reduction::sum, dtype::float32, 1 << 20, 0);
+  job rows = product_of(reduction::sum, dtype::float32, 1 << 20, 1000, 128);
+  EXPECT_EQ(on_gpu(line).segments.gather.loader, row_loader::along);
+  EXPECT_EQ(on_gpu(rows).segments.gather.width, 4);
   alignas(16) const std::byte memory[8]{};
-  line.work.terms.values.data = rows.work.terms.values.data = memory + sizeof(float);
-  EXPECT_EQ(on_gpu(line).gather.loader, product_loader::any);
-  EXPECT_EQ(on_gpu(rows).gather.width, 1);
+  line.terms.values.data = rows.terms.values.data = memory + sizeof(float);
+  EXPECT_EQ(on_gpu(line).segments.gather.loader, row_loader::single);
+  EXPECT_EQ(on_gpu(rows).segments.gather.width, 1);
 }
 
 TEST(GpuProductPlanner, EveryLaunchFitsTheGpu) {
-  for_each_product([](const product_job& given) {
+  for_each_product([](const job& given) {
     for (const gpu_facts& facts : {h100, t4}) {
       for (const strategy forced : {strategy::private_bins, strategy::partition, strategy::segments}) {
-        const gpu_product_plan plan = on_gpu(given, facts, {forced});
-        const launch_shape gather{plan.method == product_method::segments ? plan.gather.blocks : 1,
-                                  plan.gather.threads};
+        const gpu_plan plan = on_gpu(given, facts, {forced});
+        const launch_shape gather =
+            plan.method == strategy::segments ? plan.segments.gather.launch : launch_shape{};
         for (const launch_shape& launch :
-             {gather, plan.exact.launch, plan.partition.partition.split, plan.partition.partition.fill})
-          ASSERT_TRUE(fits(launch, facts)) << name_of(forced) << ": " << words_for(given.work);
+             {gather, plan.private_bins.launch, plan.partition.split, plan.partition.fill})
+          ASSERT_TRUE(fits(launch, facts)) << name_of(forced) << ": " << words_for(given);
       }
     }
   });
 }
 
 TEST(GpuProductPlanner, ScratchIsWhatTheContractPromises) {
-  for_each_product([](const product_job& given) {
-    const int64_t weights = given.weights.present ? given.work.shape.length * size_of(given.weights.type) : 0;
+  for_each_product([](const job& given) {
+    const int64_t weights = given.has_weights() ? given.shape.length * size_of(given.terms.weights.type) : 0;
     for (const gpu_facts& facts : {h100, t4})
-      ASSERT_LE(on_gpu(given, facts).scratch_bytes, promised_scratch(given.work, weights))
-          << words_for(given.work);
+      ASSERT_LE(on_gpu(given, facts).scratch_bytes, promised_scratch(given, weights)) << words_for(given);
   });
 }
 
 TEST(GpuProductPlanner, TakesMorePassesUnderAScratchLimitOrRefusesIt) {
-  const product_job given = variance_of(1 << 25, 1 << 21);
-  const gpu_product_plan plan = on_gpu(given, h100, {.scratch_limit = 1 << 20});
+  const job given = variance_of(1 << 25, 1 << 21);
+  const gpu_plan plan = on_gpu(given, h100, {.scratch_limit = 1 << 20});
   EXPECT_LE(plan.scratch_bytes, 1 << 20);
   EXPECT_LT(plan.bins_per_pass, 1 << 21);
   EXPECT_THROW(on_gpu(given, h100, {.scratch_limit = 100}), memory_error);
 }
 
 TEST(CpuProductPlanner, ChoosesByTheJobsShape) {
-  const auto method_for = [](const product_job& given) {
-    return plan_products_for_cpu(given, {}, 16).method;
-  };
+  const auto method_for = [](const job& given) { return plan_products_for_cpu(given, {}, 16).method; };
   EXPECT_EQ(method_for(variance_of(1 << 24, 1000)), product_method::enclosed_bins);
   EXPECT_EQ(method_for(variance_of(1 << 24, 1 << 23)), product_method::segments);
   EXPECT_EQ(method_for(variance_of(1 << 18, 1000, 64)), product_method::segments);
@@ -128,32 +124,31 @@ TEST(CpuProductPlanner, SharesOneLongLineAmongThreadsButNotAShortOne) {
 
 TEST(CpuProductPlanner, ItsThreadsTablesKeepToAScratchLimit) {
   constexpr int64_t limit = 1 << 20;
-  for_each_product([&](const product_job& given) {
+  for_each_product([&](const job& given) {
     const cpu_product_plan plan = plan_products_for_cpu(given, {.scratch_limit = limit}, 16);
-    const int64_t table = plan.method == product_method::exact_bins ? given.table_bytes(plan.bins_per_pass)
-                          : plan.method == product_method::enclosed_bins
-                              ? enclosed_entry_bytes * given.work.bins()
-                              : 0;
-    ASSERT_TRUE(plan.threads >= 1 && plan.threads <= 16 && plan.pieces >= 1) << words_for(given.work);
-    ASSERT_LE(plan.threads * table, limit) << words_for(given.work);
+    const int64_t table = plan.method == product_method::exact_bins
+                              ? plan.bins_per_pass * full_layout(given.total).bytes_per_bin()
+                          : plan.method == product_method::enclosed_bins ? enclosed_entry_bytes * given.bins()
+                                                                         : 0;
+    ASSERT_TRUE(plan.threads >= 1 && plan.threads <= 16 && plan.pieces >= 1) << words_for(given);
+    ASSERT_LE(plan.threads * table, limit) << words_for(given);
   });
   EXPECT_THROW(plan_products_for_cpu(variance_of(1 << 24, 1 << 20), {.scratch_limit = 100}, 16),
                memory_error);
 }
 
-product_job batch_of(int64_t length, int64_t bins) {
-  product_job batch = variance_of(length, bins);
-  batch.kept.factors.window = batch.factor_layout().window;
-  batch.kept.products.window = batch.product_layout().window;
-  batch.work.finish = job_finish(batch.kept.factors);
+job batch_of(int64_t length, int64_t bins) {
+  job batch = variance_of(length, bins);
+  const product_format& format = batch.total.products;
+  batch.finish = job_finish(format.split({nullptr, 0, format.layout()}));
   return batch;
 }
 
-TEST(GpuProductPlanner, AddsToKeptTotalsInOnePassWithoutScratch) {
-  const gpu_product_plan plan = on_gpu(batch_of(1 << 20, 1 << 20));
-  EXPECT_EQ(plan.method, product_method::exact_bins);
+TEST(GpuProductPlanner, AddsToKeptTotalsInOnePassWithoutATable) {
+  const gpu_plan plan = on_gpu(batch_of(1 << 20, 1 << 20));
+  EXPECT_EQ(plan.method, strategy::direct);
   EXPECT_EQ(plan.bins_per_pass, 1 << 20);
-  EXPECT_EQ(plan.scratch_bytes, 0);
+  EXPECT_EQ(plan.scratch_bytes, scratch_layout{}.bytes);
 }
 
 TEST(CpuProductPlanner, AddsOnlyAThinBatchStraightToKeptTotals) {

@@ -105,8 +105,8 @@ struct contended_words {
   }
 };
 
-// The bits of `old` plus a total, rounded once. `spell(row)` deposits the total into limbs 0 to Limbs - 1,
-// where limb 0 counts units of 2^UnitExponent. The row is widened at both ends to hold any `old` too.
+// The bits of `old` plus a total, rounded once. `spell(span)` deposits the total into limbs 0 to Limbs - 1,
+// where limb 0 counts units of 2^UnitExponent. The span is widened at both ends to hold any `old` too.
 template <int UnitExponent, int Limbs, class Result, class Spell>
 SAMEBITS_INLINE Result rounded_sum(Result old, uint32_t flags, Spell&& spell) {
   constexpr float_format format = format_of<Result>();
@@ -116,11 +116,11 @@ SAMEBITS_INLINE Result rounded_sum(Result old, uint32_t flags, Spell&& spell) {
   constexpr int first = smaller(0, offset / limb_bits - 1);
   constexpr int end = larger(Limbs, (offset + format.special_exponent()) / limb_bits + 3) + 1;
   int32_t limbs[end - first] = {};
-  const limb_row row{limbs, 1, {first, end - first}};
-  spell(row);
+  const limb_span span{limbs, 1, {first, end - first}};
+  spell(span);
   parts.position += offset;
-  deposit(make_term<int64_t>(parts), row);
-  return from_bits<Result>(round_to(format, leading_bits_of(row, UnitExponent)));
+  deposit(make_term<int64_t>(parts), span);
+  return from_bits<Result>(round_to(format, leading_bits_of(span, UnitExponent)));
 }
 
 template <class T>

@@ -120,12 +120,12 @@ SAMEBITS_INLINE uint32_t with_infinities_swapped(uint32_t flags) {
   return (flags & both) == 0 || (flags & both) == both ? flags : flags ^ both;
 }
 
-// Writes a total that has no flags into limbs 0 to 2 * Words of an empty row.
+// Writes a total that has no flags into limbs 0 to 2 * Words of a span of zeros.
 template <int Words>
-SAMEBITS_INLINE void spell_total(const uint64_t* words, const limb_row& row) {
-  row[2 * Words] = header_in(words[0]).carries();
+SAMEBITS_INLINE void spell_total(const uint64_t* words, const limb_span& span) {
+  span[2 * Words] = header_in(words[0]).carries();
   SAMEBITS_NO_UNROLL
-  for (int word = 0; word < Words; ++word) deposit(2 * word, digit_at(words, word), row);
+  for (int word = 0; word < Words; ++word) deposit(2 * word, digit_at(words, word), span);
 }
 
 // The bits of the total, rounded once to `result`.
@@ -134,9 +134,9 @@ SAMEBITS_HOST_DEVICE uint64_t rounded_total(const uint64_t* words, float_format 
   const cell_header header = header_in(words[0]);
   if (header.flags() != 0) return special_result(header.flags(), result);
   int32_t limbs[2 * Words + 1] = {};
-  const limb_row row{limbs, 1, {0, 2 * Words + 1}};
-  spell_total<Words>(words, row);
-  return round_to(result, leading_bits_of(row, terms.unit_exponent() - limb_bits));
+  const limb_span span{limbs, 1, {0, 2 * Words + 1}};
+  spell_total<Words>(words, span);
+  return round_to(result, leading_bits_of(span, terms.unit_exponent() - limb_bits));
 }
 
 }  // namespace samebits::detail::atomics
@@ -220,7 +220,8 @@ class exact_kind : public exact_total<exact_words<T>> {
   template <class Result>
   SAMEBITS_INLINE Result rounded_with(Result old) const {
     return atomics::rounded_sum<atomics::format_of<T>().unit_exponent() - limb_bits, 2 * words + 1>(
-        old, this->flags(), [this](const limb_row& row) { atomics::spell_total<words>(this->words_, row); });
+        old, this->flags(),
+        [this](const limb_span& span) { atomics::spell_total<words>(this->words_, span); });
   }
 };
 

@@ -131,7 +131,7 @@ class fixed_kind : public fixed_total {
   SAMEBITS_INLINE Result rounded_with(Result old) const {
     return atomics::rounded_sum<Exponent, 2>(
         old, has_overflowed() ? saw_nan : 0,
-        [this](const limb_row& row) { deposit(0, atomics::fixed_units(words_[0]), row); });
+        [this](const limb_span& span) { deposit(0, atomics::fixed_units(words_[0]), span); });
   }
 };
 

@@ -1,5 +1,6 @@
 // Exact totals as signed 32-bit limbs: the total is the sum of limb[i] * 2^(32 i) units. Every limb keeps the
-// whole int32 range, so a total has one spelling, and one that hovers about zero sends no borrow up the row.
+// whole int32 range, so a total has one spelling, and one that hovers about zero sends no borrow to the limbs
+// above.
 #pragma once
 
 #include "samebits/detail/float_format.hpp"
@@ -92,14 +93,14 @@ SAMEBITS_INLINE void deposit(const term<High>& value, FetchAdd&& fetch_add) {
 
 // One total's limbs, `stride` apart in memory. Limb numbers are absolute: `limbs` points at window.first.
 template <class Limb>
-struct basic_limb_row {
+struct basic_limb_span {
   Limb* limbs;
   int64_t stride;
   limb_window window;
 
   SAMEBITS_INLINE Limb& operator[](int limb) const { return limbs[(limb - window.first) * stride]; }
 
-  // The fetch_add of a row that one thread owns.
+  // The fetch_add of limbs that one thread owns.
   SAMEBITS_INLINE int32_t operator()(int limb, uint32_t digit) const {
     const int32_t old = (*this)[limb];
     (*this)[limb] = static_cast<int32_t>(static_cast<uint32_t>(old) + digit);
@@ -107,17 +108,17 @@ struct basic_limb_row {
   }
 
   template <class Const, class = std::enable_if_t<std::is_same_v<Const, const Limb>>>
-  SAMEBITS_INLINE operator basic_limb_row<Const>() const {
+  SAMEBITS_INLINE operator basic_limb_span<Const>() const {
     return {limbs, stride, window};
   }
 };
 
-using limb_row = basic_limb_row<int32_t>;
-using const_limb_row = basic_limb_row<const int32_t>;
+using limb_span = basic_limb_span<int32_t>;
+using const_limb_span = basic_limb_span<const int32_t>;
 
 // Adds one whole total to another.
 template <class FetchAdd>
-SAMEBITS_INLINE void deposit(const_limb_row from, FetchAdd&& fetch_add) {
+SAMEBITS_INLINE void deposit(const_limb_span from, FetchAdd&& fetch_add) {
   int64_t carry = 0;
   for (int limb = from.window.first; limb < from.window.end(); ++limb) {
     const int64_t amount = carry + from[limb];

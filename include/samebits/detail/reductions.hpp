@@ -1,5 +1,5 @@
-// What each reduction means, a row apiece. The engine reads a row and never asks which reduction it has. The
-// rows are here, and not in src/core, because name_of and result_type are constexpr.
+// What each reduction means, as one spec apiece. The engine reads a spec and never asks which reduction it
+// has. The specs are here, and not in src/core, because name_of and result_type are constexpr.
 #pragma once
 
 #include <string_view>
@@ -59,12 +59,13 @@ enum class empty_value : std::uint8_t { zero, nan, identity, minus_one };
 // What an integer result can be as large as, and so whether the data can make a call fail.
 enum class result_size : std::uint8_t { value, length, all_values, all_products };
 
-struct reduction_row {
+struct reduction_spec {
   std::string_view name;
   value_types takes = value_types::any;
   usual_type gives;
   // The other result types that may be asked for, if they lose no fraction.
   value_types may_give = value_types::any;
+  // Only a count can follow the first, and after squares or products the sum of their factors.
   total_of totals[max_totals];
   finish_kind finish;
   empty_value empty;
@@ -96,7 +97,7 @@ struct reduction_row {
   }
 };
 
-constexpr reduction_row extreme_row(std::string_view name, total_of total) {
+constexpr reduction_spec extreme_spec(std::string_view name, total_of total) {
   return {.name = name,
           .gives = usual_type::of_values,
           .totals = {total},
@@ -107,7 +108,7 @@ constexpr reduction_row extreme_row(std::string_view name, total_of total) {
           .has_gradient = true};
 }
 
-constexpr reduction_row position_row(std::string_view name, total_of total) {
+constexpr reduction_spec position_spec(std::string_view name, total_of total) {
   return {.name = name,
           .gives = usual_type::int64,
           .may_give = value_types::integers,
@@ -118,7 +119,7 @@ constexpr reduction_row position_row(std::string_view name, total_of total) {
           .accumulates = false};
 }
 
-constexpr reduction_row bitwise_row(std::string_view name, total_of total) {
+constexpr reduction_spec bitwise_spec(std::string_view name, total_of total) {
   return {.name = name,
           .takes = value_types::integers,
           .gives = usual_type::of_values,
@@ -129,10 +130,10 @@ constexpr reduction_row bitwise_row(std::string_view name, total_of total) {
           .reaches = result_size::value};
 }
 
-constexpr reduction_row spread_row(std::string_view name, finish_kind finish) {
+constexpr reduction_spec spread_spec(std::string_view name, finish_kind finish) {
   return {.name = name,
           .gives = usual_type::floating,
-          .totals = {total_of::sum, total_of::squares, total_of::count},
+          .totals = {total_of::squares, total_of::sum, total_of::count},
           .finish = finish,
           .empty = empty_value::nan,
           .reaches = result_size::value,
@@ -141,8 +142,8 @@ constexpr reduction_row spread_row(std::string_view name, finish_kind finish) {
           .has_gradient = true};
 }
 
-// Numbered as `reduction` is. Saved files hold the numbers, so a new row goes last.
-inline constexpr reduction_row reduction_rows[] = {
+// Numbered as `reduction` is. Saved files hold the numbers, so a new spec goes last.
+inline constexpr reduction_spec reduction_specs[] = {
     {.name = "sum",
      .gives = usual_type::widened,
      .totals = {total_of::sum},
@@ -166,15 +167,15 @@ inline constexpr reduction_row reduction_rows[] = {
      .empty = empty_value::zero,
      .reaches = result_size::length,
      .merges = true},
-    extreme_row("min", total_of::least),
-    extreme_row("max", total_of::greatest),
-    position_row("argmin", total_of::first_least),
-    position_row("argmax", total_of::first_greatest),
-    bitwise_row("and", total_of::bits_in_all),
-    bitwise_row("or", total_of::bits_in_any),
-    bitwise_row("xor", total_of::bits_in_odd_many),
-    spread_row("var", finish_kind::variance),
-    spread_row("std", finish_kind::root_of_variance),
+    extreme_spec("min", total_of::least),
+    extreme_spec("max", total_of::greatest),
+    position_spec("argmin", total_of::first_least),
+    position_spec("argmax", total_of::first_greatest),
+    bitwise_spec("and", total_of::bits_in_all),
+    bitwise_spec("or", total_of::bits_in_any),
+    bitwise_spec("xor", total_of::bits_in_odd_many),
+    spread_spec("var", finish_kind::variance),
+    spread_spec("std", finish_kind::root_of_variance),
     {.name = "norm",
      .gives = usual_type::floating,
      .totals = {total_of::squares},
@@ -186,7 +187,7 @@ inline constexpr reduction_row reduction_rows[] = {
 };
 
 // What the first reductions become with weights. A dot product is a weighted sum.
-inline constexpr reduction_row weighted_rows[] = {
+inline constexpr reduction_spec weighted_specs[] = {
     {.name = "weighted sum",
      .gives = usual_type::widened,
      .totals = {total_of::products},
@@ -196,7 +197,7 @@ inline constexpr reduction_row weighted_rows[] = {
      .has_gradient = true},
     {.name = "weighted mean",
      .gives = usual_type::floating,
-     .totals = {total_of::weights, total_of::products},
+     .totals = {total_of::products, total_of::weights},
      .finish = finish_kind::divide_by_weights,
      .empty = empty_value::nan,
      .reaches = result_size::all_products,

@@ -20,15 +20,15 @@ SAMEBITS_INLINE leading_bits leading_bits_of(int128_t total, int exponent) {
 }
 
 // The highest limb that is not zero outweighs all below it, so it gives the sign, and five limbs the digits.
-SAMEBITS_HOST_DEVICE inline leading_bits leading_bits_of(const_limb_row row, int unit_exponent) {
-  const int first = row.window.first;
-  int limb = row.window.end() - 1;
-  while (limb >= first && row[limb] == 0) --limb;
+SAMEBITS_HOST_DEVICE inline leading_bits leading_bits_of(const_limb_span span, int unit_exponent) {
+  const int first = span.window.first;
+  int limb = span.window.end() - 1;
+  while (limb >= first && span[limb] == 0) --limb;
   if (limb < first) return {};
 
   leading_bits total;
-  total.negative = row[limb] < 0;
-  const auto toward_total = [&](int at) { return total.negative ? -int64_t{row[at]} : int64_t{row[at]}; };
+  total.negative = span[limb] < 0;
+  const auto toward_total = [&](int at) { return total.negative ? -int64_t{span[at]} : int64_t{span[at]}; };
   for (const int last = larger(first, limb - 3); limb >= last; --limb) {
     total.magnitude = (total.magnitude << limb_bits) + static_cast<uint128_t>(int128_t{toward_total(limb)});
   }
@@ -41,7 +41,7 @@ SAMEBITS_HOST_DEVICE inline leading_bits leading_bits_of(const_limb_row row, int
   total.exponent -= room;
   total.inexact = (fifth & ((int64_t{1} << (limb_bits - room)) - 1)) != 0;
   while (!total.inexact && --limb >= first) {
-    total.inexact = row[limb] != 0;
+    total.inexact = span[limb] != 0;
     if (toward_total(limb) < 0) --total.magnitude;
   }
   return total;

@@ -163,7 +163,7 @@ struct shared_sums {
   }
 
   // The total of a bin that has one copy and has sent nothing to `overflow.add`.
-  __device__ __forceinline__ const_limb_row row(int bin) const {
+  __device__ __forceinline__ const_limb_span span(int bin) const {
     return {limbs + bin, layout.plane(), window};
   }
 

@@ -1,9 +1,9 @@
 // Where a job's totals end: rounded in an array, or kept in a table.
 #pragma once
 
-#include "core/bin_table.hpp"
 #include "core/element_bits.hpp"
 #include "core/fault.hpp"
+#include "core/product_format.hpp"
 #include "samebits/detail/reductions.hpp"
 
 namespace samebits::detail {
@@ -22,6 +22,8 @@ struct result_array {
   // `empty` is then the caller's, and not the reduction's own.
   bool has_fill = false;
   converted empty{0, true};
+  // A variance is divided by the count less this.
+  int64_t ddof = 0;
 
   SAMEBITS_INLINE std::byte* address(int64_t bin) const { return data + bin * size_of(type); }
   SAMEBITS_INLINE uint64_t old(int64_t bin) const { return load_bits(address(bin), type); }
@@ -40,12 +42,15 @@ struct job_finish {
     result_array out;
     // For finish_kind::keep. The job's totals are added to it, and its window must hold the sums.
     bin_table table;
+    // The same for products.
+    product_tables kept;
   };
   fault_channel fault;
 
   SAMEBITS_INLINE job_finish(finish_kind how = finish_kind::round, const result_array& results = {})
       : kind(how), out(results) {}
   SAMEBITS_INLINE explicit job_finish(const bin_table& kept) : kind(finish_kind::keep), table(kept) {}
+  SAMEBITS_INLINE explicit job_finish(const product_tables& both) : kind(finish_kind::keep), kept(both) {}
 
   SAMEBITS_INLINE bool keeps() const { return kind == finish_kind::keep; }
   SAMEBITS_INLINE bool divides() const { return kind == finish_kind::divide_by_count; }

@@ -40,7 +40,7 @@ SAMEBITS_INLINE void store_total(const job_finish& finish, int64_t bin, const le
 
 // The old result may be of any type, so it is added in a window that reaches both it and the total.
 SAMEBITS_NOINLINE inline void store_total_with_old(const job_finish& finish, int64_t bin,
-                                                   const_limb_row total, int unit_exponent, uint32_t flags,
+                                                   const_limb_span total, int unit_exponent, uint32_t flags,
                                                    uint64_t count) {
   const uint64_t old = finish.out.old(bin);
   term<int64_t> extra{};
@@ -57,38 +57,39 @@ SAMEBITS_NOINLINE inline void store_total_with_old(const job_finish& finish, int
         sum_total<int64_t>::term_of(widen_integer(old, finish.out.type), finish.out.type == dtype::uint64);
   }
 
-  int first = total.window.first;
-  int end = total.window.end();
-  while (first < end && total[first] == 0) ++first;
-  while (first < end && total[end - 1] == 0) --end;
-  const const_limb_row used{first < end ? &total[first] : nullptr, total.stride, {first, end - first}};
-  if (first == end) first = end = extra.limb;
+  const const_limb_span used = trimmed(total);
+  int first = used.window.count > 0 ? used.window.first : extra.limb;
+  int end = first + used.window.count;
   if (extra.low != 0 || extra.high != 0) {
     first = smaller(first, extra.limb);
     end = larger(end, extra.limb + 3);
   }
 
   int32_t limbs[limb_scale<double>::full_range + 5];
-  const limb_row joined{limbs, 1, {first, end + 1 - first}};
+  const limb_span joined{limbs, 1, {first, end + 1 - first}};
   SAMEBITS_NO_UNROLL
   for (int limb = first; limb <= end; ++limb) joined[limb] = used.window.holds(limb) ? used[limb] : 0;
   deposit(extra, joined);
   store_any_total(finish, bin, leading_bits_of(joined, unit_exponent), flags, count);
 }
 
-SAMEBITS_INLINE void add_sum_to_old(const job_finish& finish, int64_t bin, const_limb_row total,
+SAMEBITS_INLINE void add_to_table(const bin_table& table, int64_t bin, const_limb_span total, uint32_t flags,
+                                  uint64_t count) {
+  deposit(total, bounded_span{table.span(bin)});
+  if (flags != 0) table.flags[bin] |= flags;
+  if (table.counts != nullptr) table.counts[bin] += count;
+}
+
+SAMEBITS_INLINE void add_sum_to_old(const job_finish& finish, int64_t bin, const_limb_span total,
                                     int unit_exponent, uint32_t flags, uint64_t count) {
   if (finish.keeps()) {
-    const bin_table& table = finish.table;
-    deposit(total, bounded_row{table.row(bin)});
-    if (flags != 0) table.flags[bin] |= flags;
-    if (table.counts != nullptr) table.counts[bin] += count;
+    add_to_table(finish.table, bin, total, flags, count);
   } else if (count != 0) {
     store_total_with_old(finish, bin, total, unit_exponent, flags, count);
   }
 }
 
-SAMEBITS_HOST_DEVICE inline void finish_sum(const job_finish& finish, int64_t bin, const_limb_row total,
+SAMEBITS_HOST_DEVICE inline void finish_sum(const job_finish& finish, int64_t bin, const_limb_span total,
                                             int unit_exponent, uint32_t flags, uint64_t count) {
   if (finish.adds_to_old()) {
     add_sum_to_old(finish, bin, total, unit_exponent, flags, count);
@@ -102,14 +103,14 @@ SAMEBITS_NOINLINE inline void finish_sum_as_limbs(const job_finish& finish, int6
                                                   int position, int unit_exponent, uint32_t flags,
                                                   uint64_t count) {
   int32_t limbs[6] = {};
-  const limb_row row{limbs, 1, {position >> 5, 6}};
+  const limb_span span{limbs, 1, {position >> 5, 6}};
   SAMEBITS_NO_UNROLL
   for (int piece = 0; piece < 4; ++piece) {
     const int128_t rest = total >> (limb_bits * piece);
     const int64_t digit = piece < 3 ? int64_t{static_cast<uint32_t>(rest)} : static_cast<int64_t>(rest);
-    deposit(make_term(digit, position + limb_bits * piece), row);
+    deposit(make_term(digit, position + limb_bits * piece), span);
   }
-  add_sum_to_old(finish, bin, row, unit_exponent, flags, count);
+  add_sum_to_old(finish, bin, span, unit_exponent, flags, count);
 }
 
 // For a total of total * 2^(position + unit_exponent).
@@ -173,7 +174,7 @@ SAMEBITS_INLINE void finish_from_table(const job_finish& finish, const fold_code
                                        const bin_table& table, int64_t at) {
   const uint64_t count = table.counts != nullptr ? table.counts[at] : 0;
   if constexpr (is_sum<Total>) {
-    finish_sum(finish, bin, table.row(at), Total::unit_exponent, table.flags[at], count);
+    finish_sum(finish, bin, table.span(at), Total::unit_exponent, table.flags[at], count);
   } else if constexpr (is_fold<Total>) {
     finish_fold(finish, code, bin, table.words[at], count);
   } else {

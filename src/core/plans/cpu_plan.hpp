@@ -35,12 +35,12 @@ inline int widened_bytes(total_kind kind) { return folds(kind) ? 8 : term_bytes(
 
 // Whether the job's sums are of floats and end rounded, so that they need be known only well enough for that.
 inline bool rounds_float_sums(const job& work) {
-  return sums_floats(work.total().kind) && (work.finish.kind == finish_kind::round || work.finish.divides());
+  return sums_floats(work.total.kind) && (work.finish.kind == finish_kind::round || work.finish.divides());
 }
 
 // Whether one_bin can take the job's bins a panel at a time. Otherwise it takes lines one by one, in limbs.
 inline bool fits_panels(const job& work) {
-  const job_total& total = work.total();
+  const job_total& total = work.total;
   if (work.keys.kind != key_kind::none || work.finish.keeps()) return false;
   if (folds(total.kind))
     return total.code.how == fold::max &&

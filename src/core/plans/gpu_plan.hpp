@@ -61,6 +61,8 @@ struct private_plan {
   int slice_bins = 1;
   int copy_shift = 0;
   int window_limbs = 0;
+  // For products: how many of those limbs hold the sum of the factors.
+  int factor_limbs = 0;
   int64_t table = 0;
 };
 
@@ -131,7 +133,8 @@ struct chains_plan {
   bool checks_first = false;
 };
 
-// Only the part that `method` names is set. Its places in scratch are byte offsets.
+// Only the part that `method` names is set, and any that stands by it. Its places in scratch are byte
+// offsets.
 struct gpu_plan {
   strategy method = strategy::single_block;
   bool use_float64 = true;

@@ -61,10 +61,25 @@ struct lasting_groups_plan {
 
 inline constexpr int gather_threads = 256;
 inline constexpr int vector_bytes = 16;
-inline constexpr int64_t partial_total_bytes = 32;
+inline constexpr int64_t weighted_slice_bytes = 8;
+inline constexpr int weighted_row_width = 4;
 
-// What a thread loads at once: neighbouring columns, neighbouring elements of one bin, or a single element.
-enum class row_loader : std::uint8_t { single, across, along };
+// The most that a thread's total and its count take.
+SAMEBITS_INLINE constexpr int64_t partial_total_bytes(bool multiplies) { return multiplies ? 56 : 32; }
+
+// What a thread loads at once.
+enum class row_loader : std::uint8_t {
+  // One element of any type.
+  single,
+  // Neighbouring columns.
+  across,
+  // Neighbouring elements of one bin.
+  along,
+  // Neighbouring columns of plain rows that have a weight each.
+  weighted_rows,
+  // Neighbouring columns of plain rows, which are then added without float64.
+  float32_rows,
+};
 
 // The blocks that a multiprocessor has registers for.
 constexpr int gather_blocks(int width) { return width > 4 ? 3 : 4; }
@@ -124,6 +139,7 @@ struct gather_plan {
   uint32_t entries = 0;
   bool stores_vectors = false;
   bool reads_results = false;
+  // cuda/segments/plain_rows.cuh is tried first.
   bool has_plain_rows = false;
   short_segments_plan short_segments;
 
@@ -143,8 +159,10 @@ struct segments_plan {
 
   // Scratch is cleared up to the partial totals.
   int64_t arrivals = 0;
+  // If not zero, long bins of products that stay open are marked here, and private bins then add them again.
+  int64_t open_bins = 0;
   int64_t partial_totals = 0;
-  int64_t gathered = 0;
+  int64_t listed = 0;
 };
 
 }  // namespace samebits::detail

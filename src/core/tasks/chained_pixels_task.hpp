@@ -5,8 +5,8 @@
 // points then add to the row in parallel.
 #pragma once
 
+#include "core/bounds/product_sum.hpp"
 #include "core/fast_divisor.hpp"
-#include "core/products/product_sum.hpp"
 #include "core/tasks/word_atomics.hpp"
 
 namespace samebits::detail {

@@ -1,7 +1,7 @@
-// Steps around a product_job.
+// Steps around a job that multiplies.
 #pragma once
 
-#include "core/products/finish_exactly.hpp"
+#include "core/finish/finish_products.hpp"
 #include "core/tasks/array_tasks.hpp"
 
 namespace samebits::detail {
@@ -9,18 +9,14 @@ namespace samebits::detail {
 // Rounds the bins of tables into a result, unless the call has met a fault.
 struct finish_products_task {
   product_tables tables;
+  product_format format;
   job_finish finish;
-  int factor_unit;
-  int product_unit;
-  int64_t ddof;
   // The bin of the result that the tables start at.
   int64_t first_bin = 0;
 
   SAMEBITS_INLINE void operator()(int64_t at) const {
-    if (finish.fault.word != nullptr && !may_finish(finish.fault)) return;
-    exact_bin totals;
-    totals.take(limb_totals::in(tables, at, factor_unit, product_unit));
-    totals.finish(finish, ddof, first_bin + at);
+    if (may_finish(finish.fault))
+      finish_products(finish, format, first_bin + at, limb_totals::in(tables, at, format));
   }
 };
 

@@ -2,8 +2,8 @@
 // transpose, and to the derivative by each point.
 #pragma once
 
+#include "core/bounds/product_sum.hpp"
 #include "core/keys/sampled_axis.hpp"
-#include "core/products/product_sum.hpp"
 #include "core/tasks/chained_pixels_task.hpp"
 
 namespace samebits::detail {

@@ -2,8 +2,8 @@
 // Each place can then list its own terms, so nothing is grouped and nothing is shared.
 #pragma once
 
+#include "core/bounds/product_sum.hpp"
 #include "core/fast_divisor.hpp"
-#include "core/products/product_sum.hpp"
 
 namespace samebits::detail {
 

@@ -2,7 +2,7 @@
 // reads them there.
 #pragma once
 
-#include "core/finish/finish_tables.hpp"
+#include "core/finish/finish_bin.hpp"
 
 namespace samebits::detail {
 
@@ -24,13 +24,13 @@ struct merge_tables_task {
     if (to.counts != nullptr) to.counts[bin] += from.counts[bin];
     if (to.limbs == nullptr) return;
     if (from.limbs == nullptr) {
-      deposit(make_term(static_cast<int64_t>(from.counts[bin]), shift), to.row(bin));
+      deposit(make_term(static_cast<int64_t>(from.counts[bin]), shift), to.span(bin));
     } else if (from.flags[bin] != 0) {
       to.flags[bin] = settled_flags(to.flags[bin] | from.flags[bin]);
     } else {
-      const limb_row row = from.row(bin);
-      for (int limb = row.window.first; limb < row.window.end(); ++limb)
-        deposit(make_term(int64_t{row[limb]}, limb_bits * limb + shift), to.row(bin));
+      const limb_span span = from.span(bin);
+      for (int limb = span.window.first; limb < span.window.end(); ++limb)
+        deposit(make_term(int64_t{span[limb]}, limb_bits * limb + shift), to.span(bin));
     }
   }
 };
@@ -51,14 +51,11 @@ struct survey_table_task {
   SAMEBITS_INLINE void operator()(int64_t bin) const {
     if (table.counts != nullptr) raise_word(&found->greatest_count, table.counts[bin]);
     if (table.limbs == nullptr || table.flags[bin] != 0) return;
-    const limb_row row = table.row(bin);
-    int first = row.window.first;
-    int last = row.window.end() - 1;
-    while (first <= last && row[first] == 0) ++first;
-    if (first > last) return;
-    while (row[last] == 0) --last;
-    const int64_t top = row[last];
-    raise_word(&found->inverted_first_limb, ~static_cast<uint64_t>(first));
+    const const_limb_span used = trimmed(table.span(bin));
+    if (used.window.count == 0) return;
+    const int last = used.window.end() - 1;
+    const int64_t top = used[last];
+    raise_word(&found->inverted_first_limb, ~static_cast<uint64_t>(used.window.first));
     raise_word(&found->top_bit, limb_bits * last + bit_width(top < 0 ? -top : top));
   }
 };
@@ -66,16 +63,22 @@ struct survey_table_task {
 // The slots that follow the bins of an axis that keeps what fell outside it.
 inline constexpr int outside_slots = 3;
 
-// Rounds the bins of tables into a result, unless the call has met a fault.
-struct finish_tables_task {
-  total_tables tables;
+// Rounds the bins of a table into a result, unless the call has met a fault.
+struct finish_table_task {
+  job_total total;
+  bin_table table;
   job_finish finish;
   // A histogram's axes, when the result leaves out their outside slots.
   int cropped_axes = 0;
   int64_t axis_bins[max_job_axes] = {};
 
   SAMEBITS_INLINE void operator()(int64_t bin) const {
-    if (may_finish(finish.fault)) finish_from_tables(finish, tables, bin, slot_of(bin));
+    if (!may_finish(finish.fault)) return;
+    const int64_t at = slot_of(bin);
+    const uint64_t count = table.counts != nullptr ? table.counts[at] : 0;
+    if (folds(total.kind)) return finish_fold(finish, total.code, bin, table.words[at], count);
+    if (!sums(total.kind)) return finish_count(finish, bin, count);
+    finish_sum(finish, bin, table.span(at), unit_exponent_of(total.kind), table.flags[at], count);
   }
 
  private:
@@ -133,7 +136,7 @@ struct table_state_task {
     *cell = flags == 0 ? 0 : int64_t{1} << (flag_field_bits * lowest_set_bit(flags));
     for (int limb = window.first; limb < window.end(); ++limb) {
       cell += table.bins;
-      *cell = flags == 0 && table.window.holds(limb) ? table.row(bin)[limb] : 0;
+      *cell = flags == 0 && table.window.holds(limb) ? table.span(bin)[limb] : 0;
     }
   }
 
@@ -145,7 +148,7 @@ struct table_state_task {
     table.flags[bin] = flags;
     for (int limb = window.first; flags == 0 && limb < window.end(); ++limb) {
       cell += table.bins;
-      deposit(limb, *cell, table.row(bin));
+      deposit(limb, *cell, table.span(bin));
     }
   }
 };

@@ -23,7 +23,7 @@ namespace samebits::detail {
 using task = std::variant<
     copy_task, add_task, keys_of_offsets_task, edge_keys_task, edge_tree_task, even_edges_task,
     empty_bins_task, check_indices_task, publish_fault_task, density_task, merge_tables_task,
-    survey_table_task, finish_tables_task, table_state_task, round_cells_task, finish_products_task,
+    survey_table_task, finish_table_task, table_state_task, round_cells_task, finish_products_task,
     list_bins_task, float_keys_task, join_ranks_task, last_writers, update_task, join_index_task,
     scaled_keys_task<float>, scaled_keys_task<double>, separable_task<float16>, separable_task<bfloat16>,
     separable_task<float>, separable_task<double>, sampling_task<float16>, sampling_task<bfloat16>,

@@ -3,8 +3,8 @@
 // shared.
 #pragma once
 
+#include "core/bounds/product_sum.hpp"
 #include "core/fast_divisor.hpp"
-#include "core/products/product_sum.hpp"
 
 namespace samebits::detail {
 

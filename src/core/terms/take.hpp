@@ -31,7 +31,7 @@ SAMEBITS_INLINE uint64_t limb_bit_of(uint64_t bits, dtype type) {
 
 template <class Word>
 SAMEBITS_INLINE Word take_word(const job& work, uint64_t bits, const element_context& where) {
-  const job_total& total = work.total();
+  const job_total& total = work.total;
   if (work.terms.values.type == dtype::boolean) bits = bits != 0 ? 1 : 0;
   if constexpr (sizeof(Word) == 4) {
     return total.code.encode(static_cast<Word>(bits));
@@ -54,6 +54,8 @@ SAMEBITS_INLINE typename Total::value take_single(const job& work, uint64_t bits
   const dtype type = work.terms.values.type;
   if constexpr (is_count<Total>) {
     return {};
+  } else if constexpr (is_product<Total>) {
+    return {bits, work.has_weights() ? load_at(work.terms.weights, where.place) : bits};
   } else if constexpr (is_fold<Total>) {
     return take_word<value>(work, bits, where);
   } else if constexpr (std::is_same_v<value, int64_t>) {
@@ -61,7 +63,7 @@ SAMEBITS_INLINE typename Total::value take_single(const job& work, uint64_t bits
   } else if constexpr (std::is_same_v<value, float>) {
     return widen_float(bits, type);
   } else {
-    if (work.total().term != term_kind::square) return bit_cast<double>(bits);
+    if (work.total.term != term_kind::rounded_square) return bit_cast<double>(bits);
     const double root = to_double(bits, type);
     // The added zero keeps the product from fusing with whatever is done to it next.
     return multiply_then_add(root, root, 0.0);

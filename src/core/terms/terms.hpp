@@ -11,21 +11,22 @@ enum class term_kind : std::uint8_t {
   // value + addend, rounded to their type.
   pair_sum,
   // value * value, rounded to float64.
-  square,
+  rounded_square,
   // A bit for the lowest limb of a finite float that is not zero.
   limb_bit,
   // The encoded value above the inverted 32-bit position, so that the greatest word is the first winner.
   value_and_position,
   // The inverted position of each element whose encoded value is its bin's winner.
   position_of_winner,
-  // value * value or value * weight, unrounded. Only a product_job adds these.
+  // value * value and value * weight, unrounded.
+  square,
   product,
 };
 
 // Whether a term depends on where its element lies, and not on its value alone.
 SAMEBITS_INLINE constexpr bool depends_on_place(term_kind term) {
   return term == term_kind::pair_sum || term == term_kind::value_and_position ||
-         term == term_kind::position_of_winner;
+         term == term_kind::position_of_winner || term == term_kind::product;
 }
 
 // If present, slice l of the job is slice slices[l] of the values, which have `limit` of them.
@@ -53,6 +54,8 @@ struct job_terms {
     // For position_of_winner: a word for each bin.
     const uint64_t* winners = nullptr;
     pair_operand pair;
+    // For product: a weight for each element of the job. A gather does not apply to them.
+    column weights;
   };
 
   SAMEBITS_INLINE job_terms() {}

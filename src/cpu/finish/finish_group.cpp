@@ -67,7 +67,7 @@ void keep_digits(const bin_table& table, const uint64_t* entries, sum_window win
     const int end =
         smaller((position + window.digits * window.digit_bits) / limb_bits + 1, table.window.end());
     for (int limb = first; limb < end; ++limb) {
-      for (int at = 0; at < group.size; ++at) __builtin_prefetch(&table.row(group.places[at])[limb], 1, 2);
+      for (int at = 0; at < group.size; ++at) __builtin_prefetch(&table.span(group.places[at])[limb], 1, 2);
     }
   }
   for (int at = 0; at < group.size; ++at) {
@@ -75,7 +75,7 @@ void keep_digits(const bin_table& table, const uint64_t* entries, sum_window win
     const int64_t bin = group.places[at];
     for (int digit = 0; digit < window.digits; ++digit) {
       if (const auto units = static_cast<int64_t>(entries[at * window.digits + digit]); units != 0)
-        deposit(make_term(units, position + digit * window.digit_bits), bounded_row{table.row(bin)});
+        deposit(make_term(units, position + digit * window.digit_bits), bounded_span{table.span(bin)});
     }
     if (table.counts != nullptr) table.counts[bin] += group.counts[at];
   }

@@ -32,7 +32,7 @@ uint32_t entry_for(int64_t key, int64_t bin, bin_span bins) {
 batch_reader::batch_reader(const job& work, bool keeps_rows)
     : work_(work),
       keeps_rows_(keeps_rows && work.keys.index_per_slice &&
-                  work.total().term != term_kind::position_of_winner),
+                  work.total.term != term_kind::position_of_winner),
       values_(work) {}
 
 void batch_reader::read_index(const element_box& box, lookahead& ahead) {
@@ -167,7 +167,7 @@ batch batch_reader::read(const element_box& box, bin_span bins) {
   }
   for (int at = 0; at < skipped_count; ++at) entries_[skipped[at]] = bins.spare_entry();
 
-  if (work_.total().kind != total_kind::count)
+  if (work_.total.kind != total_kind::count)
     found.values = values_.take(raw, box, bins.first, entries_.data(), bins.spare_entry());
   return found;
 }

@@ -23,10 +23,10 @@ void join_positions(const element_box& box, uint64_t* words, const Combine& comb
 }  // namespace
 
 dtype widened_type(const job& work) {
-  if (work.total().kind == total_kind::float32_sum) return dtype::float32;
-  if (work.total().kind == total_kind::float64_sum) return dtype::float64;
-  return work.total().kind == total_kind::integer_sum && !work.has_unsigned_terms() ? dtype::int64
-                                                                                    : dtype::uint64;
+  if (work.total.kind == total_kind::float32_sum) return dtype::float32;
+  if (work.total.kind == total_kind::float64_sum) return dtype::float64;
+  return work.total.kind == total_kind::integer_sum && !work.has_unsigned_terms() ? dtype::int64
+                                                                                  : dtype::uint64;
 }
 
 int value_reader::list_skipped(const void* raw, int count, batch_buffer<std::uint16_t>& skipped) const {
@@ -78,12 +78,12 @@ const void* value_reader::take_limb_bits(const void* raw, int count) {
 
 const void* value_reader::take(const void* raw, const element_box& box, int64_t first_bin,
                                const uint32_t* entries, uint32_t entry_limit) {
-  const job_total& total = work_.total();
+  const job_total& total = work_.total;
   const dtype type = work_.terms.values.type;
   const int count = box.count();
   if (total.term == term_kind::pair_sum) return take_pair_sums(raw, box);
   if (total.term == term_kind::limb_bit) return take_limb_bits(raw, count);
-  if (total.term == term_kind::square) {
+  if (total.term == term_kind::rounded_square) {
     double* const roots = taken<double>();
     simd().widen_to_double(raw, type, count, roots);
     for (int at = 0; at < count; ++at) roots[at] *= roots[at];
@@ -113,7 +113,7 @@ const void* value_reader::take(const void* raw, const element_box& box, int64_t 
 
 const void* value_reader::zeroed(const void* taken, int count, const batch_buffer<std::uint16_t>& listed,
                                  int listed_count) {
-  const int64_t bytes = widened_bytes(work_.total().kind);
+  const int64_t bytes = widened_bytes(work_.total.kind);
   if (taken != taken_.data()) std::memcpy(taken_.data(), taken, count * bytes);
   for (int at = 0; at < listed_count; ++at)
     store_bits(taken_.data() + listed[at] * bytes, widened_type(work_), 0);

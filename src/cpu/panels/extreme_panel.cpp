@@ -37,8 +37,8 @@ rank_code rank_code_for(const fold_code& of_words, bool skips_nan) {
 
 extreme_panel::extreme_panel(const job& work)
     : panel_totals(work),
-      code_(rank_code_for(work.total().code, work.terms.skip_nan)),
-      has_positions_(work.total().term == term_kind::value_and_position) {}
+      code_(rank_code_for(work.total.code, work.terms.skip_nan)),
+      has_positions_(work.total.term == term_kind::value_and_position) {}
 
 // If no element rises above the floor, all tie and the first wins.
 void extreme_panel::reset(int size) {
@@ -71,7 +71,7 @@ void extreme_panel::finish_positions(int first, const bin_group& group) const {
 
 void extreme_panel::finish_values(int first, bin_group group) const {
   const job_finish& finish = work_.finish;
-  const fold_code& of_words = work_.total().code;
+  const fold_code& of_words = work_.total.code;
   const std::byte* const ranks = &ranks_[first * code_.bytes];
   if (finish.only_stores() && finish.out.type == of_words.type) {
     group_results results(finish.out, group);

@@ -75,7 +75,7 @@ class keyed_panel {
       sum.flags |= parts.special;
       ++count;
     }
-    finish_sum(work_.finish, bin, sum.row(), unit_exponent_of(work_.total().kind), sum.flags, count);
+    finish_sum(work_.finish, bin, sum.span(), unit_exponent_of(work_.total.kind), sum.flags, count);
   }
 
   const job& work_;

@@ -89,7 +89,7 @@ panel_layout::panel_layout(const job& work, const cpu_plan& plan, bool converts)
   const bool is_copied = converts || !is_dense;
 
   if (runs_across) {
-    if (work.total().term == term_kind::value_and_position) reduced = in_order_of_positions;
+    if (work.total.term == term_kind::value_and_position) reduced = in_order_of_positions;
     kept.main = across;
     kept.axes[across].chunk = is_copied ? copied_block_bytes / (row_block::most_rows * 8) : most_panel_bins;
   } else {

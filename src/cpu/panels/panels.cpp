@@ -165,9 +165,9 @@ class panel_job {
 }  // namespace
 
 void run_in_panels(const job& work, const cpu_plan& plan) {
-  if (sums_floats(work.total().kind)) {
+  if (sums_floats(work.total.kind)) {
     panel_job<float_panel>(work, plan).run();
-  } else if (sums(work.total().kind)) {
+  } else if (sums(work.total.kind)) {
     panel_job<integer_panel>(work, plan).run();
   } else {
     panel_job<extreme_panel>(work, plan).run();

@@ -10,7 +10,7 @@ namespace samebits::detail::cpu {
 float_panel::float_panel(const job& work)
     : panel_totals(work),
       type_(larger(work.terms.values.type, dtype::float32)),
-      has_counts_(work.terms.skip_nan && work.total().counted) {}
+      has_counts_(work.terms.skip_nan && work.total.counted) {}
 
 const std::byte* float_panel::widened(const std::byte* from, int count, std::byte* to) const {
   if (work_.terms.values.type == type_) return from;

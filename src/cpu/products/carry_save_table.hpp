@@ -8,7 +8,7 @@
 #include <span>
 #include <utility>
 
-#include "core/products/product_job.hpp"
+#include "core/terms/product.hpp"
 #include "cpu/runtime/memory.hpp"
 
 namespace samebits::detail::cpu {
@@ -33,10 +33,10 @@ struct [[gnu::packed]] product_record {
 class carry_save_table {
  public:
   // For a job that keeps its totals, and sums its factors.
-  carry_save_table(const product_job& given, int64_t entries)
-      : given_(given),
-        factors_{1, given.kept.factors.window},
-        products_{factors_.end(), given.kept.products.window},
+  carry_save_table(const job& work, int64_t entries)
+      : work_(work),
+        factors_{1, work.finish.kept.factors.window},
+        products_{factors_.end(), work.finish.kept.products.window},
         stride_(products_.end()),
         entries_(entries),
         words_(make_scratch<int128_t>(entries * stride_)) {
@@ -47,14 +47,14 @@ class carry_save_table {
   void add(const Record* records, int64_t count) {
     // With the types known, taking a number apart has no branch that depends on them.
     constexpr dtype usual = sizeof(typename Record::bits) == 4 ? dtype::float32 : dtype::float64;
-    if (given_.values().type == usual && given_.factors().type == usual)
+    if (work_.terms.values.type == usual && work_.factors().type == usual)
       return add_as(records, count, usual, usual);
-    add_as(records, count, given_.values().type, given_.factors().type);
+    add_as(records, count, work_.terms.values.type, work_.factors().type);
   }
 
   // Adds the entries to the job's bins from `first_bin` on, and empties them.
   void move_to_bins(int64_t first_bin) {
-    const int64_t end = smaller(entries_, given_.kept.factors.bins - first_bin);
+    const int64_t end = smaller(entries_, work_.finish.kept.factors.bins - first_bin);
     for (int64_t first = 0; first < end; first += group) {
       std::array<int, group> used;
       int count = 0;
@@ -65,8 +65,8 @@ class carry_save_table {
       if (count == 0) continue;
       const std::span<const int> entries(used.data(), count);
       move_heads(entries, first_bin);
-      move_total(entries, factors_, given_.kept.factors, first_bin);
-      move_total(entries, products_, given_.kept.products, first_bin);
+      move_total(entries, factors_, work_.finish.kept.factors, first_bin);
+      move_total(entries, products_, work_.finish.kept.products, first_bin);
     }
   }
 
@@ -116,7 +116,7 @@ class carry_save_table {
           Record::is_weighted ? parts_of(record->numbers[Record::is_weighted], factor_type) : value;
       int128_t* const entry = words + record->entry * stride;
       if ((value.special | factor.special) != 0) [[unlikely]] {
-        if (given_.work.terms.skip_nan && value.special == saw_nan) continue;
+        if (work_.terms.skip_nan && value.special == saw_nan) continue;
         *entry |= int128_t{factor.special} << factor_flags_bit | int128_t{special_product(value, factor)}
                                                                      << product_flags_bit;
       }
@@ -132,7 +132,7 @@ class carry_save_table {
   }
 
   void move_heads(std::span<const int> entries, int64_t first_bin) {
-    const auto& [factors, products] = given_.kept;
+    const auto& [factors, products] = work_.finish.kept;
     for (const int entry : entries) {
       const int128_t head = std::exchange(words_[entry * stride_], 0);
       factors.counts[first_bin + entry] += static_cast<uint64_t>(head);
@@ -162,7 +162,7 @@ class carry_save_table {
     }
   }
 
-  const product_job& given_;
+  const job& work_;
   total_words factors_;
   total_words products_;
   int64_t stride_;

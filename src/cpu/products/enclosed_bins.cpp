@@ -18,10 +18,9 @@ constexpr int64_t bins_per_span = 1 << 10;
 constexpr int batch = std::min<int>(product_batch, batch_elements);
 
 template <class Real>
-void add_span(const product_job& given, int64_t first, int64_t end, enclosed_entry* table) {
-  const job& work = given.work;
+void add_span(const job& work, int64_t first, int64_t end, enclosed_entry* table) {
   batch_reader key_reader(work);
-  pair_reader<Real> reader(given);
+  pair_reader<Real> reader(work);
   std::array<int64_t, batch> positions;
   std::array<int64_t, batch> slices;
   for (; first < end; first += batch) {
@@ -44,25 +43,25 @@ void add_span(const product_job& given, int64_t first, int64_t end, enclosed_ent
   }
 }
 
-enclosed_bin enclosure_of(const product_job& given, const enclosed_entry& entry) {
-  return {entry.sums.enclosure(0, underflow_of(given, entry.count)), entry.sums.enclosure(1), entry.count};
+enclosed_bin enclosure_of(const job& work, const enclosed_entry& entry) {
+  return {entry.sums.enclosure(0, underflow_of(work, entry.count)), entry.sums.enclosure(1), entry.count};
 }
 
 }  // namespace
 
-void run_enclosed_bins(const product_job& given, const cpu_product_plan& plan) {
+void run_enclosed_bins(const job& work, const cpu_product_plan& plan) {
   static_assert(sizeof(enclosed_entry) == enclosed_entry_bytes && no_bin == -1);
-  const job& work = given.work;
   const int64_t entries = work.bins() + 1;
   const scratch<enclosed_entry> memory = make_scratch<enclosed_entry>(plan.threads * entries);
   const auto table_of = [&](int64_t worker) { return &memory[worker * entries + 1]; };
   for_each_piece(plan.threads, plan.threads, [&](int /*worker*/, int64_t table) {
     std::memset(table_of(table) - 1, 0, entries * sizeof(enclosed_entry));
   });
-  for_each_span(
-      plan.threads, work.shape.length, elements_per_span, [&](int worker, int64_t first, int64_t end) {
-        (given.is_narrow() ? add_span<float> : add_span<double>)(given, first, end, table_of(worker));
-      });
+  for_each_span(plan.threads, work.shape.length, elements_per_span,
+                [&](int worker, int64_t first, int64_t end) {
+                  (work.total.products.is_narrow() ? add_span<float> : add_span<double>)(work, first, end,
+                                                                                         table_of(worker));
+                });
   if (!may_finish(work.finish.fault)) return;
 
   // The first table's counts then mark the bins that are open.
@@ -70,10 +69,10 @@ void run_enclosed_bins(const product_job& given, const cpu_product_plan& plan) {
   const auto try_finish = kernels_for<double>().try_finish;
   for_each_span(plan.threads, work.bins(), bins_per_span, [&](int /*worker*/, int64_t bin, int64_t end) {
     for (; bin < end; ++bin) {
-      enclosed_bin totals = enclosure_of(given, table_of(0)[bin]);
+      enclosed_bin totals = enclosure_of(work, table_of(0)[bin]);
       for (int table = 1; table < plan.threads; ++table)
-        totals.merge(enclosure_of(given, table_of(table)[bin]));
-      const bool is_open = !try_finish(given, bin, totals);
+        totals.merge(enclosure_of(work, table_of(table)[bin]));
+      const bool is_open = !try_finish(work, bin, totals);
       table_of(0)[bin].count = is_open ? 1 : 0;
       if (is_open) any_open.store(true, std::memory_order_relaxed);
     }
@@ -84,7 +83,7 @@ void run_enclosed_bins(const product_job& given, const cpu_product_plan& plan) {
   for_each_span(plan.threads, work.bins(), step, [&](int /*worker*/, int64_t bin, int64_t end) {
     for (; bin < end; ++bin) {
       if (table_of(0)[bin].count != 0)
-        finish_segment_exactly(given, {0, bin, 0}, groups.order(), groups.start(bin), groups.start(bin + 1));
+        finish_segment_exactly(work, {0, bin, 0}, groups.order(), groups.start(bin), groups.start(bin + 1));
     }
   });
 }

@@ -9,6 +9,7 @@
 #include <optional>
 #include <vector>
 
+#include "cpu/backend.hpp"
 #include "cpu/loaders/batch_reader.hpp"
 #include "cpu/products/carry_save_table.hpp"
 #include "cpu/products/kernels.hpp"
@@ -21,17 +22,16 @@ namespace {
 // Reads up to batch_elements elements at a time.
 class element_reader {
  public:
-  explicit element_reader(const product_job& given) : given_(given), keys_(given.work) {}
+  explicit element_reader(const job& work) : work_(work), keys_(work) {}
 
   // An element that is left out has no_bin.
   const int64_t* bins(int64_t first, int count) {
-    const job& work = given_.work;
-    if (lookahead unused; work.shape.is_line())
+    if (lookahead unused; work_.shape.is_line())
       return keys_.read_keys({{0, first, 0}, {1, count, 1}}, unused);
     for (int at = 0; at < count; ++at) {
-      const element_place place = place_of(work.shape, first + at);
-      const int64_t key = key_at(work, place, work.finish.fault);
-      bins_[at] = key != no_bin ? bin_at(work, place, key) : no_bin;
+      const element_place place = place_of(work_.shape, first + at);
+      const int64_t key = key_at(work_, place, work_.finish.fault);
+      bins_[at] = key != no_bin ? bin_at(work_, place, key) : no_bin;
     }
     return bins_.data();
   }
@@ -41,9 +41,9 @@ class element_reader {
   void for_each_record(int64_t first, int count, const Take& take) {
     using bits = typename Record::bits;
     const int64_t* const found = bins(first, count);
-    const auto* const values = read<bits>(given_.values(), first, count, values_);
+    const auto* const values = read<bits>(work_.terms.values, first, count, values_);
     const auto* const weights =
-        Record::is_weighted ? read<bits>(given_.weights, first, count, weights_) : values;
+        Record::is_weighted ? read<bits>(work_.terms.weights, first, count, weights_) : values;
     for (int at = 0; at < count; ++at) {
       if (found[at] != no_bin)
         take(found[at], Record::of(values + at * sizeof(bits), weights + at * sizeof(bits)));
@@ -57,13 +57,13 @@ class element_reader {
   const std::byte* read(const column& from, int64_t first, int count, copied_bits& copy) const {
     if (from.dense && size_of(from.type) == sizeof(Bits)) return from.data + first * sizeof(Bits);
     for (int at = 0; at < count; ++at) {
-      const auto number = static_cast<Bits>(load_at(from, place_of(given_.work.shape, first + at)));
+      const auto number = static_cast<Bits>(load_at(from, place_of(work_.shape, first + at)));
       std::memcpy(&copy[at * sizeof(Bits)], &number, sizeof(Bits));
     }
     return copy.data();
   }
 
-  const product_job& given_;
+  const job& work_;
   batch_reader keys_;
   std::array<int64_t, batch_elements> bins_;
   copied_bits values_;
@@ -80,11 +80,10 @@ void for_each_batch(int64_t first, int64_t end, int64_t number, int64_t shares, 
 }
 
 template <class Record>
-void add_in_one_range(const product_job& given, int64_t begin, int64_t end,
-                      std::vector<carry_save_table>& tables) {
+void add_in_one_range(const job& work, int64_t begin, int64_t end, std::vector<carry_save_table>& tables) {
   const auto threads = static_cast<int>(tables.size());
   for_each_piece(threads, threads, [&](int /*worker*/, int64_t share) {
-    element_reader reader(given);
+    element_reader reader(work);
     std::array<Record, batch_elements> records;
     for_each_batch(begin, end, share, threads, [&](int64_t first, int count) {
       Record* next = records.data();
@@ -102,18 +101,18 @@ void add_in_one_range(const product_job& given, int64_t begin, int64_t end,
 template <class Record>
 class sorted_records {
  public:
-  sorted_records(const product_job& given, const cpu_product_plan& plan, int64_t most_elements)
-      : given_(given),
+  sorted_records(const job& work, const cpu_product_plan& plan, int64_t most_elements)
+      : work_(work),
         threads_(plan.threads),
         shift_(bit_width(plan.bins_per_pass - 1)),
-        ranges_(divide_up(given.work.bins(), plan.bins_per_pass)),
+        ranges_(divide_up(work_.bins(), plan.bins_per_pass)),
         records_(make_scratch<Record>(most_elements)),
         runs_(ranges_ * threads_) {}
 
   // Each thread counts its share of the input, and then moves it to the places that the counts give it.
   void sort(int64_t first, int64_t end) {
     for_each_piece(threads_, threads_, [&](int /*worker*/, int64_t share) {
-      element_reader reader(given_);
+      element_reader reader(work_);
       run* const runs = &runs_[share * ranges_];
       std::fill_n(runs, ranges_, run{});
       for_each_batch(first, end, share, threads_, [&, shift = shift_](int64_t at, int count) {
@@ -165,7 +164,7 @@ class sorted_records {
   run& run_at(int64_t number) { return runs_[number % threads_ * ranges_ + number / threads_]; }
 
   void move(int64_t first, int64_t end, int64_t share) {
-    element_reader reader(given_);
+    element_reader reader(work_);
     run* const runs = &runs_[share * ranges_];
     Record* const records = records_.get();
     const int shift = shift_;
@@ -182,7 +181,7 @@ class sorted_records {
     });
   }
 
-  const product_job& given_;
+  const job& work_;
   int threads_;
   int shift_;
   int64_t ranges_;
@@ -192,35 +191,35 @@ class sorted_records {
 
 // All the memory is taken before any bin changes.
 template <class Record>
-void add_records(const product_job& given, const cpu_product_plan& plan) {
+void add_records(const job& work, const cpu_product_plan& plan) {
   std::vector<carry_save_table> tables;
   tables.reserve(plan.threads);
-  while (std::ssize(tables) < plan.threads) tables.emplace_back(given, plan.bins_per_pass);
-  const int64_t elements = given.work.shape.elements();
+  while (std::ssize(tables) < plan.threads) tables.emplace_back(work, plan.bins_per_pass);
+  const int64_t elements = work.shape.elements();
   const int64_t step = divide_up(elements, plan.pieces);
   std::optional<sorted_records<Record>> sorted;
-  if (given.work.bins() > plan.bins_per_pass) sorted.emplace(given, plan, step);
+  if (work.bins() > plan.bins_per_pass) sorted.emplace(work, plan, step);
   // Sorting finds the bad indices of a piece before that piece is added.
-  if (!sorted || plan.pieces > 1) check_keys(given, plan.threads);
+  if (!sorted || plan.pieces > 1) check_keys(work, plan.threads);
   for (int64_t first = 0; first < elements; first += step) {
     const int64_t end = smaller(first + step, elements);
     if (sorted) sorted->sort(first, end);
-    if (!may_finish(given.work.finish.fault)) return;
-    sorted ? sorted->add_to_bins(tables, step) : add_in_one_range<Record>(given, first, end, tables);
+    if (!may_finish(work.finish.fault)) return;
+    sorted ? sorted->add_to_bins(tables, step) : add_in_one_range<Record>(work, first, end, tables);
   }
 }
 
 template <class Bits>
-void add_records_of(const product_job& given, const cpu_product_plan& plan) {
-  given.weights.present ? add_records<product_record<Bits, true>>(given, plan)
-                        : add_records<product_record<Bits, false>>(given, plan);
+void add_records_of(const job& work, const cpu_product_plan& plan) {
+  work.has_weights() ? add_records<product_record<Bits, true>>(work, plan)
+                     : add_records<product_record<Bits, false>>(work, plan);
 }
 
 }  // namespace
 
-void check_keys(const product_job& given, int threads) {
-  const job& work = given.work;
+void check_keys(const job& work, int threads) {
   if (work.keys.kind != key_kind::index || work.keys.drop_bad) return;
+  if (!work.keys.index_per_slice) return for_each(work.shape.elements(), checking_indices(work));
   for_each_piece(threads, threads, [&](int /*worker*/, int64_t share) {
     batch_reader reader(work);
     for_each_batch(0, work.shape.length, share, threads, [&](int64_t first, int count) {
@@ -230,22 +229,10 @@ void check_keys(const product_job& given, int threads) {
   });
 }
 
-void run_kept_bins(const product_job& given, const cpu_product_plan& plan) {
-  larger(size_of(given.values().type), size_of(given.factors().type)) == 8
-      ? add_records_of<uint64_t>(given, plan)
-      : add_records_of<uint32_t>(given, plan);
-}
-
-void round_kept_bins(const product_job& given) {
-  constexpr int64_t bins_per_span = 1 << 12;
-  const int64_t bins = given.kept.factors.bins;
-  const auto round_tile = kernels_for<double>().round_kept;
-  for_each_span(thread_count(bins / bins_per_span), bins, bins_per_span,
-                [&](int /*worker*/, int64_t first, int64_t end) {
-                  for (; first < end; first += product_tile_columns)
-                    round_tile(given, first,
-                               static_cast<int>(smaller<int64_t>(product_tile_columns, end - first)));
-                });
+void run_kept_bins(const job& work, const cpu_product_plan& plan) {
+  larger(size_of(work.terms.values.type), size_of(work.factors().type)) == 8
+      ? add_records_of<uint64_t>(work, plan)
+      : add_records_of<uint32_t>(work, plan);
 }
 
 }  // namespace samebits::detail::cpu

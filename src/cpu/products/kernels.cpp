@@ -113,15 +113,15 @@ void add_keyed(const Real* values, const Real* factors, int count, const int64_t
   }
 }
 
-bool try_finish(const product_job& given, int64_t bin, const enclosed_bin& totals) {
-  return try_finish_enclosed(given, bin, totals);
+bool try_finish(const job& work, int64_t bin, const enclosed_bin& totals) {
+  return try_finish_enclosed(work.finish, work.total.products, bin, totals);
 }
 
 // One bin's steps each wait for the last, but those of neighbouring bins share vectors.
-void try_finish_spreads(const product_job& given, int64_t first_bin, const row_sums& sums, int columns,
-                        int64_t rows, double underflow, bool* are_finished) {
+void try_finish_spreads(const job& work, int64_t first_bin, const row_sums& sums, int columns, int64_t rows,
+                        double underflow, bool* are_finished) {
   const auto count = static_cast<double>(rows);
-  const double divisor = count * static_cast<double>(rows - given.ddof);
+  const double divisor = count * static_cast<double>(rows - work.finish.out.ddof);
   double highs[product_tile_columns];
   double lows[product_tile_columns];
   double radii[product_tile_columns];
@@ -133,7 +133,7 @@ void try_finish_spreads(const product_job& given, int64_t first_bin, const row_s
     lows[column] = variance.low;
     radii[column] = variance.radius;
   }
-  const job_finish& finish = given.work.finish;
+  const job_finish& finish = work.finish;
   for (int column = 0; column < columns; ++column) {
     const ball variance{highs[column], lows[column], radii[column]};
     are_finished[column] = try_store_float(
@@ -146,7 +146,7 @@ bool enclose_planes(const bin_table& table, int unit_exponent, int64_t first_bin
                     running_sums<product_tile_columns>& HWY_RESTRICT sums) {
   sums.clear(columns);
   for (int limb = table.window.first; limb < table.window.end(); ++limb) {
-    const int32_t* HWY_RESTRICT const digits = &table.row(first_bin)[limb];
+    const int32_t* HWY_RESTRICT const digits = &table.span(first_bin)[limb];
     if (std::reduce(digits, digits + columns, 0, std::bit_or{}) == 0) continue;
     const int exponent = unit_exponent + limb_bits * limb;
     if (exponent < -1000 || exponent + limb_bits > 1000) return false;
@@ -156,20 +156,19 @@ bool enclose_planes(const bin_table& table, int unit_exponent, int64_t first_bin
   return true;
 }
 
-void round_kept(const product_job& given, int64_t first_bin, int columns) {
-  const auto& [factors, products] = given.kept;
+void round_kept(const finish_products_task& task, int64_t first, int columns) {
+  const auto& [factors, products] = task.tables;
   row_sums sums;
-  const bool is_enclosed = enclose_planes(factors, given.factor_unit(), first_bin, columns, sums.factors) &&
-                           enclose_planes(products, given.product_unit(), first_bin, columns, sums.products);
+  const bool is_enclosed =
+      enclose_planes(factors, task.format.factor_unit(), first, columns, sums.factors) &&
+      enclose_planes(products, task.format.product_unit(), first, columns, sums.products);
   for (int column = 0; column < columns; ++column) {
-    const int64_t bin = first_bin + column;
-    if (is_enclosed && (factors.flags[bin] | products.flags[bin]) == 0 &&
-        try_finish_enclosed(given, bin,
-                            {sums.products.enclosure(column), sums.factors.enclosure(column),
-                             static_cast<int64_t>(factors.counts[bin])}))
-      continue;
-    finish_limb_totals(given, bin,
-                       limb_totals::in(given.kept, bin, given.factor_unit(), given.product_unit()));
+    const int64_t at = first + column;
+    if (!is_enclosed || (factors.flags[at] | products.flags[at]) != 0 ||
+        !try_finish_enclosed(task.finish, task.format, task.first_bin + at,
+                             {sums.products.enclosure(column), sums.factors.enclosure(column),
+                              static_cast<int64_t>(factors.counts[at])}))
+      task(at);
   }
 }
 
@@ -213,10 +212,10 @@ void add_row_roughly(const float* HWY_RESTRICT values, int count, row_sums& HWY_
   }
 }
 
-bool try_finish_spreads_roughly(const product_job& given, int64_t first_bin, const row_sums& sums,
-                                int columns, int64_t rows) {
+bool try_finish_spreads_roughly(const job& work, int64_t first_bin, const row_sums& sums, int columns,
+                                int64_t rows) {
   const auto count = static_cast<double>(rows);
-  const double scale = 1 / (count * static_cast<double>(rows - given.ddof));
+  const double scale = 1 / (count * static_cast<double>(rows - work.finish.out.ddof));
   // The sums lose up to 3 * count roundings' worth of count * squares, and the steps below up to ten more.
   const double lost = 0x1p-51 * (count + 4);
   float results[product_tile_columns];
@@ -229,13 +228,13 @@ bool try_finish_spreads_roughly(const product_job& given, int64_t first_bin, con
       open += results[column] == static_cast<float>(finish((spread - lost * most) * scale)) ? 0 : 1;
     }
   };
-  if (given.work.finish.kind == finish_kind::variance) {
+  if (work.finish.kind == finish_kind::variance) {
     round_all([](double variance) { return variance; });
   } else {
     round_all([](double variance) { return std::sqrt(variance); });
   }
   if (open == 0)
-    std::memcpy(given.work.finish.out.data + first_bin * sizeof(float), results, columns * sizeof(float));
+    std::memcpy(work.finish.out.data + first_bin * sizeof(float), results, columns * sizeof(float));
   return open == 0;
 }
 

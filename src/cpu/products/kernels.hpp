@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/plans/product_plan.hpp"
-#include "core/products/finish_enclosed.hpp"
+#include "core/tasks/product_tasks.hpp"
 
 namespace samebits::detail::cpu {
 
@@ -21,7 +21,7 @@ struct running_sums {
   // `rest` is far smaller than `term`.
   template <bool HasRest = false>
   SAMEBITS_INLINE void add(int lane, double term, double rest = 0) {
-    const double dropped = add_and_recover(high[lane], term);
+    const double dropped = two_sum(high[lane], term);
     low[lane] += HasRest ? dropped + rest : dropped;
     size[lane] += fabs(low[lane]);
   }
@@ -56,13 +56,13 @@ struct product_kernels {
   // The table has an entry for key -1.
   void (*add_keyed)(const Real* values, const Real* factors, int count, const int64_t* keys,
                     enclosed_entry* table);
-  bool (*try_finish)(const product_job& given, int64_t bin, const enclosed_bin& totals);
+  bool (*try_finish)(const job& work, int64_t bin, const enclosed_bin& totals);
   // For a variance or its root, if every column has `rows` elements: more than ddof, and up to
   // most_spread_rows.
-  void (*try_finish_spreads)(const product_job& given, int64_t first_bin, const row_sums& sums, int columns,
+  void (*try_finish_spreads)(const job& work, int64_t first_bin, const row_sums& sums, int columns,
                              int64_t rows, double underflow, bool* are_finished);
-  // Rounds up to product_tile_columns of the job's kept bins.
-  void (*round_kept)(const product_job& given, int64_t first_bin, int columns);
+  // Rounds up to product_tile_columns of the task's bins.
+  void (*round_kept)(const finish_products_task& task, int64_t first, int columns);
 };
 
 // Float64 holds the square of a float32. Plain sums of those take a fifth of the additions, and settle nearly
@@ -73,7 +73,7 @@ struct rough_kernels {
   // Uses only the sums' `high`.
   void (*add_row)(const float* values, int count, row_sums& sums);
   // As try_finish_spreads, but into float32, and for all the columns or none.
-  bool (*try_finish_spreads)(const product_job& given, int64_t first_bin, const row_sums& sums, int columns,
+  bool (*try_finish_spreads)(const job& work, int64_t first_bin, const row_sums& sums, int columns,
                              int64_t rows);
 };
 

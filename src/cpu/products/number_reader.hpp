@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <array>
 
-#include "core/products/finish_enclosed.hpp"
+#include "core/finish/finish_products.hpp"
 
 namespace samebits::detail::cpu {
 
@@ -90,32 +90,32 @@ struct number_pairs {
 template <class Real>
 class pair_reader {
  public:
-  explicit pair_reader(const product_job& given)
-      : given_(given), values_(given.values()), weights_(given.weights) {}
+  explicit pair_reader(const job& work)
+      : work_(work), values_(work.terms.values), weights_(work.terms.weights) {}
 
   bool is_dense_along() const {
-    return !given_.work.terms.skip_nan && values_.is_dense_along() &&
-           (!given_.weights.present || weights_.is_dense_along());
+    return !work_.terms.skip_nan && values_.is_dense_along() &&
+           (!work_.has_weights() || weights_.is_dense_along());
   }
 
   // The values come from `slice`, which a gather may make differ from `first.along`.
   number_pairs<Real> run(const element_place& first, int64_t slice, int group, int count) {
     const Real* const values = values_.run({first.outer, slice, first.inner}, group, count);
-    return {values, given_.weights.present ? weights_.run(first, group, count) : values};
+    return {values, work_.has_weights() ? weights_.run(first, group, count) : values};
   }
 
   number_pairs<Real> listed(const element_place& place, const int64_t* positions, const int64_t* slices,
                             int count) {
     const Real* const values = values_.listed(place, slices, count);
-    return {values, given_.weights.present ? weights_.listed(place, positions, count) : values};
+    return {values, work_.has_weights() ? weights_.listed(place, positions, count) : values};
   }
 
   // Makes zeros of the pairs that the job skips, and calls note(at) for each.
   template <class Note>
   void skip(number_pairs<Real>& pairs, int count, const Note& note) {
-    if (!given_.work.terms.skip_nan) return;
+    if (!work_.terms.skip_nan) return;
     Real* const values = values_.own(pairs.values, count);
-    Real* const factors = given_.weights.present ? weights_.own(pairs.factors, count) : values;
+    Real* const factors = work_.has_weights() ? weights_.own(pairs.factors, count) : values;
     for (int at = 0; at < count; ++at) {
       if (!std::isnan(values[at])) continue;
       values[at] = factors[at] = 0;
@@ -125,14 +125,15 @@ class pair_reader {
   }
 
  private:
-  const product_job& given_;
+  const job& work_;
   column_reader<Real> values_;
   column_reader<Real> weights_;
 };
 
 // What underflow may have taken from a bin's products.
-inline double underflow_of(const product_job& given, int64_t count) {
-  const bool can_underflow = given.values().type == dtype::float64 || given.factors().type == dtype::float64;
+inline double underflow_of(const job& work, int64_t count) {
+  const bool can_underflow =
+      work.terms.values.type == dtype::float64 || work.factors().type == dtype::float64;
   return can_underflow && count > 0 ? underflow_bound : 0;
 }
 

@@ -77,7 +77,7 @@ HWY_INLINE hn::Vec<doubles> rounded_to_odd(hn::Vec<doubles> nearest, hn::Vec<dou
 }
 
 // Afterwards, low is at most half of high's last place.
-HWY_INLINE void normalise(enclosed<doubles>& total) { total.low = add_with_error(total.high, total.low); }
+HWY_INLINE void normalise(enclosed<doubles>& total) { total.low = two_sum(total.high, total.low); }
 
 HWY_INLINE void divide(enclosed<doubles>& total, hn::Vec<doubles> divisor) {
   const doubles d;

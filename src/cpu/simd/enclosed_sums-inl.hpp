@@ -17,7 +17,7 @@ inline constexpr int double_lanes = HWY_LANES(double);
 
 // Leaves the rounded sum in `total`, and returns what was rounded off.
 template <class V>
-HWY_INLINE V add_with_error(V& total, V term) {
+HWY_INLINE V two_sum(V& total, V term) {
   const V sum = hn::Add(total, term);
   const V taken = hn::Sub(sum, total);
   const V error = hn::Add(hn::Sub(total, hn::Sub(sum, taken)), hn::Sub(term, taken));
@@ -49,8 +49,8 @@ struct enclosed {
     hn::StoreU(lost, D{}, to.lost);
   }
 
-  HWY_INLINE void add_to_low(hn::Vec<D> term) { lost = hn::Add(lost, hn::Abs(add_with_error(low, term))); }
-  HWY_INLINE void add(hn::Vec<D> term) { add_to_low(add_with_error(high, term)); }
+  HWY_INLINE void add_to_low(hn::Vec<D> term) { lost = hn::Add(lost, hn::Abs(two_sum(low, term))); }
+  HWY_INLINE void add(hn::Vec<D> term) { add_to_low(two_sum(high, term)); }
 
   template <bool HasLow = true>
   HWY_INLINE void merge(const enclosed& other) {

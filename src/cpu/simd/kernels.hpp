@@ -33,10 +33,10 @@ struct line_sum {
   // Where the next batch of float64 is expected to have its lowest bit.
   int expected_bottom = -80;
 
-  limb_row row() { return {limbs, 1, {0, limb_scale<double>::full_range}}; }
-  void add(const term<int64_t>& value) { deposit(value, row()); }
-  void merge(const_limb_row other, uint32_t other_flags) {
-    deposit(other, row());
+  limb_span span() { return {limbs, 1, {0, limb_scale<double>::full_range}}; }
+  void add(const term<int64_t>& value) { deposit(value, span()); }
+  void merge(const_limb_span other, uint32_t other_flags) {
+    deposit(other, span());
     flags |= other_flags;
   }
 };

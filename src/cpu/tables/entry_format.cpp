@@ -72,7 +72,7 @@ sum_window window_for(sample& found) {
 }  // namespace
 
 entry_format format_for(const job& work) {
-  return with_total(work.total().kind, [&]<class Total>(Total) -> entry_format {
+  return with_total(work.total.kind, [&]<class Total>(Total) -> entry_format {
     if constexpr (is_float_sum<Total>) {
       sample found;
       take_sample<Total>(work, found);
@@ -82,10 +82,10 @@ entry_format format_for(const job& work) {
         return {combine::add, {max_entry_digits}, Total::unit_exponent, Total::full_range, true};
       return {combine::add, window, Total::unit_exponent, Total::full_range};
     } else if constexpr (is_sum<Total>) {
-      const bool is_wide = size_of(work.terms.values.type) == 8 || work.total().term == term_kind::pair_sum;
+      const bool is_wide = size_of(work.terms.values.type) == 8 || work.total.term == term_kind::pair_sum;
       return {combine::add, {is_wide ? 2 : 1, limb_bits, 0}, 0, Total::full_range};
     } else if constexpr (is_fold<Total>) {
-      return {static_cast<combine>(work.total().code.how)};
+      return {static_cast<combine>(work.total.code.how)};
     } else {
       return {};
     }

@@ -20,7 +20,7 @@ range_filler::range_filler(const job& work, const cpu_plan& plan)
 }
 
 filled_tables range_filler::filled(std::span<thread_table* const> tables) const {
-  return {work_.finish, work_.total(), format_, tables, {tables[0]->bins().first}};
+  return {work_.finish, work_.total, format_, tables, {tables[0]->bins().first}};
 }
 
 void range_filler::fill_alone(const bin_ranges& ranges, int64_t range, thread_table& table) const {

@@ -110,11 +110,11 @@ class entry_group {
   void finish_in_limbs(int at) const {
     if (const thread_table& only = *tables_[0];
         digits_ == 0 && tables_.size() == 1 && only.has_row(first_ + at)) {
-      return finish_sum(filled_.finish, group_.places[at], only.row(first_ + at), format_.unit_exponent,
+      return finish_sum(filled_.finish, group_.places[at], only.span(first_ + at), format_.unit_exponent,
                         only.flags(first_ + at), group_.counts[at]);
     }
     line_sum sum;
-    const limb_row total{sum.limbs, 1, {0, format_.limbs}};
+    const limb_span total{sum.limbs, 1, {0, format_.limbs}};
     for (int digit = 0; digit < digits_; ++digit) {
       int128_t units = 0;
       for_each_layer(&thread_table::entries, digits_, [&](const uint64_t* layer) {
@@ -126,7 +126,7 @@ class entry_group {
       sum.add(make_term(static_cast<int64_t>((units - low) >> 64), format_.position_of(digit) + 64));
     }
     for (const thread_table* table : tables_) {
-      if (table->has_row(first_ + at)) sum.merge(table->row(first_ + at), table->flags(first_ + at));
+      if (table->has_row(first_ + at)) sum.merge(table->span(first_ + at), table->flags(first_ + at));
     }
     finish_sum(filled_.finish, group_.places[at], total, format_.unit_exponent, sum.flags, group_.counts[at]);
   }

@@ -15,8 +15,8 @@ int64_t words_for(int64_t bins, int digits) { return round_up<int64_t>((bins + 1
 
 // What count_keys needs after the last copy. It is never cleared or read.
 int64_t slack_words(const job& work, int64_t bins) {
-  return work.total().kind == total_kind::count ? static_cast<int64_t>(std::bit_ceil<uint64_t>(bins)) - bins
-                                                : 0;
+  return work.total.kind == total_kind::count ? static_cast<int64_t>(std::bit_ceil<uint64_t>(bins)) - bins
+                                              : 0;
 }
 
 }  // namespace
@@ -27,7 +27,7 @@ thread_table::thread_table(const job& work, const entry_format& format, const cp
       copies_(format.encloses ? 1 : plan.table_copies),
       entries_(make_scratch<uint64_t>(copies_ * format.window.digits * words_for(plan.table_bins, 1) +
                                       slack_words(work, plan.table_bins))),
-      counts_(make_scratch<uint64_t>(work.total().counted ? copies_ * words_for(plan.table_bins, 1) : 0)),
+      counts_(make_scratch<uint64_t>(work.total.counted ? copies_ * words_for(plan.table_bins, 1) : 0)),
       row_numbers_(make_scratch<uint32_t>(format.limbs > 0 ? plan.table_bins : 0, usage::sparse)),
       rows_(make_scratch<int32_t>(format.limbs > 0 ? plan.table_bins * (format.limbs + 1) : 0,
                                   usage::sparse)) {}

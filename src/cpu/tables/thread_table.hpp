@@ -39,7 +39,7 @@ class alignas(cache_line) thread_table {
 
   bool has_row(int64_t entry) const { return rows_used_ > 0 && row_numbers_[entry] != 0; }
   bool has_any_row(int64_t first_entry, int count) const;
-  const_limb_row row(int64_t entry) const { return limbs_of(row_at(entry)); }
+  const_limb_span span(int64_t entry) const { return limbs_of(row_at(entry)); }
   uint32_t flags(int64_t entry) const { return static_cast<uint32_t>(*row_at(entry)); }
 
  private:
@@ -50,7 +50,7 @@ class alignas(cache_line) thread_table {
   int32_t* row_at(int64_t entry) const {
     return rows_.get() + (row_numbers_[entry] - int64_t{1}) * (format_.limbs + 1);
   }
-  limb_row limbs_of(int32_t* row) const { return {row + 1, 1, {0, format_.limbs}}; }
+  limb_span limbs_of(int32_t* row) const { return {row + 1, 1, {0, format_.limbs}}; }
   int32_t* claim_row(int64_t entry);
 
   entry_update update_of(uint64_t* words, int64_t stride, const batch& elements) const;

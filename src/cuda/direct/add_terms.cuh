@@ -50,7 +50,7 @@ class quad_adder {
   template <bool Folds>
   static __device__ __forceinline__ void send(const job& work, uint64_t* word, uint64_t amount) {
     auto* const target = reinterpret_cast<unsigned long long*>(word);
-    const fold how = work.total().code.how;
+    const fold how = work.total.code.how;
     if (!Folds) {
       atomicAdd(target, amount);
     } else if (how == fold::max) {
@@ -205,7 +205,7 @@ class quad_adder {
 
   template <bool Folds>
   __device__ __forceinline__ void add_runs(int number, uint64_t (&amounts)[quad]) const {
-    const fold how = work_.total().code.how;
+    const fold how = work_.total.code.how;
     uint64_t* const words = pass_.word(0, number);
     const uint32_t step = number < pass_.layout.digits ? side_by_side<Total> : 1;
 #pragma unroll

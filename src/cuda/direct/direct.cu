@@ -143,7 +143,7 @@ void run_direct(const pass& current, const uint32_t* is_chosen) {
                              fast_divisor(divide_up<int64_t>(work.shape.length, quad)),
                              fast_divisor(work.keys.index_per_slice ? work.shape.inner : 1)};
   static_assert(sizeof(direct_state) <= scratch_alignment && sizeof(stray_digit) == stray_digit_bytes);
-  with_total(work.total().kind, [&]<class Total>(Total) {
+  with_total(work.total.kind, [&]<class Total>(Total) {
     launch_together(current.on, add_directly<Total>, {plan.blocks, direct_threads}, plan.is_cluster, work,
                     arrays, current.at<uint64_t>(0), is_chosen);
   });

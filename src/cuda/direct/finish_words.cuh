@@ -2,7 +2,6 @@
 #pragma once
 
 #include "cuda/direct/direct.cuh"
-#include "cuda/totals/round_sum.cuh"
 #include "cuda/totals/thread_total.cuh"
 
 namespace samebits::detail::cuda {
@@ -19,27 +18,26 @@ __device__ __noinline__ void finish_digits_in_limbs(const job& work, direct_word
   const int first_limb = larger(0, pass.position_of(first)) / limb_bits;
   const int end_limb = smaller(Total::full_range, (pass.position_of(end - 1) + 64) / limb_bits + 2);
   int32_t limbs[Total::full_range];
-  const limb_row row{limbs, 1, {first_limb, end_limb - first_limb}};
+  const limb_span span{limbs, 1, {first_limb, end_limb - first_limb}};
 #pragma unroll 1
-  for (int limb = 0; limb < row.window.count; ++limb) limbs[limb] = 0;
+  for (int limb = 0; limb < span.window.count; ++limb) limbs[limb] = 0;
 #pragma unroll 1
   for (int digit = first; digit < end; ++digit) {
     const bool is_stray = digit < 0 || digit >= pass.layout.digits;
     const uint64_t* const word = is_stray ? pass.stray_word(place, digit, false) : pass.word(place, digit);
     if (word != nullptr)
-      deposit(make_term(static_cast<int64_t>(*word), pass.position_of(digit)), bounded_row{row});
+      deposit(make_term(static_cast<int64_t>(*word), pass.position_of(digit)), bounded_span{span});
   }
-  finish_limbs(work.finish, bin, row, Total::unit_exponent, flags & ~has_strays, count);
+  finish_limbs(work.finish, bin, span, Total::unit_exponent, flags & ~has_strays, count);
 }
 
 // Adds word * 2^exponent, which does not overflow, as one float64 or two.
-template <class Real>
-__device__ __forceinline__ void add_word(enclosed_sum<Real>& sum, int64_t word, int exponent, bool is_first) {
+__device__ __forceinline__ void add_word(float_sum& sum, int64_t word, int exponent, bool is_first) {
   constexpr int64_t beyond_float64 = (1 << 11) - 1;
   const int64_t low = (word + (int64_t{1} << 53)) >> 54 == 0 ? 0 : word & beyond_float64;
   const double unit = power_of_two(exponent);
   const double upper = __dmul_rn(static_cast<double>(word - low), unit);
-  is_first ? static_cast<void>(sum.pair.high = upper) : sum.add(upper);
+  is_first ? static_cast<void>(sum.high = upper) : sum.add(upper);
   if (low != 0) sum.add(__dmul_rn(static_cast<int32_t>(low), unit));
 }
 
@@ -57,12 +55,11 @@ __device__ __forceinline__ bool has_finite_words(const direct_words<Total>& pass
 }
 
 // The whole grid waits for the few bins with strays, so those too avoid limbs if they can.
-template <class Total, class Real = typename Total::value>
-__device__ __noinline__ enclosed_sum<Real> with_strays(direct_words<Total> pass, uint32_t place,
-                                                       enclosed_sum<Real> sum) {
+template <class Total>
+__device__ __noinline__ float_sum with_strays(direct_words<Total> pass, uint32_t place, float_sum sum) {
   const int first = -static_cast<int>(pass.arrays.state->farthest_below);
   const int end = pass.layout.digits + pass.arrays.state->farthest_above;
-  if (!fits_float64(pass, first, end)) return {sum.pair, INFINITY};
+  if (!fits_float64(pass, first, end)) return {{sum.high, {-INFINITY, INFINITY}}};
 #pragma unroll 1
   for (int digit = first; digit < end; ++digit) {
     if (digit >= 0 && digit < pass.layout.digits) continue;
@@ -84,7 +81,7 @@ __device__ __forceinline__ void finish_place(const job& work, const direct_words
   };
   // Without counts, a bin whose words are zero is as good as empty.
   uint64_t any = flags;
-  [[maybe_unused]] thread_total<Total> total;
+  std::conditional_t<is_float_sum<Total>, float_sum, thread_total<Total>> total;
 #pragma unroll 1
   for (int digit = layout.digits - 1; digit >= 0; --digit) {
     const uint64_t own = word(digit);
@@ -103,7 +100,7 @@ __device__ __forceinline__ void finish_place(const job& work, const direct_words
 
   if constexpr (is_float_sum<Total>) {
     const uint32_t special = flags & ~has_strays;
-    if (special != 0) total = {{bit_cast<double>(special_result(special, float64_format()))}};
+    if (special != 0) total = float_sum::of_special(special);
     const bool is_known = special != 0 || has_finite_words(pass);
     if (is_known && flags == has_strays) total = with_strays(pass, place, total);
     if (is_known && (try_store_quickly(work.finish, bin, total, count) ||
@@ -111,7 +108,7 @@ __device__ __forceinline__ void finish_place(const job& work, const direct_words
       return;
     finish_digits_in_limbs<Total>(work, pass, place, bin, count);
   } else {
-    finish_exact_total<Total>(work, bin, total, count);
+    total.try_finish(work, bin, count);
   }
 }
 
@@ -138,7 +135,7 @@ __device__ __forceinline__ void finish_in_vectors(const job& work, const direct_
   for (uint32_t first = (blockIdx.x * blockDim.x + threadIdx.x) * width; first < places; first += step) {
     if (first + step < places) prefetch_to_l1(pass.word(first + step, 0));
     const uint32_t flags = pass.arrays.flags[first / 8] >> (first % 8 * 4) & ((1U << 4 * width) - 1);
-    enclosed_sum<value> sums[width];
+    float_sum sums[width];
     uint64_t any = flags;
 #pragma unroll 1
     for (int digit = pass.layout.digits - together; digit >= 0; digit -= together) {
@@ -158,8 +155,7 @@ __device__ __forceinline__ void finish_in_vectors(const job& work, const direct_
       for (int at = 0; at < width; ++at) {
         const uint32_t own = flags >> 4 * at & 15;
         if (own == has_strays) sums[at] = with_strays(pass, first + at, sums[at]);
-        if ((own & ~has_strays) != 0)
-          sums[at] = {{bit_cast<double>(special_result(own & ~has_strays, float64_format()))}};
+        if ((own & ~has_strays) != 0) sums[at] = float_sum::of_special(own & ~has_strays);
       }
     }
     if (first + width > places || !try_store_quickly<value>(work.finish, pass.first + first, sums, 1))

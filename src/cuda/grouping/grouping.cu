@@ -4,7 +4,7 @@
 #include "cuda/grouping/ranges.cuh"
 #include "cuda/grouping/sorted.cuh"
 #include "cuda/grouping/tickets.cuh"
-#include "cuda/segments/listing.cuh"
+#include "cuda/loaders/load_each.cuh"
 
 namespace samebits::detail::cuda {
 namespace {
@@ -134,16 +134,6 @@ __global__ void __launch_bounds__(max_block_threads, 1)
   group_by_ranges(task);
 }
 
-__global__ void gather_slices(const __grid_constant__ job work, const __grid_constant__ segment_list list,
-                              uint32_t* gathered) {
-  follow_earlier_kernels();
-  const listed_places own(work, list.groups, list.positions());
-#pragma unroll
-  for (int i = 0; i < own.count; ++i) {
-    if (own.has(i)) gathered[own.place(i)] = own.slices[i];
-  }
-}
-
 }  // namespace
 
 void group_slices(const queue& on, const job& work, const grouping_plan& plan, const group_arrays& groups,
@@ -164,10 +154,6 @@ void group_slices(const queue& on, const job& work, const grouping_plan& plan, c
     return;
   launch_together(on, group_by_key, {plan.blocks, plan.threads, plan.shared_bytes()}, plan.is_cluster, work,
                   task);
-}
-
-void list_gathered_slices(const queue& on, const job& work, const segment_list& list, uint32_t* gathered) {
-  launch_next(on, gather_slices, listed_places::shape_for(work), work, list, gathered);
 }
 
 }  // namespace samebits::detail::cuda

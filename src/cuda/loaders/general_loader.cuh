@@ -26,8 +26,8 @@ struct general_loader {
 
   static __device__ __forceinline__ elements read(const job& work, const pack_place& place,
                                                   int64_t first_bin) {
-    const bool is_plain = !work.terms.gather.slices.present && !depends_on_place(work.total().term) &&
-                          work.keys.axis_count <= 1;
+    const bool is_plain =
+        !work.terms.gather.slices.present && !depends_on_place(work.total.term) && work.keys.axis_count <= 1;
     const column& values = work.terms.values;
     const column& keys = key_column(work);
     if (is_plain && values.simple && values.aligned && keys.simple && keys.aligned && place.valid == width) {

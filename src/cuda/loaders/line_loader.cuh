@@ -207,7 +207,7 @@ struct word_values : value_column<Word> {
     for (int i = 0; i < Width; ++i) {
       if constexpr (is_fold<Total>) {
         elements.values[i] = take_single<Total>(work, raw(i), {{0, place.first + i, 0}, 0});
-        if (work.terms.skip_nan && work.total().code.is_nan(raw(i))) elements.bins[i] = left_out;
+        if (work.terms.skip_nan && work.total.code.is_nan(raw(i))) elements.bins[i] = left_out;
       } else {
         elements.values[i] = widen_integer(raw(i), work.terms.values.type);
       }

@@ -18,7 +18,7 @@ template <class Total, class Visit>
 bool with_keyed_values(const job& work, Visit&& visit) {
   const column& values = work.terms.values;
   using value = typename Total::value;
-  if (!has_plain_values(work) || work.keys.size > INT32_MAX || work.total().term != term_kind::value)
+  if (!has_plain_values(work) || work.keys.size > INT32_MAX || work.total.term != term_kind::value)
     return false;
   if constexpr (is_count<Total>) {
     return !values.present && visit(no_values{});
@@ -33,7 +33,7 @@ bool with_keyed_values(const job& work, Visit&& visit) {
 template <class Total, class Visit>
 bool with_narrow_values(const job& work, Visit&& visit) {
   const int bytes = size_of(work.terms.values.type);
-  const term_kind take = work.total().term;
+  const term_kind take = work.total.term;
   if (!has_plain_values(work) || work.keys.size > INT32_MAX) return false;
   if constexpr (std::is_same_v<Total, sum_total<float>>) {
     return take == term_kind::value && bytes == 2 && visit(half_values{});
@@ -46,20 +46,25 @@ bool with_narrow_values(const job& work, Visit&& visit) {
   }
 }
 
+// The same for the keys of an index.
+template <class Visit>
+bool with_index_keys(const job& work, Visit&& visit) {
+  const column& index = work.keys.index;
+  if (work.keys.kind != key_kind::index || !is_plain_line(index) || work.keys.size > INT32_MAX) return false;
+  if (size_of(index.type) == 4) return visit(index_keys<uint32_t>{});
+  return size_of(index.type) == 8 && visit(index_keys<uint64_t>{});
+}
+
 // These two call visit(Loader{}) and return true, if a loader was compiled for the job.
 template <class Total, class Visit>
 bool with_index_loader(const job& work, Visit&& visit) {
-  const column& index = work.keys.index;
-  if (work.keys.kind != key_kind::index || !is_plain_line(index) || size_of(index.type) < 4) return false;
-  const auto with_index = [&]<class Values>(Values) {
-    if (size_of(index.type) == 4) {
-      visit(line_loader<Total, index_keys<uint32_t>, Values>{});
-    } else {
-      visit(line_loader<Total, index_keys<uint64_t>, Values>{});
-    }
-    return true;
-  };
-  return with_keyed_values<Total>(work, with_index) || with_narrow_values<Total>(work, with_index);
+  return with_index_keys(work, [&]<class Keys>(Keys) {
+    const auto with_values = [&]<class Values>(Values) {
+      visit(line_loader<Total, Keys, Values>{});
+      return true;
+    };
+    return with_keyed_values<Total>(work, with_values) || with_narrow_values<Total>(work, with_values);
+  });
 }
 
 template <class Total, class Keys, class Visit>

@@ -1,4 +1,4 @@
-// A partition whose bins hold one of a job's own kinds of total.
+// A partition whose bins hold a count, a sum or a fold.
 #include "cuda/partition/fill.cuh"
 
 namespace samebits::detail::cuda {
@@ -7,7 +7,7 @@ namespace {
 // The limbs that hold every total, now that the split has seen the values.
 template <class Total>
 __device__ __forceinline__ table_layout layout_of_parts(const job& work, const partition_state& state) {
-  table_layout layout = full_layout<Total>(work.total().counted);
+  table_layout layout = full_layout<Total>(work.total.counted);
   if constexpr (is_float_sum<Total>) {
     const auto greatest = static_cast<int>(state.greatest_position);
     const auto first =
@@ -25,12 +25,9 @@ __device__ __forceinline__ table_layout layout_of_parts(const job& work, const p
 template <class Total>
 struct part_of_totals {
   using total = Total;
-  using given = job;
 
   const job& work;
   table_layout layout;
-
-  static __device__ __forceinline__ const job& work_of(const job& work) { return work; }
 
   __device__ __forceinline__ part_of_totals(const job& work, const partition_state& state)
       : work(work), layout(layout_of_parts<Total>(work, state)) {}
@@ -52,8 +49,8 @@ struct part_of_totals {
 }  // namespace
 
 void run_partition(const pass& current) {
-  with_total(current.work.total().kind,
-             [&]<class Total>(Total) { split_and_fill<part_of_totals<Total>>(current, current.work); });
+  with_total(current.work.total.kind,
+             [&]<class Total>(Total) { split_and_fill<part_of_totals<Total>>(current); });
 }
 
 }  // namespace samebits::detail::cuda

@@ -1,9 +1,8 @@
 // The second step of a partition: a block fills one part in shared memory and rounds it there. A hot part is
 // cut into chunks, which merge in a slot in global memory.
 //
-// A Part says what a bin holds. It is made from its `given` and the partition_state, and has
+// A Part says what a bin holds. It is made from the job and the partition_state, and has
 //   total        whose values the split moves,
-//   work_of      the job in its `given`,
 //   layout       of a table that holds every total of the values that the split saw,
 //   add_four     into a block's bins,
 //   finish       for those, and finish_from for a bin of a slot.
@@ -22,8 +21,8 @@ __device__ __forceinline__ bin_table slot_table(const partition_plan& plan, cons
 
 // Every block counts the hot parts. The first lists their chunks, and block s clears slot s if it is used.
 template <class Part>
-__global__ void __launch_bounds__(1024) cut_hot_parts(const __grid_constant__ typename Part::given given,
-                                                      partition_plan plan, partition_arrays arrays) {
+__global__ void __launch_bounds__(1024)
+    cut_hot_parts(const __grid_constant__ job work, partition_plan plan, partition_arrays arrays) {
   follow_earlier_kernels();
   if (arrays.state->is_added_directly != 0) return;
   uint32_t slots = 0;
@@ -52,7 +51,7 @@ __global__ void __launch_bounds__(1024) cut_hot_parts(const __grid_constant__ ty
   if (blockIdx.x >= slots) return;
   auto* const slot = reinterpret_cast<uint4*>(arrays.slot_tables + blockIdx.x * plan.slot_bytes);
   const int64_t vectors =
-      (Part(given, *arrays.state).layout.bytes_per_bin() << plan.part_shift) / sizeof(uint4);
+      (Part(work, *arrays.state).layout.bytes_per_bin() << plan.part_shift) / sizeof(uint4);
   for (int64_t at = threadIdx.x; at < vectors; at += blockDim.x) slot[at] = {};
 }
 
@@ -76,16 +75,17 @@ __device__ __forceinline__ part_chunk claim_work(const partition_plan& plan, con
   return claimed;
 }
 
+// A block claims one part or chunk after another. Its warps read that part's runs from the tiles, and each
+// thread adds four elements at a time to the block's bins.
 template <class Part>
 __global__ void __launch_bounds__(1024)
-    fill_parts(const __grid_constant__ typename Part::given given,
-               const __grid_constant__ partition_plan plan, const __grid_constant__ partition_arrays arrays) {
+    fill_parts(const __grid_constant__ job work, const __grid_constant__ partition_plan plan,
+               const __grid_constant__ partition_arrays arrays) {
   using Total = typename Part::total;
-  const job& work = Part::work_of(given);
   if (!follow_if_faultless(work) || arrays.state->is_added_directly != 0) return;
   const run_reader<Total> reader(plan, arrays, dynamic_shared_memory());
   uint32_t* const words = dynamic_shared_memory() + reader.shared_words();
-  const Part part(given, *arrays.state);
+  const Part part(work, *arrays.state);
   const table_layout& layout = part.layout;
   const int bin_words = block_totals<Total>::words_per_bin(work, layout.window);
   const bool has_flags = arrays.state->has_specials != 0;
@@ -121,11 +121,12 @@ __global__ void __launch_bounds__(1024)
   }
 }
 
+// A thread finishes one bin of a slot.
 template <class Part>
-__global__ void finish_hot_parts(const __grid_constant__ typename Part::given given, partition_plan plan,
+__global__ void finish_hot_parts(const __grid_constant__ job work, partition_plan plan,
                                  partition_arrays arrays) {
-  if (!follow_if_faultless(Part::work_of(given))) return;
-  const Part part(given, *arrays.state);
+  if (!follow_if_faultless(work)) return;
+  const Part part(work, *arrays.state);
   for_each_item(int64_t{arrays.state->slot_count} << plan.part_shift, [&](int64_t item) {
     const auto slot = static_cast<int>(item >> plan.part_shift);
     const int key = static_cast<int>(item) & ((1 << plan.part_shift) - 1);
@@ -136,7 +137,8 @@ __global__ void finish_hot_parts(const __grid_constant__ typename Part::given gi
 }
 
 template <class Part>
-void split_and_fill(const pass& current, const typename Part::given& given) {
+void split_and_fill(const pass& current) {
+  const job& work = current.work;
   const partition_plan& plan = current.plan.partition;
   const partition_arrays arrays{current.first_bin,
                                 static_cast<int>(current.bins),
@@ -152,12 +154,12 @@ void split_and_fill(const pass& current, const typename Part::given& given) {
   const bool may_add_directly = current.plan.direct.longest_run != 0;
   if (may_add_directly) choose_direct_by_sample(current, &arrays.state->is_added_directly);
   split_into_parts(current, arrays);
-  if (plan.slots > 0) launch_next(current.on, cut_hot_parts<Part>, {plan.slots, 1024}, given, plan, arrays);
-  launch_next(current.on, fill_parts<Part>, plan.fill, given, plan, arrays);
+  if (plan.slots > 0) launch_next(current.on, cut_hot_parts<Part>, {plan.slots, 1024}, work, plan, arrays);
+  launch_next(current.on, fill_parts<Part>, plan.fill, work, plan, arrays);
   if (plan.slots > 0) {
     launch_shape shape = over_items(int64_t{plan.slots} << plan.part_shift);
     shape.blocks = smaller(shape.blocks, 8 * plan.fill.blocks);
-    launch_next(current.on, finish_hot_parts<Part>, shape, given, plan, arrays);
+    launch_next(current.on, finish_hot_parts<Part>, shape, work, plan, arrays);
   }
   if (may_add_directly) run_direct(current, &arrays.state->is_added_directly);
 }

@@ -246,7 +246,7 @@ __global__ void __launch_bounds__(most_threads<Total>)
 
 void split_into_parts(const pass& current, const partition_arrays& arrays) {
   const partition_plan& plan = current.plan.partition;
-  with_total(current.work.total().kind, [&]<class Total>(Total) {
+  with_total(current.work.total.kind, [&]<class Total>(Total) {
     const auto split = [&]<class Loader>(Loader) {
       launch_next(current.on, split_tiles<Total, Loader>, plan.split, current.work, plan, arrays);
     };

@@ -33,8 +33,8 @@ __global__ void move_totals(const __grid_constant__ job work, bin_table from, jo
   const auto [limb, bin] = divide(blockIdx.x * blockDim.x + threadIdx.x, from.bins);
   follow_earlier_kernels();
   if (limb < from.window.count) {
-    const int32_t amount = take(from.row(bin)[limb]);
-    if (is_faultless(work)) deposit(static_cast<int>(limb), int64_t{amount}, atomic_row{to.row(bin)});
+    const int32_t amount = take(from.span(bin)[limb]);
+    if (is_faultless(work)) deposit(static_cast<int>(limb), int64_t{amount}, atomic_span{to.span(bin)});
   } else if (limb == from.window.count) {
     const uint32_t flags = from.flags != nullptr ? take(from.flags[bin]) : 0;
     const uint64_t count = from.counts != nullptr ? take(from.counts[bin]) : 0;
@@ -43,7 +43,7 @@ __global__ void move_totals(const __grid_constant__ job work, bin_table from, jo
     if (!is_faultless(work)) return;
     if (flags != 0) to.flags[bin] |= flags;
     if (count != 0) atomic_add_64(to.counts + bin, count);
-    if (word != 0) atomic_fold(work.total().code.how, to.words + bin, word);
+    if (word != 0) atomic_fold(work.total.code.how, to.words + bin, word);
   }
 }
 

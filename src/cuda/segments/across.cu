@@ -14,10 +14,10 @@ void gather_across(const queue& on, const job& work, const segment_list& list) {
   };
   if (work.has_wide_positions()) return as(wide_positions{}, uint64_t{});
   const dtype type = work.terms.values.type;
-  if (work.total().kind == total_kind::fold64)
+  if (work.total.kind == total_kind::fold64)
     return size_of(type) == 4 ? as(fold_total<uint64_t>{}, uint32_t{})
                               : as(fold_total<uint64_t>{}, std::uint16_t{});
-  if (work.total().kind == total_kind::fold32)
+  if (work.total.kind == total_kind::fold32)
     return size_of(type) == 4 ? as(fold_total<uint32_t>{}, uint32_t{})
                               : as(fold_total<uint32_t>{}, std::uint16_t{});
   if (type == dtype::float64) return as(sum_total<double>{}, double{});

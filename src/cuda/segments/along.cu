@@ -10,7 +10,7 @@ void gather_along(const queue& on, const job& work, const segment_list& list) {
   if (work.has_wide_positions()) return as(wide_positions{}, uint64_t{});
   const dtype type = work.terms.values.type;
   const int bytes = size_of(type);
-  switch (work.total().kind) {
+  switch (work.total.kind) {
     case total_kind::fold64:
       if (bytes == 8) return as(fold_total<uint64_t>{}, uint64_t{});
       return bytes == 4 ? as(fold_total<uint64_t>{}, uint32_t{})

@@ -1,10 +1,11 @@
-// The everyday case in few instructions: sums or means of floats of up to 32 bits, in their own type. Bounds
-// settle nearly every result, and the others are left to the kernel's general code.
+// Plain rows are the everyday case: floats of up to 32 bits, with no option that needs a look at each value,
+// and results of the same type. They take few instructions. Bounds settle nearly every result, and the others
+// are left to the kernel's general code.
 #pragma once
 
 #include "cuda/segments/short_item.cuh"
 #include "cuda/segments/whole_rounds.cuh"
-#include "cuda/totals/round_sum.cuh"
+#include "cuda/totals/thread_total.cuh"
 
 namespace samebits::detail::cuda {
 
@@ -12,11 +13,17 @@ namespace samebits::detail::cuda {
 struct unweighted_slices {
   struct entry {
     uint32_t slice = no_entry;
-    __device__ __forceinline__ void add_to(bounds& sum, double value) const { sum.add(value, value); }
+
+    template <class Sum>
+    __device__ __forceinline__ void add_to(Sum& sum, float value) const {
+      sum.add(value);
+    }
   };
 
   // Null if it would only count up.
   const uint32_t* listed;
+
+  __device__ __forceinline__ explicit unweighted_slices(const segment_list& list) : listed(list.entries()) {}
 
   __device__ __forceinline__ entry operator[](uint32_t at) const {
     return {listed != nullptr ? listed[at] : at};
@@ -77,19 +84,20 @@ __device__ __forceinline__ void for_each_row(const job& work, const Slices& slic
   }
 }
 
-template <class Stored, int Width>
-class plain_row {
- public:
+// One thread's sums of a few neighbouring columns. A Sum is one of the forms in core/bounds.
+template <class Sum, class Slices, class Stored, int Width>
+struct plain_row {
+  using slices = Slices;
   using stored = Stored;
+  using loader = column_loader<Stored, Width>;
   static constexpr int width = Width;
 
-  bounds sums[Width];
+  Sum sums[Width];
   uint32_t count = 0;
 
-  template <class Slices>
-  __device__ __forceinline__ void gather(const job& work, const Slices& slices, const std::byte* origin,
+  __device__ __forceinline__ void gather(const job& work, const Slices& listed, const std::byte* origin,
                                          segment span, uint32_t step) {
-    for_each_row<Stored, Width>(work, slices, origin, span, step, [&](const auto& entry, const auto& row) {
+    for_each_row<Stored, Width>(work, listed, origin, span, step, [&](const auto& entry, const auto& row) {
       ++count;
 #pragma unroll
       for (int column = 0; column < Width; ++column)
@@ -100,51 +108,40 @@ class plain_row {
   __device__ __forceinline__ bool is_exact() const {
     bool all = true;
 #pragma unroll
-    for (const bounds& sum : sums) all &= sum.is_exact();
+    for (const Sum& sum : sums) all &= sum.is_exact();
     return all;
-  }
-
-  __device__ __forceinline__ void merge_lanes(uint32_t nearest, uint32_t beyond) {
-#pragma unroll 1
-    for (uint32_t distance = nearest; distance < beyond; distance *= 2) {
-      count += __shfl_xor_sync(whole_warp, count, distance);
-#pragma unroll
-      for (bounds& sum : sums) sum.merge_lane(distance);
-    }
   }
 
   // All the columns or none.
   __device__ __forceinline__ bool try_store(const job_finish& finish, Stored* first) {
     using results = vector<bits_of<Stored>, Width>;
-    if (count == 0) return false;
+    using real = typename Sum::real;
+    constexpr uint32_t float32_counts = 1 << 24;
+    if (count == 0 || (sizeof(real) == 4 && count >= float32_counts)) return false;
     if (finish.out.accumulate) {
       const auto olds = *reinterpret_cast<const typename loader::raw*>(first);
       ++count;
 #pragma unroll
       for (int column = 0; column < Width; ++column)
-        unweighted_slices::entry{}.add_to(sums[column], static_cast<float>(loader::element(olds, column)));
+        sums[column].add(static_cast<float>(loader::element(olds, column)));
     }
     if (finish.divides()) {
-      const double reciprocal = __drcp_rn(count);
+      const real reciprocal = reciprocal_of(static_cast<real>(count));
 #pragma unroll
-      for (bounds& sum : sums) sum.divide(count, reciprocal);
+      for (Sum& sum : sums) sum.divide(count, reciprocal);
     }
     results all;
 #pragma unroll
-    for (int column = 0; column < Width; ++column) all.at[column] = nearest_bits<Stored>(sums[column].upper);
+    for (int column = 0; column < Width; ++column) all.at[column] = sums[column].template rounded<Stored>();
     if (!is_exact()) {
       bool settled = true;
 #pragma unroll
-      for (int column = 0; column < Width; ++column)
-        settled &= sums[column].is_exact() | (nearest_bits<Stored>(sums[column].lower) == all.at[column]);
+      for (const Sum& sum : sums) settled &= sum.template is_settled<Stored>();
       if (!settled) return false;
     }
     store_streaming(reinterpret_cast<results*>(first), all);
     return true;
   }
-
- private:
-  using loader = column_loader<Stored, Width>;
 };
 
 // The lanes of an item merge their totals as a warp, so they leave only as one.
@@ -153,14 +150,14 @@ __device__ __forceinline__ bool has_any(const short_segments_plan& plan, uint32_
 }
 
 // By whole warps. Gives the keys of this thread's short_item whose results stay open.
-template <class Row, class Slices>
-__device__ __forceinline__ uint32_t finish_plain_rows(const job& work, const short_segments_plan& plan,
-                                                      const group_arrays& groups, uint32_t block,
-                                                      const Slices& slices, const Row& empty) {
+template <class Row>
+__device__ __forceinline__ uint32_t finish_plain_rows(const job& work, const segment_list& list,
+                                                      uint32_t block) {
+  const typename Row::slices slices(list);
   using stored = typename Row::stored;
   // So that the caller works its item out afresh, and keeps none of this one in registers meanwhile.
   make_opaque(block);
-  const short_item<Row::width> item(work, plan, groups, block);
+  const short_item<Row::width> item(work, list.plan.short_segments, list.groups, block);
   uint32_t keys = item.finish_empty_keys();
   const std::byte* const origin = work.terms.values.address({item.outer, 0, item.inner});
   stored* const results = reinterpret_cast<stored*>(work.finish.out.data) + item.bin(0);
@@ -171,9 +168,9 @@ __device__ __forceinline__ uint32_t finish_plain_rows(const job& work, const sho
     const segment span = item.segment_of(keys);
     stored* const target = results + uint64_t{item.first_of(keys)} * static_cast<uint32_t>(work.shape.inner);
     if (work.finish.out.accumulate && keys != 0) prefetch_to_l1(target);
-    Row row = empty;
+    Row row;
     row.gather(work, slices, origin, {span.begin + item.lane, span.end}, item.lanes());
-    row.merge_lanes(item.lane_distance(), item.lane_distance() * item.lanes());
+    merge_lanes(work, row.sums, row.count, item.lane_distance(), item.lane_distance() * item.lanes());
     if (item.lane == 0 && !row.try_store(work.finish, target)) open |= keys & -keys;
     keys &= keys - 1;
   } while (keys != 0);

@@ -3,6 +3,17 @@
 #include "cuda/backend.hpp"
 
 namespace samebits::detail::cuda {
+namespace {
+
+auto gather_for(const job& work, row_loader loader) {
+  if (work.multiplies()) return gather_products;
+  if (loader == row_loader::float32_rows) return gather_float32_rows;
+  return loader == row_loader::across  ? gather_across
+         : loader == row_loader::along ? gather_along
+                                       : gather_singly;
+}
+
+}  // namespace
 
 group_arrays arrays_in(std::byte* memory, const grouping_plan& plan) {
   return {reinterpret_cast<group_summary*>(memory + plan.summary),
@@ -16,8 +27,10 @@ group_arrays arrays_in(std::byte* memory, const grouping_plan& plan) {
 void run_segments(const pass& current) {
   const job& work = current.work;
   const segments_plan& plan = current.plan.segments;
-  segment_list list{
-      plan.gather, {}, nullptr, current.at<uint32_t>(plan.arrivals), current.at<void>(plan.partial_totals)};
+  segment_list list{.plan = plan.gather,
+                    .arrivals = current.at<uint32_t>(plan.arrivals),
+                    .partial_totals = current.at<void>(plan.partial_totals),
+                    .open_bins = plan.open_bins != 0 ? current.at<uint32_t>(plan.open_bins) : nullptr};
   if (work.keys.kind == key_kind::index && work.keys.groups == nullptr) {
     list.groups = arrays_in(current.scratch, plan.grouping);
     group_slices(current.on, work, plan.grouping, list.groups, current.scratch, plan.partial_totals);
@@ -25,13 +38,17 @@ void run_segments(const pass& current) {
     if (work.keys.groups != nullptr) list.groups = work.keys.groups->on_gpu;
     if (current.scratch != nullptr) current.clear_scratch(plan.partial_totals);
   }
-  if (work.terms.gather.slices.present) {
-    list_gathered_slices(current.on, work, list, current.at<uint32_t>(plan.gathered));
-    list.gathered = current.at<uint32_t>(plan.gathered);
+  if (plan.gather.loader == row_loader::weighted_rows) {
+    list.weighted = current.at<weighted_slice>(plan.listed);
+  } else if (work.terms.gather.slices.present) {
+    list.gathered = current.at<uint32_t>(plan.listed);
   }
-  if (plan.gather.loader == row_loader::across) gather_across(current.on, work, list);
-  if (plan.gather.loader == row_loader::along) gather_along(current.on, work, list);
-  if (plan.gather.loader == row_loader::single) gather_singly(current.on, work, list);
+  if (list.weighted != nullptr || list.gathered != nullptr) list_slices(current.on, work, list);
+  gather_for(work, plan.gather.loader)(current.on, work, list);
+  if (list.open_bins == nullptr) return;
+  pass again = current;
+  again.open_bins = list.open_bins;
+  run_private_bins(again);
 }
 
 key_groups make_groups(const queue& on, const job& work, const lasting_groups_plan& plan) {

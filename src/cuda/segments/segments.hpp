@@ -15,15 +15,24 @@ struct segment {
   uint32_t end = 0;
 };
 
+struct alignas(weighted_slice_bytes) weighted_slice {
+  uint32_t slice;
+  float weight;
+};
+
 struct segment_list {
   gather_plan plan;
   // All null without keys: each bin's one segment is then every entry, in order.
   group_arrays groups;
   // With a gather, the slice of the values for each place in the grouped order, or no_entry.
-  const uint32_t* gathered;
+  uint32_t* gathered;
+  // The same with each slice's weight, for the loader of weighted rows.
+  weighted_slice* weighted;
   // For each slot and tile: how many pieces have ended, which starts at zero, and their totals.
   uint32_t* arrivals;
   void* partial_totals;
+  // If set, a long bin that stays open is only marked here, as pass::open_bins describes.
+  uint32_t* open_bins;
 
   SAMEBITS_INLINE bool has_keys() const { return groups.starts != nullptr; }
 
@@ -36,6 +45,12 @@ struct segment_list {
     return has_keys() && groups.summary->is_sorted == 0 ? groups.order : nullptr;
   }
   SAMEBITS_INLINE const uint32_t* entries() const { return gathered != nullptr ? gathered : positions(); }
+
+  // Where the entry at a place of the grouped order lay in the job. Only a gather makes the two differ.
+  SAMEBITS_INLINE uint32_t position_of(uint32_t entry, uint32_t at) const {
+    if (gathered == nullptr || entry == no_entry) return entry;
+    return positions() != nullptr ? positions()[at] : at;
+  }
 
   SAMEBITS_INLINE uint32_t piece_count() const { return has_keys() ? groups.summary->pieces : plan.slots; }
 
@@ -53,12 +68,14 @@ group_arrays arrays_in(std::byte* memory, const grouping_plan& plan);
 void group_slices(const queue& on, const job& work, const grouping_plan& plan, const group_arrays& groups,
                   std::byte* scratch, int64_t cleared_bytes);
 
-// Writes the list's `gathered`, and raises the faults of the gather.
-void list_gathered_slices(const queue& on, const job& work, const segment_list& list, uint32_t* gathered);
+// Writes the list's `gathered` or `weighted`, and raises the faults of the gather.
+void list_slices(const queue& on, const job& work, const segment_list& list);
 
 // Each starts the kernel for the plan's loader.
 void gather_across(const queue& on, const job& work, const segment_list& list);
 void gather_along(const queue& on, const job& work, const segment_list& list);
+void gather_products(const queue& on, const job& work, const segment_list& list);
+void gather_float32_rows(const queue& on, const job& work, const segment_list& list);
 void gather_singly(const queue& on, const job& work, const segment_list& list);
 
 }  // namespace samebits::detail::cuda

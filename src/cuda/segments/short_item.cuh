@@ -7,7 +7,7 @@
 
 namespace samebits::detail::cuda {
 
-// Sets of keys have a bit for each of the run.
+// A set of keys is a bit mask, with one bit for each key of the run.
 template <int Width>
 struct short_item {
   const job& work;

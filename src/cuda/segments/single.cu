@@ -3,7 +3,7 @@
 namespace samebits::detail::cuda {
 
 void gather_singly(const queue& on, const job& work, const segment_list& list) {
-  with_total(work.total().kind,
+  with_total(work.total.kind,
              [&]<class Total>(Total) { launch_gather<Total, single_loader<Total>>(on, work, list); });
 }
 

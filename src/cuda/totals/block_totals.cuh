@@ -8,12 +8,12 @@
 
 namespace samebits::detail::cuda {
 
-// The fetch_add of a row that many threads share.
-struct atomic_row {
-  limb_row row;
+// The fetch_add of limbs that many threads share.
+struct atomic_span {
+  limb_span span;
 
   __device__ __forceinline__ int32_t operator()(int limb, uint32_t digit) const {
-    return atomicAdd(&row[limb], static_cast<int32_t>(digit));
+    return atomicAdd(&span[limb], static_cast<int32_t>(digit));
   }
 };
 
@@ -29,13 +29,49 @@ struct sum_overflow {
   }
 
   __device__ __forceinline__ void add(uint32_t bin, int limb, int64_t amount) const {
-    deposit(limb, amount, atomic_row{{limbs + bin, stride, {}}});
+    deposit(limb, amount, atomic_span{{limbs + bin, stride, {}}});
   }
 
   __device__ __forceinline__ void flag(uint32_t bin, uint32_t special) const {
     atomic_fold(fold::bit_or, flags + bin, special);
   }
 };
+
+// Blocks start to merge at different bins, so that they do not queue for one.
+__device__ __forceinline__ int first_to_merge(int bins) { return static_cast<int>(blockIdx.x * 1024 % bins); }
+
+// Adds a block's `used` limbs to a table. A thread walks up several bins' limbs at once, so that their
+// atomics overlap. With fewer bins than threads, each takes a stretch of one bin's limbs.
+__device__ __forceinline__ void merge_limbs(const shared_sums<sum_overflow>& sums, const bin_table& table,
+                                            int64_t first_bin, limb_window used) {
+  constexpr int in_flight = 4;
+  const int bins = sums.layout.bins;
+  const int start = first_to_merge(bins);
+  const int threads = blockDim.x;
+  const int stretch = divide_up(used.count, larger(1, threads / bins));
+  const int first = used.first + static_cast<int>(threadIdx.x) / bins * stretch;
+  const int end = smaller(first + stretch, used.end());
+#pragma unroll 1
+  for (int step = threadIdx.x % bins; step < bins && first < end; step += in_flight * threads) {
+    const auto bin_of = [&](int i) {
+      const int bin = start + step + i * threads;
+      return bin < bins ? bin : bin - bins;
+    };
+    int64_t amounts[in_flight] = {};
+#pragma unroll 1
+    for (int limb = first; limb < end || (amounts[0] | amounts[1] | amounts[2] | amounts[3]) != 0; ++limb) {
+      int32_t old[in_flight] = {};
+#pragma unroll
+      for (int i = 0; i < in_flight; ++i) {
+        if (limb < end && step + i * threads < bins) amounts[i] += sums.total(bin_of(i), limb);
+        const auto digit = static_cast<uint32_t>(amounts[i]);
+        if (digit != 0) old[i] = atomic_span{table.span(first_bin + bin_of(i))}(limb, digit);
+      }
+#pragma unroll
+      for (int i = 0; i < in_flight; ++i) amounts[i] = left_over(amounts[i], old[i]);
+    }
+  }
+}
 
 // In a job that counts, spare_bin_bytes must follow the bins: add_four counts what it leaves out there.
 template <class Total>
@@ -44,7 +80,7 @@ class block_totals {
   using value = typename Total::value;
 
   static __device__ __forceinline__ int words_per_bin(const job& work, limb_window window) {
-    return main_words(window) + (is_count<Total> || work.total().counted ? 1 : 0);
+    return main_words(window) + (is_count<Total> || work.total.counted ? 1 : 0);
   }
 
   __device__ __forceinline__ block_totals(const job& work, uint32_t* words, shared_layout layout,
@@ -107,7 +143,7 @@ class block_totals {
     return is_counted() ? counts_.total(bin) : 0;
   }
 
-  // By the whole block, after a barrier. Blocks start at different bins, so that they do not queue for one.
+  // By the whole block, after a barrier.
   __device__ __forceinline__ void merge_into(const bin_table& table, int64_t first_bin) const {
     merge_into(table, first_bin, sums_.window);
   }
@@ -116,7 +152,7 @@ class block_totals {
   __device__ __forceinline__ void merge_into(const bin_table& table, int64_t first_bin,
                                              limb_window used) const {
     const int bins = sums_.layout.bins;
-    const auto start = static_cast<int>(blockIdx.x * 1024 % bins);
+    const int start = first_to_merge(bins);
 #pragma unroll 1
     for (int step = threadIdx.x; step < bins; step += blockDim.x) {
       const int bin = start + step < bins ? start + step : start + step - bins;
@@ -124,10 +160,10 @@ class block_totals {
         atomic_add_64(table.counts + first_bin + bin, count);
       if constexpr (is_fold<Total>) {
         if (const uint64_t word = folds().total(bin); word != 0)
-          atomic_fold(work_.total().code.how, table.words + first_bin + bin, word);
+          atomic_fold(work_.total.code.how, table.words + first_bin + bin, word);
       }
     }
-    if constexpr (is_sum<Total>) merge_limbs(table, first_bin, start, used);
+    if constexpr (is_sum<Total>) merge_limbs(sums_, table, first_bin, used);
   }
 
   // By the whole block, after a barrier, for bins that have one copy and hold their whole totals.
@@ -137,9 +173,9 @@ class block_totals {
       const uint64_t count = is_counted() ? counts_.words[bin] : 0;
       if constexpr (is_sum<Total>) {
         const uint32_t flags = sums_.overflow.flags != nullptr ? sums_.overflow.flags[bin] : 0;
-        finish_sum(work_.finish, first_bin + bin, sums_.row(bin), Total::unit_exponent, flags, count);
+        finish_sum(work_.finish, first_bin + bin, sums_.span(bin), Total::unit_exponent, flags, count);
       } else if constexpr (is_fold<Total>) {
-        finish_fold(work_.finish, work_.total().code, first_bin + bin, folds().words[bin], count);
+        finish_fold(work_.finish, work_.total.code, first_bin + bin, folds().words[bin], count);
       } else {
         finish_count(work_.finish, first_bin + bin, count);
       }
@@ -151,42 +187,10 @@ class block_totals {
     return is_fold<Total> ? sizeof(value) / 4 : is_sum<Total> ? window.count : 0;
   }
 
-  __device__ __forceinline__ bool is_counted() const { return is_count<Total> || work_.total().counted; }
+  __device__ __forceinline__ bool is_counted() const { return is_count<Total> || work_.total.counted; }
 
   __device__ __forceinline__ auto folds() const {
-    return shared_folds<value>{reinterpret_cast<value*>(words_), sums_.layout, work_.total().code.how};
-  }
-
-  // A thread walks up several bins' limbs at once, so that their atomics overlap. With fewer bins than
-  // threads, each takes a stretch of one bin's limbs.
-  __device__ __forceinline__ void merge_limbs(const bin_table& table, int64_t first_bin, int start,
-                                              limb_window used) const {
-    constexpr int in_flight = 4;
-    const int bins = sums_.layout.bins;
-    const int threads = blockDim.x;
-    const int stretch = divide_up(used.count, larger(1, threads / bins));
-    const int first = used.first + static_cast<int>(threadIdx.x) / bins * stretch;
-    const int end = smaller(first + stretch, used.end());
-#pragma unroll 1
-    for (int step = threadIdx.x % bins; step < bins && first < end; step += in_flight * threads) {
-      const auto bin_of = [&](int i) {
-        const int bin = start + step + i * threads;
-        return bin < bins ? bin : bin - bins;
-      };
-      int64_t amounts[in_flight] = {};
-#pragma unroll 1
-      for (int limb = first; limb < end || (amounts[0] | amounts[1] | amounts[2] | amounts[3]) != 0; ++limb) {
-        int32_t old[in_flight] = {};
-#pragma unroll
-        for (int i = 0; i < in_flight; ++i) {
-          if (limb < end && step + i * threads < bins) amounts[i] += sums_.total(bin_of(i), limb);
-          const auto digit = static_cast<uint32_t>(amounts[i]);
-          if (digit != 0) old[i] = atomic_row{table.row(first_bin + bin_of(i))}(limb, digit);
-        }
-#pragma unroll
-        for (int i = 0; i < in_flight; ++i) amounts[i] = left_over(amounts[i], old[i]);
-      }
-    }
+    return shared_folds<value>{reinterpret_cast<value*>(words_), sums_.layout, work_.total.code.how};
   }
 
   __device__ __forceinline__ bool try_add_run(uint32_t bin, const value* values) const {
@@ -199,7 +203,7 @@ class block_totals {
       sums_.template add_inside<1>(bin, integer_term(sum));
       return true;
     } else {
-      const fold how = work_.total().code.how;
+      const fold how = work_.total.code.how;
       folds().add(bin, folded(how, folded(how, values[0], values[1]), folded(how, values[2], values[3])));
       return true;
     }
@@ -230,19 +234,19 @@ template <class Total>
 __device__ __forceinline__ void finish_from_global(const job& work, int64_t bin, bin_table table,
                                                    int64_t at) {
   if constexpr (is_sum<Total>) {
-    const limb_row row = table.row(at);
-    int first = row.window.end() - 1;
-    int last = row.window.first;
+    const limb_span span = table.span(at);
+    int first = span.window.end() - 1;
+    int last = span.window.first;
 #pragma unroll 24
-    for (int limb = row.window.first; limb < row.window.end(); ++limb) {
-      if (row[limb] == 0) continue;
+    for (int limb = span.window.first; limb < span.window.end(); ++limb) {
+      if (span[limb] == 0) continue;
       first = smaller(first, limb);
       last = limb;
     }
-    table.limbs += (first - row.window.first) * table.bins;
+    table.limbs += (first - span.window.first) * table.bins;
     table.window = {first, larger(1, last + 1 - first)};
   }
-  finish_from_table<Total>(work.finish, work.total().code, bin, table, at);
+  finish_from_table<Total>(work.finish, work.total.code, bin, table, at);
 }
 
 }  // namespace samebits::detail::cuda

@@ -27,7 +27,7 @@ int64_t scratch_bytes(const job& work, const cpu_plan& plan) {
   const box_grid batches(work.shape, batch_elements);
   const int64_t ranges = plan.pass_bins / plan.table_bins + 2;
   const int64_t tiles = divide_up(batches.count(), batches_per_piece(batches, plan));
-  const int64_t value_bytes = widened_bytes(work.total().kind);
+  const int64_t value_bytes = widened_bytes(work.total.kind);
 
   // A byte more for each element covers the list of a tile's batches.
   const int64_t sorter =

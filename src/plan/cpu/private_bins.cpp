@@ -25,7 +25,7 @@ const cpu_strategy cpu_private_bins{
     [](const job& work, const cpu_plan& plan) { return plan.threads * table_bytes(work, plan); }};
 
 int64_t bins_within(int64_t bytes, const job& work) {
-  const job_total& total = work.total();
+  const job_total& total = work.total;
   const bool has_two_digits =
       total.kind == total_kind::float64_sum ||
       (total.kind == total_kind::integer_sum && size_of(work.terms.values.type) == word_bytes);
@@ -34,11 +34,11 @@ int64_t bins_within(int64_t bytes, const job& work) {
 }
 
 int64_t table_bytes(const job& work, const cpu_plan& plan) {
-  const bool is_sum = sums(work.total().kind);
+  const bool is_sum = sums(work.total.kind);
   // A table of counts has slack in place of the count.
   const int64_t words_and_count = (is_sum ? max_entry_digits : 1) + 1;
   // Values outside a sum's window give their bin a row of limbs and flags, and that row a number.
-  const int64_t row_bytes = is_sum ? full_layout({work.total().kind}).bytes_per_bin() + sizeof(uint32_t) : 0;
+  const int64_t row_bytes = is_sum ? full_layout({work.total.kind}).bytes_per_bin() + sizeof(uint32_t) : 0;
   return (plan.table_bins + padding_entries) * (word_bytes * plan.table_copies * words_and_count + row_bytes);
 }
 

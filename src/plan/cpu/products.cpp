@@ -19,24 +19,25 @@ int threads_with_tables(const job& work, int threads, int64_t bytes, int64_t roo
   return static_cast<int>(std::max<int64_t>(1, std::min({int64_t{threads}, worthwhile, room / bytes})));
 }
 
-cpu_product_plan plan_exact_bins(const product_job& given, int64_t limit, int threads) {
-  const job& work = given.work;
+cpu_product_plan plan_exact_bins(const job& work, int64_t limit, int threads) {
   int64_t bins = work.bins();
   if (!work.finish.keeps()) {
-    bins = std::min(bins, std::min(limit, tuned.pass_bytes) / given.table_bytes(1));
+    bins = std::min(bins, std::min(limit, tuned.pass_bytes) / (work.total.products.layout().bytes_per_bin()));
     if (const int64_t least = std::min(work.bins(), tuned.least_pass_bins); bins < least)
-      throw over_scratch_limit(given.table_bytes(least), limit);
+      throw over_scratch_limit((least * work.total.products.layout().bytes_per_bin()), limit);
   }
   return {product_method::exact_bins,
-          threads_with_tables(work, threads, given.table_bytes(bins), std::min(limit, tuned.pass_bytes)),
+          threads_with_tables(work, threads, (bins * work.total.products.layout().bytes_per_bin()),
+                              std::min(limit, tuned.pass_bytes)),
           bins};
 }
 
 // Nothing if the batch is too thin to pay for the threads' own tables, or if those do not fit.
-std::optional<cpu_product_plan> plan_kept_bins(const product_job& given, int64_t limit, int threads) {
-  const int64_t elements = given.work.shape.elements();
-  const int64_t bins = given.work.bins();
-  const int64_t entry_bytes = 16 * (1 + given.kept.factors.window.count + given.kept.products.window.count);
+std::optional<cpu_product_plan> plan_kept_bins(const job& work, int64_t limit, int threads) {
+  const int64_t elements = work.shape.elements();
+  const int64_t bins = work.bins();
+  const int64_t entry_bytes =
+      16 * (1 + work.finish.kept.factors.window.count + work.finish.kept.products.window.count);
   const auto table_bins = [&](int64_t bytes) { return std::min<int64_t>(bytes / entry_bytes, 1 << 16); };
   const int64_t range = bins <= table_bins(tuned.only_range_bytes)
                             ? bins
@@ -44,8 +45,8 @@ std::optional<cpu_product_plan> plan_kept_bins(const product_job& given, int64_t
   const int64_t room =
       std::min(limit, tuned.pass_bytes) - threads * (range * entry_bytes + 24 * (bins / range + 1));
   const int64_t record_bytes =
-      2 + (given.weights.present ? 2 : 1) *
-              std::max({4, size_of(given.values().type), size_of(given.factors().type)});
+      2 + (work.has_weights() ? 2 : 1) *
+              std::max({4, size_of(work.terms.values.type), size_of(work.factors().type)});
   const int64_t piece =
       std::min(elements, range == bins && room >= 0 ? most_carry_save_terms : room / record_bytes);
   if (piece < std::max(tuned.least_kept_elements, bins / tuned.most_kept_bins_per_element))
@@ -55,18 +56,17 @@ std::optional<cpu_product_plan> plan_kept_bins(const product_job& given, int64_t
 
 }  // namespace
 
-cpu_product_plan plan_products_for_cpu(const product_job& given, const plan_request& asked, int threads) {
-  const job& work = given.work;
+cpu_product_plan plan_products_for_cpu(const job& work, const plan_request& asked, int threads) {
   const job_shape& shape = work.shape;
   const int64_t effort = shape.elements() + work.bins();
   threads = static_cast<int>(std::clamp<int64_t>(effort / tuned.elements_per_thread, 1, threads));
   const bool must_group = work.keys.kind == key_kind::index && work.keys.groups == nullptr;
   const int64_t room = asked.scratch_limit - (must_group ? 8 * (2 * shape.length + work.keys.size + 1) : 0);
-  if (work.finish.keeps() && given.sums_factors) {
-    if (const auto plan = plan_kept_bins(given, asked.scratch_limit, threads)) return *plan;
+  if (work.finish.keeps() && work.total.products.sums_factors) {
+    if (const auto plan = plan_kept_bins(work, asked.scratch_limit, threads)) return *plan;
   }
   if (work.finish.keeps() || asked.forced == strategy::partition || room < 0)
-    return plan_exact_bins(given, asked.scratch_limit, threads);
+    return plan_exact_bins(work, asked.scratch_limit, threads);
 
   const int64_t table_bytes = enclosed_entry_bytes * (work.bins() + 1);
   const bool has_few_bins = shape.length / tuned.enclosed_elements_per_bin >= work.bins();

@@ -1,8 +1,8 @@
-// Chooses how the CPU runs a product_job.
+// Chooses how the CPU runs a job that multiplies.
 #pragma once
 
 #include "core/plans/product_plan.hpp"
-#include "core/products/product_job.hpp"
+#include "core/terms/product.hpp"
 
 namespace samebits::detail {
 
@@ -27,6 +27,6 @@ struct cpu_product_tuning {
 
 // An index has a key for each slice, unless the totals are kept. Throws memory_error if nothing fits the
 // scratch limit.
-cpu_product_plan plan_products_for_cpu(const product_job& given, const plan_request& asked, int threads);
+cpu_product_plan plan_products_for_cpu(const job& work, const plan_request& asked, int threads);
 
 }  // namespace samebits::detail

@@ -5,7 +5,7 @@ namespace samebits::detail {
 bool plan_chains(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch) {
   const job& work = given.work;
   const auto is_plain = [](const column& from) { return from.simple && from.aligned; };
-  if (work.keys.kind != key_kind::index || !sums_floats(work.total().kind) || work.shape.inner != 1 ||
+  if (work.keys.kind != key_kind::index || !sums_floats(work.total.kind) || work.shape.inner != 1 ||
       work.terms.gather.slices.present || !is_plain(work.keys.index) || !is_plain(work.terms.values) ||
       work.shape.length > given.tuning.longest_chained_line || work.keys.size >= INT32_MAX)
     return false;

@@ -18,14 +18,14 @@ bool can_run(const gpu_planning& given) {
 
 int usual_digits(const gpu_planning& given, int digit_bits) {
   const job& work = given.work;
-  if (work.total().kind == total_kind::integer_sum)
+  if (work.total.kind == total_kind::integer_sum)
     return divide_up(8 * size_of(work.terms.values.type), digit_bits);
-  return given.is_count() ? 0 : digits_side_by_side(work.total().kind == total_kind::float64_sum);
+  return given.is_count() ? 0 : digits_side_by_side(work.total.kind == total_kind::float64_sum);
 }
 
 bin_counting counting_for(const gpu_planning& given, bool is_hashed) {
   const job_finish& finish = given.work.finish;
-  const job_total& total = given.work.total();
+  const job_total& total = given.work.total;
   if (!given.table.has_counts) return bin_counting::never;
   const bool only_tells_empty_bins = !finish.keeps() && finish.out.accumulate && !finish.divides() &&
                                      !given.is_count() &&
@@ -40,9 +40,8 @@ bin_counting counting_for(const gpu_planning& given, bool is_hashed) {
 bool is_plain(const job& work) {
   const column& index = work.keys.index;
   const column& values = work.terms.values;
-  const bool widens =
-      sums_floats(work.total().kind) &&
-      (size_of(values.type) != term_bytes(work.total().kind) || work.total().term != term_kind::value);
+  const bool widens = sums_floats(work.total.kind) && (size_of(values.type) != term_bytes(work.total.kind) ||
+                                                       work.total.term != term_kind::value);
   return !widens && values.steps[1] >= 0 && values.steps[1] < INT32_MAX / slices_per_direct_item &&
          work.shape.outer == 1 && (work.keys.index_per_slice || work.shape.inner == 1) &&
          size_of(index.type) >= 4 && index.steps[1] == size_of(index.type) &&
@@ -52,9 +51,8 @@ bool is_plain(const job& work) {
 
 bool stores_vectors(const job& work) {
   const job_finish& finish = work.finish;
-  if (!sums_floats(work.total().kind) || finish.keeps() || finish.divides()) return false;
-  return finish.out.type ==
-             (work.total().kind == total_kind::float32_sum ? dtype::float32 : dtype::float64) &&
+  if (!sums_floats(work.total.kind) || finish.keeps() || finish.divides()) return false;
+  return finish.out.type == (work.total.kind == total_kind::float32_sum ? dtype::float32 : dtype::float64) &&
          !finish.out.skips_old_nan && lies_on(finish.out.data, vector_bytes);
 }
 
@@ -78,9 +76,9 @@ bool plan_direct(const gpu_planning& given, gpu_plan& whole, scratch_layout& scr
   plan.stores_vectors = !is_hashed && stores_vectors(work);
   plan.items = static_cast<uint32_t>(
       work.shape.outer * divide_up<int64_t>(work.shape.length, slices_per_direct_item) * work.shape.inner *
-      digits_side_by_side(work.total().kind == total_kind::float64_sum));
+      digits_side_by_side(work.total.kind == total_kind::float64_sum));
   const int64_t items_per_quad =
-      work.shape.inner * digits_side_by_side(work.total().kind == total_kind::float64_sum);
+      work.shape.inner * digits_side_by_side(work.total.kind == total_kind::float64_sum);
   if (!is_hashed && is_plain(work))
     plan.plain_items = static_cast<uint32_t>(work.shape.length / slices_per_direct_item * items_per_quad);
   plan.slices_ahead =
@@ -91,7 +89,7 @@ bool plan_direct(const gpu_planning& given, gpu_plan& whole, scratch_layout& scr
                          tuning.direct_blocks_per_multiprocessor * given.facts.multiprocessors);
   plan.is_cluster = given.facts.has_clusters && plan.blocks <= tuning.cluster_blocks;
 
-  const bool sums_reals = sums_floats(work.total().kind);
+  const bool sums_reals = sums_floats(work.total.kind);
   plan.stray_shift =
       sums_reals ? ceil_log2(std::max(tuning.least_strays, given.elements / tuning.elements_per_stray)) : 0;
   plan.state = scratch.take(scratch_alignment);

@@ -6,7 +6,7 @@ bool plan_one_bin(const gpu_planning& given, gpu_plan& whole, scratch_layout& sc
   if (given.work.keys.kind != key_kind::none || !given.work.shape.is_line()) return false;
   const gpu_tuning& tuning = given.tuning;
   const auto threads = static_cast<int>(tuning.one_bin_threads);
-  const bool has_classes = given.work.total().kind == total_kind::float32_sum && given.facts.fast_float64;
+  const bool has_classes = given.work.total.kind == total_kind::float32_sum && given.facts.fast_float64;
   const int64_t resident = given.facts.multiprocessors * tuning.one_bin_blocks_per_multiprocessor;
   // Half the limit, because tiles do not share out evenly.
   const int64_t most_per_block = has_classes ? threads * exact_adds_per_class / 2 : max_block_elements;

@@ -81,6 +81,10 @@ void plan_hot_parts(const gpu_planning& given, partition_plan& plan, int parts) 
 }  // namespace
 
 bool plan_partition(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch) {
+  const job& work = given.work;
+  // Of products, only the squares of floats have a part, and it cannot keep them.
+  if (work.multiplies() && (work.has_weights() || !is_float(work.terms.values.type) || work.finish.keeps()))
+    return false;
   partition_plan& plan = whole.partition;
   plan_fill(given, plan);
   const int64_t countable_parts =

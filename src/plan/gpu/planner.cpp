@@ -8,8 +8,21 @@
 namespace samebits::detail {
 namespace {
 
+// Kept totals are added to where they lie, and others in a table for each pass.
+bool plan_direct_products(const gpu_planning& given, gpu_plan& plan, scratch_layout& scratch) {
+  if (given.work.finish.keeps()) return true;
+  plan.bins_per_pass = given.table_bins(given.promised_scratch() / 2, scratch);
+  plan.direct.words = scratch.take(plan.bins_per_pass * given.table.bytes_per_bin());
+  return true;
+}
+
 bool plan_strategy(const gpu_planning& given, gpu_plan& plan, scratch_layout& scratch) {
   if (given.work.has_wide_positions() && plan.method != strategy::segments) return false;
+  if (given.work.multiplies()) {
+    if (plan.method == strategy::direct) return plan_direct_products(given, plan, scratch);
+    if (plan.method == strategy::partition) return plan_partition(given, plan, scratch);
+    if (plan.method != strategy::segments && plan.method != strategy::private_bins) return false;
+  }
   if (plan.method == strategy::single_block) return plan_single_block(given, plan, scratch);
   if (plan.method == strategy::one_bin) return plan_one_bin(given, plan, scratch);
   // The others may read an element more than once, and so cannot store sums over it.
@@ -47,7 +60,7 @@ strategy best_beside_direct(const gpu_planning& given, strategy in_shared_memory
   }
   if (given.hashes_bins()) return strategy::direct;
   const int64_t words =
-      digits_side_by_side(work.total().kind == total_kind::float64_sum) + (work.finish.divides() ? 1 : 0);
+      digits_side_by_side(work.total.kind == total_kind::float64_sum) + (work.finish.divides() ? 1 : 0);
   const int64_t passes = divide_up(given.bins * words, given.cached_words());
   // A partition moves single elements, and is fast only for lines.
   if (!work.keys.index_per_slice)
@@ -96,11 +109,34 @@ bool suits_chains(const gpu_planning& given) {
          blocks >= given.facts.multiprocessors / 2;
 }
 
+// Segments needs the least arithmetic for a product. But where narrow rows are many, grouping them costs more
+// than exact limbs in shared memory do.
+strategy best_for_products(const gpu_planning& given, int64_t slices) {
+  const job& work = given.work;
+  const gpu_tuning& tuning = given.tuning;
+  if (work.keys.kind != key_kind::index || work.keys.groups != nullptr ||
+      work.shape.outer * work.shape.inner >= tuning.gathered_product_row ||
+      given.elements < tuning.least_private_products)
+    return strategy::segments;
+  const bool has_full_bins = given.elements >= given.bins * tuning.products_per_private_bin;
+  const bool partitions = work.shape.is_line() && !work.terms.gather.slices.present && !work.has_weights() &&
+                          is_float(work.terms.values.type) &&
+                          given.elements >= tuning.least_partitioned_products;
+  if (has_full_bins && slices <= (partitions ? 1 : tuning.product_slices)) return strategy::private_bins;
+  return partitions ? strategy::partition : strategy::segments;
+}
+
 // The strategies to try, best first. Private bins come last: they make do with little scratch, by passing
 // over the input again and again.
 std::array<strategy, 7> preferences(const gpu_planning& given) {
   const job& work = given.work;
   const int64_t slices = divide_up<int64_t>(given.bins, given.private_capacity());
+  if (work.multiplies()) {
+    const strategy in_limbs =
+        slices <= given.tuning.product_slices ? strategy::private_bins : strategy::direct;
+    return {work.finish.keeps() ? in_limbs : best_for_products(given, slices), strategy::segments, in_limbs,
+            strategy::direct};
+  }
   const strategy in_shared_memory = best_in_shared_memory(given, slices);
   const column& values = work.terms.values;
   const bool is_plain_line = work.shape.is_line() && (values.simple || work.adds_pairs());

@@ -7,14 +7,15 @@ bool plan_private_bins(const gpu_planning& given, gpu_plan& whole, scratch_layou
   private_plan& plan = whole.private_bins;
   const int room = given.private_room();
   const int capacity = given.private_capacity();
-  const int64_t table_bytes =
-      std::min(tuning.free_scratch_bytes, given.scratch_limit - scratch.bytes - scratch_alignment);
-  const int64_t affordable = std::max(table_bytes / given.table.bytes_per_bin(), tuning.least_pass_bins);
-  whole.bins_per_pass = std::min({given.bins, affordable, int64_t{capacity} * given.facts.multiprocessors});
+  whole.bins_per_pass = std::min(given.table_bins(tuning.free_scratch_bytes, scratch),
+                                 int64_t{capacity} * given.facts.multiprocessors);
   plan.slices = static_cast<int>(divide_up<int64_t>(whole.bins_per_pass, capacity));
   plan.slice_bins = static_cast<int>(divide_up<int64_t>(whole.bins_per_pass, plan.slices));
+  plan.factor_limbs = given.factor_limbs();
   plan.window_limbs =
-      std::min(given.full_range(), (room / plan.slice_bins - given.shared_bin_bytes(0)) / word_bytes);
+      given.work.multiplies()
+          ? given.sampled_limbs()
+          : std::min(given.full_range(), (room / plan.slice_bins - given.shared_bin_bytes(0)) / word_bytes);
 
   const int64_t merged_words =
       int64_t{plan.slice_bins} * given.shared_bin_bytes(given.sampled_limbs()) / word_bytes;

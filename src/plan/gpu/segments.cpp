@@ -26,10 +26,19 @@ bool steps_by(const column& values, int64_t bytes, int but_axis) {
   return offsets % bytes == 0;
 }
 
+bool has_same_vectors(const column& a, const column& b) {
+  return a.type == b.type && (a.data - b.data) % vector_bytes == 0 && std::ranges::equal(a.ends, b.ends) &&
+         std::ranges::equal(a.extents, b.extents) && std::ranges::equal(a.strides, b.strides);
+}
+
 // The terms that the vector loaders are compiled for. Only `along` has folds of 64-bit values alone.
 bool has_vector_loader(const job& work, bool is_along) {
-  const job_total& total = work.total();
+  const job_total& total = work.total;
   const int bytes = size_of(work.terms.values.type);
+  if (work.multiplies()) {
+    return is_float(work.terms.values.type) && work.terms.values.aligned && !work.terms.skip_nan &&
+           (!work.has_weights() || has_same_vectors(work.terms.values, work.terms.weights));
+  }
   if (sums_floats(total.kind)) return total.term == term_kind::value;
   if (total.kind == total_kind::fold32) return bytes > 1;
   if (total.kind != total_kind::fold64 || total.term == term_kind::limb_bit) return false;
@@ -37,16 +46,20 @@ bool has_vector_loader(const job& work, bool is_along) {
   return !work.terms.gather.slices.present && bytes > 1;
 }
 
+bool has_vectors_across(const column& values, int width) {
+  const int bytes = size_of(values.type);
+  const int last = values.ends[2] - 1;
+  return last >= values.ends[1] && values.strides[last] == bytes && values.extents[last] % width == 0 &&
+         steps_by(values, width * bytes, last);
+}
+
 bool try_across(const job& work, gather_plan& plan) {
   const column& values = work.terms.values;
   const int bytes = size_of(values.type);
-  const int last = values.ends[2] - 1;
-  const int width = columns_across(folds(work.total().kind), bytes);
+  const int width = columns_across(folds(work.total.kind), bytes);
   if (!has_vector_loader(work, false) || work.terms.skip_nan) return false;
-  const bool has_vectors = !work.has_wide_positions() && last >= values.ends[1] &&
-                           values.strides[last] == bytes && values.extents[last] % width == 0 &&
-                           steps_by(values, width * bytes, last);
-  if (!has_vectors && !(folds(work.total().kind) && bytes >= 4)) return false;
+  const bool has_vectors = !work.has_wide_positions() && has_vectors_across(values, width);
+  if (!has_vectors && !(folds(work.total.kind) && bytes >= 4)) return false;
   plan.loader = row_loader::across;
   plan.width = has_vectors ? width : 1;
   return true;
@@ -74,26 +87,59 @@ bool try_along(const job& work, gather_plan& plan) {
   return true;
 }
 
-bool choose_loader(const job& work, gather_plan& plan) {
+// Rows of narrow floats with a key and a weight each, in a sum of their own type.
+bool try_weighted_rows(const job& work, gather_plan& plan) {
+  const product_format& format = work.total.products;
+  if (!work.has_weights() || work.keys.kind != key_kind::index || format.sums_factors || !format.is_narrow())
+    return false;
+  const column& weights = work.terms.weights;
+  for (int axis = 0; axis < weights.ends[2]; ++axis) {
+    if ((axis < weights.ends[0] || axis >= weights.ends[1]) && weights.strides[axis] != 0) return false;
+  }
+  const bool has_vectors =
+      has_vectors_across(work.terms.values, weighted_row_width) && has_plain_rows(work, weighted_row_width);
+  if (!has_vectors && !has_plain_rows(work, 1)) return false;
+  plan.loader = row_loader::weighted_rows;
+  plan.width = has_vectors ? weighted_row_width : 1;
+  return true;
+}
+
+void choose_product_loader(const job& work, const gpu_tuning& tuning, gather_plan& plan) {
+  const bool is_plain_spread =
+      is_spread(work.finish.kind) && work.finish.only_stores() && has_plain_rows(work, 1);
+  // Plain rows finish faster than vectors do, but serve only short segments.
+  const bool is_long = work.shape.length > tuning.longest_lane * warp_lanes;
+  if ((is_long || !is_plain_spread) && try_along(work, plan)) return;
+  plan.has_plain_rows = is_plain_spread || try_weighted_rows(work, plan);
+}
+
+bool choose_loader(const gpu_planning& given, gather_plan& plan) {
+  const job& work = given.work;
   const column& values = work.terms.values;
   plan.entries = static_cast<uint32_t>(work.shape.length);
-  if (!values.present) return true;
+  if (work.multiplies()) choose_product_loader(work, given.tuning, plan);
+  if (!values.present || work.multiplies()) return true;
   if (!values.aligned) return false;
   if (try_along(work, plan)) return true;
   if (!find_steps(values, values.ends[1], plan.steps)) return false;
-  return try_across(work, plan) || !work.has_wide_positions();
+  if (!try_across(work, plan) && work.has_wide_positions()) return false;
+  plan.has_plain_rows = work.total.kind == total_kind::float32_sum && work.total.term == term_kind::value &&
+                        has_plain_rows(work, plan.width);
+  if (plan.has_plain_rows && work.keys.kind == key_kind::index && !given.facts.fast_float64)
+    plan.loader = row_loader::float32_rows;
+  return true;
 }
 
 // Whether results are of the type that the loader stores at once, and aligned for that.
 bool stores_vectors(const job& work, const gather_plan& plan) {
   if (work.finish.keeps()) return false;
   const result_array& out = work.finish.out;
-  if (work.total().term == term_kind::value_and_position)
+  if (work.total.term == term_kind::value_and_position)
     return work.finish.kind == finish_kind::decode_position && out.type == dtype::int64 &&
            lies_on(out.data, std::min(plan.width * size_of(out.type), vector_bytes));
-  const bool folds_across = work.total().kind == total_kind::fold32 && plan.loader == row_loader::across;
-  if (!sums_floats(work.total().kind) && (!folds_across || out.skips_old_nan)) return false;
-  const dtype widened = work.total().kind == total_kind::float32_sum ? dtype::float32 : dtype::float64;
+  const bool folds_across = work.total.kind == total_kind::fold32 && plan.loader == row_loader::across;
+  if (!sums_floats(work.total.kind) && (!folds_across || out.skips_old_nan)) return false;
+  const dtype widened = work.total.kind == total_kind::float32_sum ? dtype::float32 : dtype::float64;
   return out.type == (plan.loader == row_loader::single ? widened : work.terms.values.type) &&
          lies_on(out.data, plan.width * size_of(out.type));
 }
@@ -154,7 +200,8 @@ class gather_sizes {
     const int64_t tile_columns = int64_t{plan_.width} << plan_.tile_shift;
     const int64_t totals = std::max<int64_t>(plan_.launch.threads / warp_lanes * tile_columns,
                                              plan_.slots > 1 ? plan_.launch.threads : 0);
-    plan_.launch.shared_bytes = items > 0 ? static_cast<int>(totals * partial_total_bytes) : 0;
+    plan_.launch.shared_bytes =
+        items > 0 ? static_cast<int>(totals * partial_total_bytes(work_.multiplies())) : 0;
     return items < INT32_MAX;
   }
 
@@ -202,20 +249,17 @@ bool plan_segments(const gpu_planning& given, gpu_plan& whole, scratch_layout& s
   const job& work = given.work;
   const job_shape& shape = work.shape;
   const bool has_keys = work.keys.kind == key_kind::index;
-  if (work.adds_pairs() || work.keys.kind == key_kind::axes || !work.keys.index_per_slice ||
-      (has_keys && !work.keys.index.aligned))
+  if (work.adds_pairs() || (work.multiplies() && work.finish.keeps()) || work.keys.kind == key_kind::axes ||
+      !work.keys.index_per_slice || (has_keys && !work.keys.index.aligned))
     return false;
   if (std::max({shape.outer, shape.length, shape.inner, work.keys.size, work.terms.gather.limit}) >=
       INT32_MAX)
     return false;
   segments_plan& plan = whole.segments;
   gather_plan& gather = plan.gather;
-  if (!choose_loader(work, gather)) return false;
+  if (!choose_loader(given, gather)) return false;
   gather.stores_vectors = stores_vectors(work, gather);
   gather.reads_results = gather.stores_vectors && work.finish.out.accumulate;
-  gather.has_plain_rows = work.total().kind == total_kind::float32_sum &&
-                          work.total().term == term_kind::value && gather.loader != row_loader::along &&
-                          has_plain_rows(work, gather.width);
   gather.launch = {0, has_keys ? static_cast<int>(given.tuning.gather_block_threads) : gather_threads};
 
   const gather_sizes sizes(given, gather);
@@ -229,11 +273,18 @@ bool plan_segments(const gpu_planning& given, gpu_plan& whole, scratch_layout& s
     return false;
 
   plan.arrivals = scratch.take(word_bytes * sizes.slot_tiles());
-  plan.partial_totals =
-      scratch.take(partial_total_bytes * sizes.slot_tiles() * gather.width << gather.tile_shift);
+  if (work.multiplies() && !has_keys && gather.slots > 1 && given.bins <= given.tuning.most_open_bins) {
+    plan.open_bins = scratch.take(word_bytes * (given.bins + 1));
+    if (!plan_private_bins(given, whole, scratch) || whole.bins_per_pass < given.bins) return false;
+  }
+  plan.partial_totals = scratch.take(
+      partial_total_bytes(work.multiplies()) * sizes.slot_tiles() * gather.width << gather.tile_shift);
   if (has_keys && ready == nullptr)
     lay_out_groups(shape.length, work.keys.size, plan.grouping, scratch, scratch);
-  plan.gathered = scratch.take(work.terms.gather.slices.present ? word_bytes * shape.length : 0);
+  const int64_t listed_bytes = gather.loader == row_loader::weighted_rows ? weighted_slice_bytes
+                               : work.terms.gather.slices.present         ? word_bytes
+                                                                          : 0;
+  plan.listed = scratch.take(listed_bytes * shape.length);
   // Then nothing can fail either, so it needs no fault word.
   if (scratch.bytes == scratch_layout{}.bytes) scratch.bytes = 0;
   return true;

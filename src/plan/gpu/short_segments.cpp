@@ -1,4 +1,4 @@
-// How threads share out the segments that are too short for a block, for sums and products alike.
+// How threads share out the segments that are too short for a block.
 #include "plan/gpu/strategies.hpp"
 
 namespace samebits::detail {

@@ -21,6 +21,11 @@ inline bool lies_on(const void* address, int64_t bytes) {
   return reinterpret_cast<std::uintptr_t>(address) % bytes == 0;
 }
 
+// The bits of a number once it is widened.
+inline int precision_of(dtype type) {
+  return is_float(type) ? (type == dtype::float64 ? 53 : 24) : 8 * size_of(type);
+}
+
 // All that a plan depends on.
 struct gpu_planning {
   const job& work;
@@ -30,16 +35,27 @@ struct gpu_planning {
 
   int64_t elements = work.shape.elements();
   int64_t bins = work.bins();
-  table_layout table = full_layout(work.total());
-  int value_bytes = term_bytes(work.total().kind);
+  table_layout table = full_layout(work.total);
+  int value_bytes = term_bytes(work.moved_total().kind);
 
-  bool is_count() const { return work.total().kind == total_kind::count; }
+  bool is_count() const { return work.total.kind == total_kind::count; }
   int full_range() const { return table.window.count; }
   // With the word of flags that goes with limbs.
   int flagged_full_range() const { return full_range() > 0 ? full_range() + 1 : 0; }
 
+  // The limbs that a sample's products, or their factors, get in shared memory.
+  int limbs_for_bits(int bits) const {
+    return divide_up<int>(bits + tuning.product_spread_bits, limb_bits) + (bits > 24 ? 1 : 0);
+  }
+  int factor_limbs() const {
+    const product_format& format = work.total.products;
+    return work.multiplies() && format.sums_factors ? limbs_for_bits(precision_of(format.factor)) : 0;
+  }
+
   int sampled_limbs() const {
-    const bool is_narrow = work.total().kind == total_kind::float32_sum;
+    if (const product_format& format = work.total.products; work.multiplies())
+      return factor_limbs() + limbs_for_bits(precision_of(format.value) + precision_of(format.factor));
+    const bool is_narrow = work.total.kind == total_kind::float32_sum;
     return std::min<int>(full_range(), is_narrow ? tuning.float32_sampled_limbs : tuning.wide_sampled_limbs);
   }
 
@@ -77,6 +93,13 @@ struct gpu_planning {
   // The bytes and the most bins that one block of private_bins has.
   int private_room() const { return shared_room() - spare_bin_bytes - staged_bytes(); }
   int private_capacity() const { return private_room() / shared_bin_bytes(sampled_limbs()); }
+
+  // The bins of a pass that has a full-range table of at most `bytes`, beside the scratch that is already
+  // taken.
+  int64_t table_bins(int64_t bytes, const scratch_layout& scratch) const {
+    bytes = std::min(bytes, scratch_limit - scratch.bytes - scratch_alignment);
+    return std::min(bins, std::max(bytes / table.bytes_per_bin(), tuning.least_pass_bins));
+  }
 };
 
 // Each sets its own part of the plan and takes its scratch, or returns false if it cannot run the job.

@@ -42,6 +42,19 @@ struct gpu_tuning {
   // The most that an accumulator keeps between batches.
   number kept_scratch_bytes = 4 << 20;
 
+  // A product has this many bits more in shared memory than its own, for the spread of ordinary data.
+  number product_spread_bits = 44;
+  // Products go to private bins in up to this many slices, if their rows are narrower than the second number,
+  number product_slices = 3;
+  number gathered_product_row = 8;
+  // and if there are this many in all, and for each bin. Fewer do not pay for the rounding of long limbs.
+  number least_private_products = 1 << 20;
+  number products_per_private_bin = 256;
+  // Fewer are grouped within the cache, in less time than a partition's kernels take to start.
+  number least_partitioned_products = 1 << 21;
+  // Among this many bins or fewer, one that stays open is added again by the whole GPU, and not by one block.
+  number most_open_bins = 1024;
+
   // Fewer parts give longer runs to read back; more give every multiprocessor a part of its own.
   number count_parts = 32;
   number value_parts = 256;

@@ -11,7 +11,7 @@ SAMEBITS_INLINE constexpr int limbs_for(format type) {
   return digit_count(type) * digit_bits / detail::limb_bits + 7;
 }
 
-static __device__ __noinline__ void move_to_limbs(detail::limb_row limbs, bool are_new,
+static __device__ __noinline__ void move_to_limbs(detail::limb_span limbs, bool are_new,
                                                   detail::int128_t amount, int position) {
   SAMEBITS_NO_UNROLL
   for (int limb = 0; are_new && limb < limbs.window.count; ++limb) limbs[limb] = 0;
@@ -54,15 +54,15 @@ class exact_total {
     const detail::float_format layout = layout_of(type_);
     if (uses_limbs_) spill();
     return detail::round_to(layout, uses_limbs_
-                                        ? detail::leading_bits_of(row(), layout.unit_exponent())
+                                        ? detail::leading_bits_of(span(), layout.unit_exponent())
                                         : detail::leading_bits_of(sum_, position_ + layout.unit_exponent()));
   }
 
  private:
-  __device__ __forceinline__ detail::limb_row row() const { return {limbs_, 1, {0, limbs_for(type_)}}; }
+  __device__ __forceinline__ detail::limb_span span() const { return {limbs_, 1, {0, limbs_for(type_)}}; }
 
   __device__ __forceinline__ void spill() {
-    move_to_limbs(row(), !uses_limbs_, sum_, position_);
+    move_to_limbs(span(), !uses_limbs_, sum_, position_);
     uses_limbs_ = true;
     sum_ = 0;
   }

@@ -46,6 +46,7 @@ inline constexpr auto narrowed = [](double number) { return static_cast<float>(n
   SAMEBITS_ROUNDED(__dsub_##suffix, mode, double, minus)                          \
   SAMEBITS_ROUNDED(__dmul_##suffix, mode, double, multiplies)                     \
   SAMEBITS_ROUNDED(__ddiv_##suffix, mode, double, divides)                        \
+  inline float __frcp_##suffix(float a) { return __fdiv_##suffix(1, a); }         \
   inline double __drcp_##suffix(double a) { return __ddiv_##suffix(1, a); }       \
   inline double __dsqrt_##suffix(double a) {                                      \
     return samebits::emulator::rounded<mode>(samebits::emulator::root, a);        \

@@ -1,30 +1,13 @@
-// Numbers that are known to about 100 bits, with a bound on their error. If all within the bound round alike,
-// that is the exact result, however the number was come by.
+// Ball arithmetic: a double-double midpoint, known to about 100 bits, and a radius that bounds its error. It
+// needs no directed rounding, so it serves the CPU too.
 #pragma once
 
 #include <cmath>
 
-#include "samebits/detail/bits.hpp"
+#include "core/bounds/rounding_test.hpp"
+#include "core/bounds/two_sum.hpp"
 
 namespace samebits::detail {
-
-// Never fused with an addition.
-SAMEBITS_INLINE double rounded_product(double a, double b) {
-#ifdef __CUDA_ARCH__
-  return __dmul_rn(a, b);
-#else
-  return a * b;
-#endif
-}
-
-// Rounds sum + term into `sum`, and returns exactly what that dropped; NaN if anything was not finite.
-SAMEBITS_INLINE double add_and_recover(double& sum, double term) {
-  const double rounded = sum + term;
-  const double term_taken = rounded - sum;
-  const double error = (sum - (rounded - term_taken)) + (term - term_taken);
-  sum = rounded;
-  return error;
-}
 
 SAMEBITS_INLINE bool is_finite(double number) { return fabs(number) < HUGE_VAL; }
 
@@ -46,16 +29,16 @@ struct ball {
 
 // The radius grows by more than computing it can have lost.
 SAMEBITS_INLINE ball make_ball(double high, double low, double radius) {
-  if (is_finite(high)) low = add_and_recover(high, low);
+  if (is_finite(high)) low = two_sum(high, low);
   return {high, low, radius * (1 + 0x1p-48)};
 }
 
 SAMEBITS_INLINE ball operator-(const ball& a) { return {-a.high, -a.low, a.radius}; }
 
 SAMEBITS_INLINE ball operator+(ball a, const ball& b) {
-  const double carried = add_and_recover(a.high, b.high);
-  double lost = fabs(add_and_recover(a.low, b.low));
-  lost += fabs(add_and_recover(a.low, carried));
+  const double carried = two_sum(a.high, b.high);
+  double lost = fabs(two_sum(a.low, b.low));
+  lost += fabs(two_sum(a.low, carried));
   return make_ball(a.high, a.low, a.radius + b.radius + lost);
 }
 
@@ -92,7 +75,7 @@ SAMEBITS_INLINE ball spread_of(double count, const ball& sum, const ball& square
   const double scaled = rounded_product(count, squares.high);
   const double square = rounded_product(sum.high, sum.high);
   double high = scaled;
-  const double low = add_and_recover(high, -square) +
+  const double low = two_sum(high, -square) +
                      (fma(count, squares.high, -scaled) - fma(sum.high, sum.high, -square)) +
                      (count * squares.low - 2 * sum.high * sum.low);
   const double radius = count * squares.radius + (2 * fabs(sum.high) + sum.radius) * sum.radius;
@@ -104,6 +87,24 @@ SAMEBITS_INLINE ball square_root(const ball& a) {
   const double guess = sqrt(a.high);
   const ball rest = a + ball{-guess} * ball{guess};
   return corrected(guess, rest, 2 * guess, (fabs(rest.high) + rest.reach()) / a.high);
+}
+
+// Whether every number of the ball has the same `bits` in a float type.
+SAMEBITS_INLINE bool try_round(const ball& a, dtype type, uint64_t& bits) {
+  if (!is_finite(a.high + a.reach())) return false;
+  // Each margin covers the rounding of the end that it goes into. The added zeros turn -0 into +0.
+  double lower = a.high + 0.0;
+  double upper = lower;
+  if (type == dtype::float64 && a.radius != 0) {
+    const double margin = 2 * a.radius + 0x1p-51 * fabs(a.low);
+    lower += a.low - margin;
+    upper += a.low + margin;
+  } else if (type != dtype::float64 && a.reach() != 0) {
+    const double margin = 2 * a.reach() + 0x1p-51 * fabs(a.high);
+    lower -= margin;
+    upper += margin;
+  }
+  return round_alike(lower, upper, type, bits);
 }
 
 }  // namespace samebits::detail

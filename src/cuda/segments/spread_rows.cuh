@@ -6,35 +6,28 @@
 namespace samebits::detail::cuda {
 
 struct spread_row {
+  using slices = unweighted_slices;
   using stored = float;
   static constexpr int width = 1;
 
-  int64_t ddof;
-  bounds sum;
-  bounds squares;
+  // Of the values, and of their squares.
+  interval<double> sums[2];
   uint32_t count = 0;
 
-  __device__ __forceinline__ void gather(const job& work, const unweighted_slices& slices,
-                                         const std::byte* origin, segment span, uint32_t step) {
-    for_each_row<float, 1>(work, slices, origin, span, step, [&](const auto&, const auto& row) {
+  __device__ __forceinline__ void gather(const job& work, const slices& listed, const std::byte* origin,
+                                         segment span, uint32_t step) {
+    for_each_row<float, 1>(work, listed, origin, span, step, [&](const auto&, const auto& row) {
       const double value = column_loader<float, 1>::element(row, 0);
       ++count;
-      sum.add(value, value);
-      squares.add_product(value, value);
+      sums[0].add(value);
+      sums[1].add_product(value, value);
     });
-  }
-
-  __device__ __forceinline__ void merge_lanes(uint32_t nearest, uint32_t beyond) {
-#pragma unroll 1
-    for (uint32_t distance = nearest; distance < beyond; distance *= 2) {
-      count += __shfl_xor_sync(whole_warp, count, distance);
-      sum.merge_lane(distance);
-      squares.merge_lane(distance);
-    }
   }
 
   // (count * squares - sum^2) / (count * (count - ddof)), with every step rounded outwards.
   __device__ __forceinline__ bool try_store(const job_finish& finish, float* result) const {
+    const auto& [sum, squares] = sums;
+    const int64_t ddof = finish.out.ddof;
     if (count <= ddof || !isfinite(squares.upper)) return false;
     const double all = count;
     const double free = count - static_cast<uint32_t>(ddof);
@@ -48,7 +41,7 @@ struct spread_row {
       lower = __dsqrt_rd(lower);
       upper = __dsqrt_ru(upper);
     }
-    if (nearest_bits<float>(lower) != nearest_bits<float>(upper)) return false;
+    if (!round_alike<float>(lower, upper)) return false;
     *result = nearest_float<float>(upper);
     return true;
   }

@@ -4,9 +4,9 @@
 
 #include <cmath>
 
-#include "core/nearest_float.hpp"
-#include "core/products/ball.hpp"
-#include "core/products/long_number.hpp"
+#include "core/bounds/rounding_test.hpp"
+#include "core/bounds/two_sum.hpp"
+#include "core/finish/long_number.hpp"
 
 namespace samebits::detail {
 
@@ -19,12 +19,12 @@ class bounded_product_sum {
  public:
   SAMEBITS_INLINE void add(double weight, double value) {
     const double product = rounded_product(weight, value);
-    const double dropped = add_and_recover(high_, product);
+    const double dropped = two_sum(high_, product);
     if constexpr (sizeof(Stored) < 8) {
       slack_ += std::fabs(dropped);
     } else {
-      slack_ += std::fabs(add_and_recover(low_, dropped));
-      slack_ += std::fabs(add_and_recover(low_, std::fma(weight, value, -product)));
+      slack_ += std::fabs(two_sum(low_, dropped));
+      slack_ += std::fabs(two_sum(low_, std::fma(weight, value, -product)));
       // Near the subnormals, what a product drops is itself rounded.
       if (std::fabs(product) < 0x1p-960 && value != 0) slack_ += 0x1p-1070;
     }
@@ -36,9 +36,7 @@ class bounded_product_sum {
       result = nearest_float<Stored>(high_);
       if (!(slack_ > 0)) return true;
       const double reach = reach_around(high_);
-      const Stored lower = nearest_float<Stored>(high_ - reach);
-      const Stored upper = nearest_float<Stored>(high_ + reach);
-      return bit_cast<uint32_t>(float{lower}) == bit_cast<uint32_t>(float{upper});
+      return round_alike<Stored>(high_ - reach, high_ + reach);
     } else {
       result = high_ + low_;
       if (slack_ == 0) return std::isfinite(result);

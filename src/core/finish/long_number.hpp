@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "core/products/product_job.hpp"
+#include "core/terms/product.hpp"
 
 namespace samebits::detail {
 
@@ -16,18 +16,18 @@ class long_number {
   // Its fetch_add.
   SAMEBITS_INLINE int32_t operator()(int limb, uint32_t digit) {
     if (limb < first_ || limb >= end_) reach(limb);
-    return limb_row{limbs_, 1, {0, Limbs}}(limb, digit);
+    return limb_span{limbs_, 1, {0, Limbs}}(limb, digit);
   }
 
   SAMEBITS_NOINLINE void add(uint128_t magnitude, bool negative, int exponent) {
     deposit_magnitude(magnitude, negative, exponent - Unit, *this);
   }
 
-  // Adds or subtracts row * 2^exponent * times.
-  SAMEBITS_NOINLINE void add(const_limb_row row, int exponent, uint64_t times = 1, bool negative = false) {
+  // Adds or subtracts span * 2^exponent * times.
+  SAMEBITS_NOINLINE void add(const_limb_span span, int exponent, uint64_t times = 1, bool negative = false) {
     SAMEBITS_NO_UNROLL
-    for (int limb = row.window.first; limb < row.window.end(); ++limb) {
-      if (const int32_t digit = row[limb]; digit != 0)
+    for (int limb = span.window.first; limb < span.window.end(); ++limb) {
+      if (const int32_t digit = span[limb]; digit != 0)
         add(uint128_t{size_of_limb(digit)} * times, negative != (digit < 0), exponent + limb_bits * limb);
     }
   }
@@ -42,17 +42,17 @@ class long_number {
     }
   }
 
-  SAMEBITS_INLINE void subtract_square(const_limb_row row, int exponent) {
+  SAMEBITS_INLINE void subtract_square(const_limb_span span, int exponent) {
     SAMEBITS_NO_UNROLL
-    for (int limb = row.window.first; limb < row.window.end(); ++limb) {
-      if (const int32_t digit = row[limb]; digit != 0)
-        add(row, 2 * exponent + limb_bits * limb, size_of_limb(digit), digit > 0);
+    for (int limb = span.window.first; limb < span.window.end(); ++limb) {
+      if (const int32_t digit = span[limb]; digit != 0)
+        add(span, 2 * exponent + limb_bits * limb, size_of_limb(digit), digit > 0);
     }
   }
 
   SAMEBITS_INLINE void clear() { first_ = end_ = 0; }
-  SAMEBITS_INLINE const_limb_row row() const { return {limbs_ + first_, 1, {first_, end_ - first_}}; }
-  SAMEBITS_NOINLINE leading_bits leading() const { return leading_bits_of(row(), Unit); }
+  SAMEBITS_INLINE const_limb_span span() const { return {limbs_ + first_, 1, {first_, end_ - first_}}; }
+  SAMEBITS_NOINLINE leading_bits leading() const { return leading_bits_of(span(), Unit); }
 
  private:
   static SAMEBITS_INLINE uint64_t size_of_limb(int64_t digit) { return digit < 0 ? -digit : digit; }
@@ -92,7 +92,7 @@ SAMEBITS_NOINLINE inline leading_bits long_quotient(long_product& dividend, cons
   if (rest.magnitude == 0) return {};
   const leading_bits by = divisor.leading();
   const bool is_negative = rest.negative;
-  const int lowest = long_product::unit - long_sum::unit - limb_bits * divisor.row().window.first;
+  const int lowest = long_product::unit - long_sum::unit - limb_bits * divisor.span().window.first;
   leading_bits quotient{0, larger(top_exponent(rest) - top_exponent(by) - bits, lowest),
                         is_negative != by.negative, true};
   // A digit is never too large, until the last, which is 1 and may take the rest past zero.
@@ -103,7 +103,7 @@ SAMEBITS_NOINLINE inline leading_bits long_quotient(long_product& dividend, cons
     int shift = top_exponent(rest) - top_exponent(by) - (125 - 63) - quotient.exponent;
     if (shift < 0) digit = larger<uint64_t>(1, digit >> smaller(-shift, 63));
     shift = larger(shift, 0);
-    dividend.add(divisor.row(), long_sum::unit + quotient.exponent + shift, digit, !quotient.negative);
+    dividend.add(divisor.span(), long_sum::unit + quotient.exponent + shift, digit, !quotient.negative);
     rest = dividend.leading();
     if (rest.magnitude != 0 && rest.negative != is_negative) break;
     quotient.magnitude += uint128_t{digit} << shift;

@@ -1,8 +1,8 @@
 // Squares by key into many bins. A bin is one long integer, with its sum in the low limbs and the sum of its
 // squares above, so a partition fills and merges it as it does any sum.
-#include "core/products/finish_enclosed.hpp"
+#include "core/finish/finish_products.hpp"
 #include "cuda/partition/fill.cuh"
-#include "cuda/products/products.hpp"
+#include "cuda/totals/block_products.cuh"
 
 namespace samebits::detail::cuda {
 namespace {
@@ -33,18 +33,16 @@ template <class Real>
 class part_of_squares {
  public:
   using total = sum_total<Real>;
-  using given = product_job;
 
   table_layout layout;
 
-  static __device__ __forceinline__ const job& work_of(const product_job& squares) { return squares.work; }
-
   // Positions count from the least value's last bit. Two spare bits are for the sign, as in any part.
-  __device__ __forceinline__ part_of_squares(const product_job& squares, const partition_state& state)
-      : given_(squares), least_(smaller(~state.least_position_inverted, state.greatest_position)) {
+  __device__ __forceinline__ part_of_squares(const job& work, const partition_state& state)
+      : work_(work), least_(smaller(~state.least_position_inverted, state.greatest_position)) {
     const int highest = state.greatest_position - least_;
-    const int headroom = bit_width(squares.work.shape.elements()) + 2;
-    factor_limbs_ = squares.sums_factors ? divide_up(highest + total::precision + headroom, limb_bits) : 0;
+    const int headroom = bit_width(work.shape.elements()) + 2;
+    factor_limbs_ =
+        work.total.products.sums_factors ? divide_up(highest + total::precision + headroom, limb_bits) : 0;
     const int product_limbs = larger(divide_up(2 * (highest + total::precision) + headroom, limb_bits),
                                      (2 * highest + (pieces - 1) * piece_bits) / limb_bits + 3);
     layout = {{0, factor_limbs_ + product_limbs}, false, true};
@@ -84,26 +82,22 @@ class part_of_squares {
     const shared_sums<sum_overflow>& sums = totals.sums();
 #pragma unroll 1
     for (int bin = threadIdx.x; bin < sums.layout.bins; bin += blockDim.x) {
-      finish_row(first_bin + bin, sums.row(bin),
+      finish_bin(first_bin + bin, sums.span(bin),
                  sums.overflow.flags != nullptr ? sums.overflow.flags[bin] : 0, totals.count_of(bin));
     }
   }
 
   __device__ __forceinline__ void finish_from(const bin_table& table, int64_t at, int64_t bin) const {
-    finish_row(bin, table.row(at), table.flags[at], table.counts[at]);
+    finish_bin(bin, table.span(at), table.flags[at], table.counts[at]);
   }
 
  private:
   // The square of a float64 is added in two halves.
   static constexpr int pieces = sizeof(Real) / 4;
-  static constexpr int piece_bits = 53;
 
   __device__ __forceinline__ term<int64_t> square_of(const float_parts& number, int piece) const {
-    const uint128_t square = uint128_t{number.mantissa} * number.mantissa;
-    const uint64_t bits =
-        static_cast<uint64_t>(square >> piece * piece_bits) & ((uint64_t{1} << piece_bits) - 1);
-    return make_term(static_cast<int64_t>(bits),
-                     limb_bits * factor_limbs_ + 2 * number.position + piece * piece_bits);
+    return piece_of(uint128_t{number.mantissa} * number.mantissa, false,
+                    limb_bits * factor_limbs_ + 2 * number.position, piece);
   }
 
   __device__ __forceinline__ void add_run(const shared_sums<sum_overflow>& sums, uint32_t bin,
@@ -118,33 +112,35 @@ class part_of_squares {
     }
   }
 
-  __device__ __forceinline__ void finish_row(int64_t bin, const_limb_row row, uint32_t flags,
+  __device__ __forceinline__ void finish_bin(int64_t bin, const_limb_span span, uint32_t flags,
                                              uint64_t count) const {
     const int unit = total::unit_exponent + least_;
     const uint32_t square_flags = (flags & saw_nan) != 0 ? saw_nan : flags != 0 ? saw_plus_infinity : 0;
-    finish_limb_totals(given_, bin,
-                       {count,
-                        {row.limbs, row.stride, {0, factor_limbs_}},
-                        {&row[factor_limbs_], row.stride, {0, row.window.count - factor_limbs_}},
-                        unit,
-                        2 * unit,
-                        factor_limbs_ != 0 ? flags : 0,
-                        square_flags});
+    finish_products(work_.finish, work_.total.products, bin,
+                    {count,
+                     {span.limbs, span.stride, {0, factor_limbs_}},
+                     {&span[factor_limbs_], span.stride, {0, span.window.count - factor_limbs_}},
+                     unit,
+                     2 * unit,
+                     factor_limbs_ != 0 ? flags : 0,
+                     square_flags});
   }
 
-  const product_job& given_;
+  const job& work_;
   int least_;
   int factor_limbs_;
 };
 
 }  // namespace
 
-void partition_squares(const queue& on, product_job given, const gpu_plan& plan, std::byte* scratch) {
-  given.work = given.as_sum();
-  for_each_pass(on, given.work, plan, scratch, [&](const pass& current) {
-    given.values().type == dtype::float64 ? split_and_fill<part_of_squares<double>>(current, given)
-                                          : split_and_fill<part_of_squares<float>>(current, given);
-  });
+void partition_squares(const pass& current) {
+  // The split moves the values as it does for their sum.
+  job summing = current.work;
+  summing.total = summing.moved_total();
+  summing.total.products = current.work.total.products;
+  const pass moving{current.on, summing, current.plan, current.scratch, current.first_bin, current.bins};
+  summing.total.kind == total_kind::float64_sum ? split_and_fill<part_of_squares<double>>(moving)
+                                                : split_and_fill<part_of_squares<float>>(moving);
 }
 
 }  // namespace samebits::detail::cuda
