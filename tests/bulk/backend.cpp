@@ -44,7 +44,8 @@ std::vector<backend> backends_of(bool cuda) {
   for (const detail::strategy method : detail::all_strategies) {
     const bool is_gpus = method == detail::strategy::single_block || method == detail::strategy::direct ||
                          method == detail::strategy::chains;
-    if (cuda ? method == detail::strategy::sparse_bins : is_gpus) continue;
+    const bool is_cpus = method == detail::strategy::sparse_bins || method == detail::strategy::panels;
+    if (cuda ? is_cpus : is_gpus) continue;
     found.push_back({cuda, method});
     if (cuda) found.insert(found.end(), {{cuda, method, 64}, {cuda, method, 99}});
   }

@@ -1,4 +1,5 @@
-// The ways to run a job. Only the GPU has single_block, direct and chains, and only the CPU sparse_bins.
+// The ways to run a job. Only the GPU has single_block, direct and chains, and only the CPU has sparse_bins
+// and panels.
 #pragma once
 
 #include <cstdint>
@@ -27,17 +28,19 @@ enum class strategy : std::uint8_t {
   direct,
   // Lines with an index each, and no more elements than bins. A block links the elements of each bin.
   chains,
+  // A few neighbouring bins take all their elements, and are finished without a table.
+  panels,
 };
 
 inline constexpr strategy all_strategies[] = {
-    strategy::automatic,    strategy::one_bin,   strategy::single_block,
-    strategy::private_bins, strategy::partition, strategy::segments,
-    strategy::sparse_bins,  strategy::direct,    strategy::chains};
+    strategy::automatic, strategy::one_bin,  strategy::single_block, strategy::private_bins,
+    strategy::partition, strategy::segments, strategy::sparse_bins,  strategy::direct,
+    strategy::chains,    strategy::panels};
 
 constexpr std::string_view name_of(strategy method) {
-  constexpr std::string_view names[] = {"automatic",    "one_bin",   "single_block",
-                                        "private_bins", "partition", "segments",
-                                        "sparse_bins",  "direct",    "chains"};
+  constexpr std::string_view names[] = {"automatic", "one_bin",  "single_block", "private_bins",
+                                        "partition", "segments", "sparse_bins",  "direct",
+                                        "chains",    "panels"};
   return names[static_cast<int>(method)];
 }
 
