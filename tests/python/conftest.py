@@ -1,3 +1,9 @@
+"""The tests mirror the package, with those of arrays at the top. project/ tests the manual and the layers.
+
+This folder is on the path, where a folder named torch, jax or dask would pass for a library that is not
+installed. Those three therefore end in _tests.
+"""
+
 import os
 from pathlib import Path
 

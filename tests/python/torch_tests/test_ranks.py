@@ -26,7 +26,7 @@ import samebits.torch  # noqa: E402
 from samebits.torch import Gradients, mean_hook  # noqa: E402
 from samebits.torch._ranks import gradients as gradients_module  # noqa: E402
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "scaling" / "data_parallel.py"
+EXAMPLE = Path(__file__).parents[3] / "examples" / "scaling" / "data_parallel.py"
 TYPES = {
     torch.float32: np.float32,
     torch.bfloat16: ml_dtypes.bfloat16,

@@ -9,7 +9,7 @@ import pytest
 
 import samebits
 
-EXAMPLE = Path(__file__).parents[2] / "examples/atomics/torch_extension.cu"
+EXAMPLE = Path(__file__).parents[3] / "examples/atomics/torch_extension.cu"
 extensions = pytest.importorskip("torch.utils.cpp_extension")
 pytestmark = pytest.mark.skipif(not shutil.which("nvcc"), reason="no nvcc")
 

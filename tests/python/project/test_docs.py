@@ -11,7 +11,7 @@ import pytest
 
 import samebits
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 PAGES = [page for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")] if "```pycon" in page.read_text()]
 # The package's folder also holds shared libraries, which are not modules.
 MODULES = [

@@ -42,7 +42,7 @@ KINDS = [
     ("float32", 2.0**-148),
     ("float64", 2.0**-32),
 ]
-EXAMPLES = Path(__file__).parents[2] / "examples" / "atomics"
+EXAMPLES = Path(__file__).parents[3] / "examples" / "atomics"
 
 
 def fixed_total(terms, unit, dtype):

@@ -296,7 +296,7 @@ def test_bad_calls_name_their_cause(make):
 
 
 def test_the_graph_network_ends_with_the_same_weights_twice(device, tensors, monkeypatch, capsys):
-    script = str(Path(__file__).parents[2] / "examples" / "python" / "graph_network.py")
+    script = str(Path(__file__).parents[3] / "examples" / "python" / "graph_network.py")
     monkeypatch.setattr(sys, "argv", [script, "--device", device, "--nodes", "300", "--steps", "3"])
     runpy.run_path(script, run_name="__main__")
     runs = [line.split() for line in capsys.readouterr().out.splitlines()[1:]]

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import switch_support  # noqa: F401
 
-PAGE = (Path(__file__).parents[2] / "docs" / "torch.md").read_text()
+PAGE = (Path(__file__).parents[4] / "docs" / "torch.md").read_text()
 RECIPES = re.findall(r"```python\n(.*?)```", PAGE.partition("### Recipes")[2].partition("\n### ")[0], re.S)
 TORCHRUN = "-m", "torch.distributed.run", "--standalone", "--nproc-per-node"
 

@@ -16,7 +16,7 @@ jax = pytest.importorskip("jax")
 check_grads = pytest.importorskip("jax.test_util").check_grads
 jnp, exact = jax.numpy, samebits.jax
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "python" / "jax_graph_network.py"
+EXAMPLE = Path(__file__).parents[3] / "examples" / "python" / "jax_graph_network.py"
 IDS = np.int32([2, -1, 0, 1, 2, 7, 2, 3])
 CANCELLING = np.float32([1e8, 3, -1e8])
 

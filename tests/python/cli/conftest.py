@@ -9,11 +9,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from samebits import _core
 from samebits.cli import main
 from samebits.cli._input import binary, chunks
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 
 
 class Command:
@@ -78,13 +77,6 @@ def any_batch_size(request, monkeypatch):
         monkeypatch.setattr(chunks, "TAIL_BYTES", 1)
         monkeypatch.setattr("samebits.cli._input.header._SAMPLE_BYTES", 200)
         monkeypatch.setattr(binary, "BATCH_ROWS", 2)
-
-
-@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
-def device(request):
-    if request.param == "cuda" and _core.cuda_device_count() == 0:
-        pytest.skip("no GPU, or a build without CUDA")
-    return request.param
 
 
 @pytest.fixture(scope="session")

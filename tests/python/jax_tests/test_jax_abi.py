@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-BINDINGS = Path(__file__).parents[2] / "python" / "bindings"
+BINDINGS = Path(__file__).parents[3] / "python" / "bindings"
 
 # Our record, XLA's, and each of our fields with its name there.
 RECORDS = {
