@@ -21,7 +21,7 @@ std::uint64_t hash_words(byte_range range, std::uint64_t begin, std::uint64_t en
   return sum;
 }
 
-// Signed, as the rows of a trace are.
+// Signed, as the records of a trace are.
 std::int64_t hash_on_cpu(std::uintptr_t address, std::uint64_t bytes, std::uint64_t most_threads) {
   const byte_range range = range_at(address, bytes);
   const std::uint64_t words = range.whole_words();

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from samebits.launch import trace_format
 from samebits.launch.trace_format import (
     ARGUMENTS,
-    COLUMNS,
+    FIELDS,
     GENERATOR,
     HASH,
     HELPER,
@@ -20,16 +20,16 @@ from samebits.launch.trace_format import (
     LEADER,
     OUTPUT,
     PLACES,
+    RECORD_BYTES,
     ROLES,
-    ROW_BYTES,
     STEP,
     TABLE,
     TIME,
     Site,
 )
 
-Rows = NDArray[np.int64]
-_ROWS_AT_ONCE = 2**16
+Records = NDArray[np.int64]
+_RECORDS_AT_ONCE = 2**16
 
 
 class Cause(enum.Enum):
@@ -59,15 +59,15 @@ class Difference:
     writer: Site | None = None
 
 
-def _rows(path: Path, begin: int, end: int) -> Rows:
+def _records(path: Path, begin: int, end: int) -> Records:
     if end <= begin:
-        return np.empty((0, COLUMNS), np.int64)
-    values = np.fromfile(path, np.int64, COLUMNS * (end - begin), offset=ROW_BYTES * (1 + begin))
-    return values.reshape(-1, COLUMNS)
+        return np.empty((0, FIELDS), np.int64)
+    values = np.fromfile(path, np.int64, FIELDS * (end - begin), offset=RECORD_BYTES * (1 + begin))
+    return values.reshape(-1, FIELDS)
 
 
 def _length(path: Path) -> int:
-    return max(0, path.stat().st_size // ROW_BYTES - 1) if path.exists() else 0
+    return max(0, path.stat().st_size // RECORD_BYTES - 1) if path.exists() else 0
 
 
 def _is_whole(path: Path) -> bool:
@@ -83,9 +83,9 @@ def _results_in_any_order(paths: list[Path]) -> int:
     total = 0
     for path in paths:
         length = _length(path)
-        for begin in range(0, length, _ROWS_AT_ONCE):
-            rows = _rows(path, begin, min(length, begin + _ROWS_AT_ONCE))
-            total += int(rows[rows[:, STEP] % ROLES == OUTPUT, HASH].sum())
+        for begin in range(0, length, _RECORDS_AT_ONCE):
+            records = _records(path, begin, min(length, begin + _RECORDS_AT_ONCE))
+            total += int(records[records[:, STEP] % ROLES == OUTPUT, HASH].sum())
     return total % 2**64
 
 
@@ -103,8 +103,8 @@ class _Pair:
     def advance(self) -> None:
         end = min(self.first_length, _length(self.second)) if self.compared < self.first_length else 0
         while self.compared < end and self.difference is None:
-            stop = min(end, self.compared + _ROWS_AT_ONCE)
-            first, second = _rows(self.first, self.compared, stop), _rows(self.second, self.compared, stop)
+            stop = min(end, self.compared + _RECORDS_AT_ONCE)
+            first, second = (_records(path, self.compared, stop) for path in (self.first, self.second))
             roles = first[:, STEP] % ROLES
             # Inputs only explain a difference. One that changes no result does no harm.
             differs = (first[:, STEP] != second[:, STEP]) | (roles == OUTPUT) & (
@@ -117,11 +117,11 @@ class _Pair:
                 self.difference = self.explain()
 
     def explain(self) -> Difference:
-        """The difference at the first row that has not been found equal."""
+        """The difference at the first record that has not been found equal."""
         at = self.compared
         sites = trace_format.read_sites(self.first.parent) | trace_format.read_sites(self.second.parent)
-        first, second = (_rows(path, at, min(at + 1, _length(path))) for path in (self.first, self.second))
-        where = [sites[rows[0, PLACES] >> 32] if len(rows) else None for rows in (first, second)]
+        first, second = (_records(path, at, min(at + 1, _length(path))) for path in (self.first, self.second))
+        where = [sites[records[0, PLACES] >> 32] if len(records) else None for records in (first, second)]
         time = int(second[0, TIME]) if len(second) else np.iinfo(np.int64).max
         who = unquote(self.family.partition(".")[2])
         if not len(first) or not len(second) or first[0, STEP] != second[0, STEP]:
@@ -137,12 +137,12 @@ class _Pair:
         # Compiled code has the operators that it called between its inputs and its outputs.
         end, found = self.compared, np.empty(0, np.int64)
         while not len(found):
-            begin = max(0, end - _ROWS_AT_ONCE)
-            found = begin + np.flatnonzero(_rows(self.first, begin, end)[:, STEP] == step + ARGUMENTS)
+            begin = max(0, end - _RECORDS_AT_ONCE)
+            found = begin + np.flatnonzero(_records(self.first, begin, end)[:, STEP] == step + ARGUMENTS)
             end = begin
         begin = int(found[-1])
-        end = min(self.compared, begin + _ROWS_AT_ONCE)
-        first, second = _rows(self.first, begin, end), _rows(self.second, begin, end)
+        end = min(self.compared, begin + _RECORDS_AT_ONCE)
+        first, second = _records(self.first, begin, end), _records(self.second, begin, end)
         roles = first[:, STEP] - step
         is_own = np.logical_and.accumulate((roles >= 0) & (roles < OUTPUT))
         differs = is_own & (first[:, HASH] != second[:, HASH])

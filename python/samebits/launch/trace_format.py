@@ -1,7 +1,7 @@
 """The files in which a program under `samebits diff` records its operators.
 
-Each thread writes a trace: a header as long as a row, and then rows of four int64. An operator has a row
-for its plain arguments, then one for each tensor that it reads, then one for each result.
+Each thread writes a trace: a header as long as a record, and then records of four int64. An operator has a
+record for its plain arguments, then one for each tensor that it reads, then one for each result.
 """
 
 import functools
@@ -10,17 +10,17 @@ import zlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-# The columns of a row. A step is an operator's number and a role. The places are the numbers of two sites:
+# The fields of a record. A step is an operator's number and a role. The places are the numbers of two sites:
 # the operator's, in the high half, and for an input that of the last operator that wrote its memory, or 0.
 STEP, PLACES, HASH, TIME = range(4)
-COLUMNS = 4
-ROW_BYTES = 8 * COLUMNS
+FIELDS = 4
+RECORD_BYTES = 8 * FIELDS
 
 # The roles. A table is an input of which the operator reads a small part, so it is not hashed.
 ARGUMENTS, GENERATOR, INPUT, TABLE, OUTPUT = range(5)
 ROLES = 8
 
-# The first byte of the header says whether rows were still waiting for their hashes from a GPU.
+# The first byte of the header says whether records were still waiting for their hashes from a GPU.
 SETTLED, WAITING = b"\0", b"\1"
 
 # A trace's name is its kind, who wrote it, and a number that tells namesakes apart, joined by dots. A leader

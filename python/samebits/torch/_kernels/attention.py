@@ -10,7 +10,7 @@ from typing import Any
 from torch import Tensor
 
 from samebits.torch._kernels.engine import require
-from samebits.torch._kernels.rows import Row, never
+from samebits.torch._kernels.replacements import Replacement, never
 
 _MOST_BLOCKS = 256
 _SHORTEST_PART = 128
@@ -73,8 +73,8 @@ def _backward(
     return by_part(found[0]).flatten(1, 2).transpose(1, 2), to_key, to_value, None
 
 
-ROWS = (
-    Row(
+REPLACEMENTS = (
+    Replacement(
         "attention_backward",
         {"_scaled_dot_product_efficient_attention_backward": _backward},
         never,

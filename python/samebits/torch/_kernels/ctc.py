@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from samebits.torch._kernels.engine import require, scatter
-from samebits.torch._kernels.rows import Row, never
+from samebits.torch._kernels.replacements import Replacement, never
 
 
 def _backward(
@@ -63,4 +63,8 @@ def _backward(
 
 
 # The form with lengths in tensors calls this one.
-ROWS = (Row("ctc_loss_backward", {"_ctc_loss_backward": _backward}, never, "Run it on the CPU.", ("CUDA",)),)
+REPLACEMENTS = (
+    Replacement(
+        "ctc_loss_backward", {"_ctc_loss_backward": _backward}, never, "Run it on the CPU.", ("CUDA",)
+    ),
+)

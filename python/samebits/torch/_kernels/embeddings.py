@@ -15,7 +15,7 @@ from samebits.torch._kernels.engine import (
     segments_of,
     weight_type,
 )
-from samebits.torch._kernels.rows import Row, never, rounds
+from samebits.torch._kernels.replacements import Replacement, never, rounds
 
 _SUM, _MEAN, _MAX = range(3)
 
@@ -170,17 +170,17 @@ def _is_dense(grad: Tensor, *args: Any) -> bool:
     return rounds(grad) and not args[8]
 
 
-ROWS = (
-    Row("embedding_backward", {"embedding_dense_backward": _embedding_backward}),
-    Row(
+REPLACEMENTS = (
+    Replacement("embedding_backward", {"embedding_dense_backward": _embedding_backward}),
+    Replacement(
         "embedding_bag",
         dict.fromkeys(("_embedding_bag", "_embedding_bag_forward_only"), _bag),
         _bag_sums,
         takes_original=True,
     ),
-    Row("embedding_bag_backward", {"_embedding_bag_backward": _backward}, _is_dense),
-    Row("embedding_bag_backward", {"_embedding_bag_dense_backward": _dense_backward}),
-    Row(
+    Replacement("embedding_bag_backward", {"_embedding_bag_backward": _backward}, _is_dense),
+    Replacement("embedding_bag_backward", {"_embedding_bag_dense_backward": _dense_backward}),
+    Replacement(
         "embedding_bag_backward",
         {"_embedding_bag_per_sample_weights_backward": _weights_backward},
         never,

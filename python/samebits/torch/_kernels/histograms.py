@@ -15,7 +15,7 @@ from samebits.torch._kernels.engine import (
     scatter,
     stream_of,
 )
-from samebits.torch._kernels.rows import Row, rounds, writing
+from samebits.torch._kernels.replacements import Replacement, rounds, writing
 
 _KEY_TYPES = (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
 _MOST_BINS = 2**40
@@ -77,7 +77,9 @@ def _histc(self: Tensor, bins: int = 100, min: float = 0, max: float = 0) -> Ten
     return histc(self, bins, min, max, self.dtype)
 
 
-ROWS = (
-    Row("bincount", {"bincount": _bincount}, _has_weights, "Give it real weights."),
-    Row("histc", {"histc": _histc, "histc.out": writing(_histc, "out")}, rounds, "Use samebits.torch.histc."),
+REPLACEMENTS = (
+    Replacement("bincount", {"bincount": _bincount}, _has_weights, "Give it real weights."),
+    Replacement(
+        "histc", {"histc": _histc, "histc.out": writing(_histc, "out")}, rounds, "Use samebits.torch.histc."
+    ),
 )

@@ -19,7 +19,7 @@ from samebits.torch._kernels.engine import (
     require,
     scatter,
 )
-from samebits.torch._kernels.rows import Row, apart_from, rounds
+from samebits.torch._kernels.replacements import Replacement, apart_from, rounds
 from samebits.torch._kernels.scatters import with_axis
 
 _MASK_TYPES = (torch.bool, torch.uint8)
@@ -143,4 +143,7 @@ def _sums(self: Tensor, index: object, values: Tensor, accumulate: bool = False,
 
 
 # The other forms of both operators are written in terms of these.
-ROWS = (Row("index_put", {"_index_put_impl_": _index_put}, _sums), Row("put", {"put_": _put}, _sums))
+REPLACEMENTS = (
+    Replacement("index_put", {"_index_put_impl_": _index_put}, _sums),
+    Replacement("put", {"put_": _put}, _sums),
+)

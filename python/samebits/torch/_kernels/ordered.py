@@ -14,7 +14,7 @@ from samebits.torch._kernels.engine import (
     weight_type,
     with_length,
 )
-from samebits.torch._kernels.rows import Row, never, rounds, writing
+from samebits.torch._kernels.replacements import Replacement, never, rounds, writing
 
 # A GPU scans this many elements in one block or two, and so in a fixed order.
 _SHORT_LINE = 256
@@ -87,11 +87,11 @@ def _median(self: Tensor, dim: int, keepdim: bool = False, *, skips_nan: bool) -
     return (values, indices) if keepdim else (values.squeeze(dim), indices.squeeze(dim))
 
 
-def _on_gpu(name: str, overloads: dict[str, Callable[..., object] | None]) -> Row:
-    return Row(name, overloads, never, "It varies on a GPU. Run it on the CPU.", ("CUDA",))
+def _on_gpu(name: str, overloads: dict[str, Callable[..., object] | None]) -> Replacement:
+    return Replacement(name, overloads, never, "It varies on a GPU. Run it on the CPU.", ("CUDA",))
 
 
-ROWS = (
+REPLACEMENTS = (
     _on_gpu("cumprod", {"cumprod": _cumprod, "cumprod_": _cumprod_in_place, "cumprod.out": _cumprod_out}),
     _on_gpu(
         "logcumsumexp", {"_logcumsumexp": _logcumsumexp, "_logcumsumexp.out": writing(_logcumsumexp, "out")}

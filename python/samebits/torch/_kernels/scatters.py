@@ -18,7 +18,7 @@ from samebits.torch._kernels.engine import (
     scatter,
     with_length,
 )
-from samebits.torch._kernels.rows import Row, never, rounds, three_forms
+from samebits.torch._kernels.replacements import Replacement, never, rounds, three_forms
 
 _REDUCTIONS: dict[str, Reduction] = {"sum": "sum", "mean": "mean", "amin": "min", "amax": "max"}
 
@@ -153,27 +153,29 @@ def _sums(self: Tensor, dim: int, index: Tensor, values: Any, reduce: str = "sum
     return rounds(self) and index.numel() > 0 and reduce not in ("prod", "multiply")
 
 
-ROWS = (
-    Row("scatter_add", three_forms(_scatter_reduce, "scatter_add", "scatter_add_", "scatter_add.out"), _sums),
-    Row(
+REPLACEMENTS = (
+    Replacement(
+        "scatter_add", three_forms(_scatter_reduce, "scatter_add", "scatter_add_", "scatter_add.out"), _sums
+    ),
+    Replacement(
         "scatter_reduce",
         three_forms(_scatter_reduce, "scatter_reduce.two", "scatter_reduce_.two", "scatter_reduce.two_out")
         | three_forms(_scatter, "scatter.reduce", "scatter_.reduce", "scatter.reduce_out")
         | three_forms(_scatter, "scatter.value_reduce", "scatter_.value_reduce", "scatter.value_reduce_out"),
         _sums,
     ),
-    Row("index_add", three_forms(_index_add, "index_add", "index_add_", "index_add.out"), _sums),
-    Row(
+    Replacement("index_add", three_forms(_index_add, "index_add", "index_add_", "index_add.out"), _sums),
+    Replacement(
         "index_reduce", three_forms(_index_reduce, "index_reduce", "index_reduce_", "index_reduce.out"), _sums
     ),
-    Row(
+    Replacement(
         "scatter",
         three_forms(_write, "scatter.src", "scatter_.src", "scatter.src_out"),
         never,
         dispatch_keys=("CUDA",),
     ),
     # Under the flag, PyTorch's own would take negative indices, and refuse a tensor without axes.
-    Row(
+    Replacement(
         "index_copy",
         three_forms(_index_copy, "index_copy", "index_copy_", "index_copy.out"),
         never,

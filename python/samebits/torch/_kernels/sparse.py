@@ -20,7 +20,7 @@ from samebits.torch._kernels.engine import (
     weight_type,
 )
 from samebits.torch._kernels.indexing import put_at
-from samebits.torch._kernels.rows import Kernel, Row, deliver, rounds, writing
+from samebits.torch._kernels.replacements import Kernel, Replacement, deliver, rounds, writing
 
 _COO = ("SparseCUDA", "SparseCPU")
 _ANY_LAYOUT = ("SparseCsrCUDA", "SparseCsrCPU", *_COO)
@@ -220,15 +220,17 @@ _PRODUCTS: dict[str, Kernel] = {
 }
 _ADVICE = "This layout has no exact kernel. Multiply a sparse matrix by a dense one, into a dense result."
 
-ROWS = (
-    Row("sparse_product", _PRODUCTS, _has_one_sparse_factor, _ADVICE, _ANY_LAYOUT),
-    Row(
+REPLACEMENTS = (
+    Replacement("sparse_product", _PRODUCTS, _has_one_sparse_factor, _ADVICE, _ANY_LAYOUT),
+    Replacement(
         "sparse_product",
         {"_sparse_mm_reduce_impl": _mm_reduce},
         _reduces_by_adding,
         _ADVICE,
         ("SparseCsrCPU",),
     ),
-    Row("coalesce", {"_coalesce": _coalesce}, _may_repeat, dispatch_keys=_COO),
-    Row("sparse_add", {"add.out": _add}, _add_sums, "Call coalesce() first.", _COO, takes_original=True),
+    Replacement("coalesce", {"_coalesce": _coalesce}, _may_repeat, dispatch_keys=_COO),
+    Replacement(
+        "sparse_add", {"add.out": _add}, _add_sums, "Call coalesce() first.", _COO, takes_original=True
+    ),
 )

@@ -81,13 +81,13 @@ def _while_on_after_import(name: str, subject: str, change: _Change) -> None:
 def _follow_torchvision() -> None:
     # A torchvision that could not load its library runs no kernel.
     if private.has_kernel("torchvision::roi_align"):
-        dispatcher.install(detection.ROWS)
+        dispatcher.install(detection.REPLACEMENTS)
         _while_on("roi_align", functools.partial(detours.closed, detours.IN_TORCHVISION))
 
 
 @functools.cache
 def _install_kernels() -> None:
-    dispatcher.install(dispatcher.ROWS)
+    dispatcher.install(dispatcher.REPLACEMENTS)
 
 
 @functools.cache

@@ -1,4 +1,4 @@
-"""Puts the rows' kernels into PyTorch's dispatcher, below autograd, once and for good.
+"""Puts our kernels into PyTorch's dispatcher, below autograd, once and for good.
 
 Other threads read the dispatcher's tables without a lock, so to take a kernel out again could crash them.
 Over each of PyTorch's kernels stands a gate in C++ (torch_gates.cpp), which calls ours only while the switch
@@ -30,7 +30,7 @@ from samebits.torch._kernels import (
     sparse,
 )
 from samebits.torch._kernels.engine import Declined
-from samebits.torch._kernels.rows import Kernel, Row, never, rounds
+from samebits.torch._kernels.replacements import Kernel, Replacement, never, rounds
 from samebits.torch._kernels.vision import losses, sampling, separable, winners
 from samebits.torch._switch import report, tally
 from samebits.torch._switch.options import despite_flag, is_refusal
@@ -49,10 +49,10 @@ _MODULES = (
     winners,
     losses,
 )
-ROWS: tuple[Row, ...] = (
-    *(row for module in _MODULES for row in module.ROWS),
+REPLACEMENTS: tuple[Replacement, ...] = (
+    *(replacement for module in _MODULES for replacement in module.REPLACEMENTS),
     # The flag refuses this only because it cannot fill the new memory.
-    Row("resize", {"resize_": None}, never, dispatch_keys=("QuantizedCPU",)),
+    Replacement("resize", {"resize_": None}, never, dispatch_keys=("QuantizedCPU",)),
 )
 # No tensor has this key, so a kernel that is registered for it runs only when a gate calls it.
 _SPARE_KEY = "TESTING_ONLY_GenericMode"
@@ -103,8 +103,8 @@ def _copies(args: Any, options: Any) -> Any:
     return copy.deepcopy((detached(args), {name: detached(x) for name, x in options.items()}))
 
 
-def _leave_to_pytorch(row: Row, original: Kernel, args: Any, options: Any) -> Any:
-    if not row.sums(*args, **options):
+def _leave_to_pytorch(replacement: Replacement, original: Kernel, args: Any, options: Any) -> Any:
+    if not replacement.sums(*args, **options):
         try:
             return original(*args, **options)
         except RuntimeError as error:
@@ -113,14 +113,14 @@ def _leave_to_pytorch(row: Row, original: Kernel, args: Any, options: Any) -> An
         if not rounds(args[0]):
             return despite_flag(original, *args, **options)
     # A call that is wrong must get PyTorch's error and not be counted. So a strict switch tries it on copies.
-    if tally.is_strict() and not tally.is_allowed(row.name):
+    if tally.is_strict() and not tally.is_allowed(replacement.name):
         args, options = _copies(args, options)
     result = despite_flag(original, *args, **options)
-    tally.note_remaining(row.name, row.advice)
+    tally.note_remaining(replacement.name, replacement.advice)
     return result
 
 
-def _kernel(row: Row, exact: Kernel | None, originals: dict[Any, Any]) -> Kernel:
+def _kernel(replacement: Replacement, exact: Kernel | None, originals: dict[Any, Any]) -> Kernel:
     # For each set of dispatch keys: PyTorch's kernel, and the keywords that ours takes. Kernels may keep
     # these.
     by_keys: dict[int, tuple[Kernel, dict[str, Kernel]]] = {}
@@ -129,7 +129,7 @@ def _kernel(row: Row, exact: Kernel | None, originals: dict[Any, Any]) -> Kernel
         found = next(found for key, found in originals.items() if keys.has(key))
         original = functools.partial(found.call_boxed, keys)
         extra: dict[str, Kernel] = (
-            {"original": functools.partial(despite_flag, original)} if row.takes_original else {}
+            {"original": functools.partial(despite_flag, original)} if replacement.takes_original else {}
         )
         return by_keys.setdefault(keys.raw_repr(), (original, extra))
 
@@ -146,10 +146,10 @@ def _kernel(row: Row, exact: Kernel | None, originals: dict[Any, Any]) -> Kernel
                 except Declined:
                     pass
                 else:
-                    if row.sums(*args, **options):
-                        tally.note_replaced(row.name)
+                    if replacement.sums(*args, **options):
+                        tally.note_replaced(replacement.name)
                     return result
-            return _leave_to_pytorch(row, original, args, options)
+            return _leave_to_pytorch(replacement, original, args, options)
 
     private.never_compile(kernel)
     return kernel
@@ -160,59 +160,63 @@ def overload_named(namespace: str, overload: str) -> Any:
     return getattr(getattr(getattr(torch.ops, namespace), name), form or "default")
 
 
-def _keys_of(row: Row, overload: str) -> list[str]:
-    name = f"{row.namespace}::{overload}"
+def _keys_of(replacement: Replacement, overload: str) -> list[str]:
+    name = f"{replacement.namespace}::{overload}"
     return [
-        key for key in row.dispatch_keys if private.has_kernel(name) and private.has_kernel_for(name, key)
+        key
+        for key in replacement.dispatch_keys
+        if private.has_kernel(name) and private.has_kernel_for(name, key)
     ]
 
 
-def _add(row: Row, overload: str, exact: Kernel | None, library: Any) -> None:
-    name, keys = f"{row.namespace}::{overload}", _keys_of(row, overload)
+def _add(replacement: Replacement, overload: str, exact: Kernel | None, library: Any) -> None:
+    name, keys = f"{replacement.namespace}::{overload}", _keys_of(replacement, overload)
     originals = {key: torch.library.get_kernel(name, key) for key in map(private.parse_key, keys)}
-    kernel = _kernel(row, exact, originals)
+    kernel = _kernel(replacement, exact, originals)
     for key in [_SPARE_KEY] if has_gates() and keys else keys:
         library.impl(overload, kernel, key, with_keyset=True, allow_override=True)
     if has_gates() and keys:
-        arguments = len(private.schema_of(overload_named(row.namespace, overload)).arguments)
+        arguments = len(private.schema_of(overload_named(replacement.namespace, overload)).arguments)
         in_python = torch.library.get_kernel(name, private.parse_key(_SPARE_KEY))
         for key, original in originals.items():
-            gate = _core.add_gate(row.namespace, overload, int(key), arguments, original, in_python)
-            report.gate_names[gate] = row.name
+            gate = _core.add_gate(replacement.namespace, overload, int(key), arguments, original, in_python)
+            report.gate_names[gate] = replacement.name
 
 
 def _has_floats(*args: Any, **_: Any) -> bool:
     return any(isinstance(x, Tensor) and rounds(x) for x in args)
 
 
-def _successors(row: Row, missing: list[str]) -> Row:
+def _successors(replacement: Replacement, missing: list[str]) -> Replacement:
     """A later release may have renamed an overload, so any other of that operator's may be it."""
     found = set()
     for name in {overload.partition(".")[0] for overload in missing}:
-        operator = getattr(getattr(torch.ops, row.namespace), name, None)
+        operator = getattr(getattr(torch.ops, replacement.namespace), name, None)
         found |= {
             f"{name}.{form}".removesuffix(".default") for form in (operator.overloads() if operator else ())
         }
-    unknown = found - {overload for each in (row, *ROWS) for overload in each.overloads}
+    unknown = found - {overload for each in (replacement, *REPLACEMENTS) for overload in each.overloads}
     advice = "This form is newer than samebits. Upgrade samebits."
-    return replace(row, overloads=dict.fromkeys(sorted(unknown)), sums=_has_floats, advice=advice)
+    return replace(replacement, overloads=dict.fromkeys(sorted(unknown)), sums=_has_floats, advice=advice)
 
 
-def _is_missing(row: Row, overload: str) -> bool:
-    if overload in row.optional or _keys_of(row, overload):
+def _is_missing(replacement: Replacement, overload: str) -> bool:
+    if overload in replacement.optional or _keys_of(replacement, overload):
         return False
     # A build for the CPU alone has the operators, but none of their kernels for a GPU.
-    return "CPU" in row.dispatch_keys or not private.has_kernel(f"{row.namespace}::{overload}")
+    return "CPU" in replacement.dispatch_keys or not private.has_kernel(
+        f"{replacement.namespace}::{overload}"
+    )
 
 
-def install(rows: Iterable[Row]) -> None:
+def install(replacements: Iterable[Replacement]) -> None:
     has_gates()
-    for row in rows:
-        missing = [overload for overload in row.overloads if _is_missing(row, overload)]
-        library = _library(row.namespace)
+    for replacement in replacements:
+        missing = [overload for overload in replacement.overloads if _is_missing(replacement, overload)]
+        library = _library(replacement.namespace)
         with _overriding_in_silence():
-            for each in row, _successors(row, missing):
+            for each in replacement, _successors(replacement, missing):
                 for overload, exact in each.overloads.items():
                     _add(each, overload, exact, library)
         for overload in missing:
-            tally.note_gap(f"{row.namespace}::{overload}", "this PyTorch has no kernel of that name")
+            tally.note_gap(f"{replacement.namespace}::{overload}", "this PyTorch has no kernel of that name")

@@ -13,7 +13,7 @@ from samebits import _torch_private as private
 from samebits.torch._switch import tally
 from samebits.torch._switch.options import despite_flag, flag_lifted
 
-# PyTorch's own namespaces, ours, and those of torchvision, whose varying operators have rows.
+# PyTorch's own namespaces, ours, and those of torchvision, whose varying operators we know.
 _KNOWN_NAMESPACES = frozenset(
     """aten prim prims rngprims debugprims profiler quantized _quantized quantization quantized_decomposed
     ao sparse semi_structured prepacked onednn mkl mkldnn mkldnn_prepacked static_runtime export onnx

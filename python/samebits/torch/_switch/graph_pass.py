@@ -10,7 +10,7 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
 
 from samebits import _torch_private as private
 from samebits.torch._kernels.engine import INDEX_TYPES, Declined, Indices, Way, scatter, with_length
-from samebits.torch._kernels.rows import never
+from samebits.torch._kernels.replacements import never
 from samebits.torch._switch import dispatcher, tally
 
 _aten = torch.ops.aten
@@ -18,9 +18,11 @@ _INDEX_PUTS = (_aten.index_put.default, _aten._unsafe_index_put.default)
 _SCANS = (_aten.cumsum.default, _aten.cumprod.default, _aten.logcumsumexp.default)
 _REPLACED = {
     dispatcher.overload_named("aten", overload)
-    for row in dispatcher.ROWS
-    for overload in row.overloads
-    if row.sums is not never and "CPU" in row.dispatch_keys and private.has_kernel(f"aten::{overload}")
+    for replacement in dispatcher.REPLACEMENTS
+    for overload in replacement.overloads
+    if replacement.sums is not never
+    and "CPU" in replacement.dispatch_keys
+    and private.has_kernel(f"aten::{overload}")
 }
 # Inductor must call these through the dispatcher, where the switch replaces them.
 DISPATCHED = _REPLACED | set(_SCANS)

@@ -20,10 +20,10 @@ from torch import Tensor
 from samebits import _core
 from samebits import _torch_private as private
 from samebits.launch import trace_format
-from samebits.launch.trace_format import COLUMNS, HASH, HELPER, LEADER, OUTPUT, ROLES, ROW_BYTES, TABLE
+from samebits.launch.trace_format import FIELDS, HASH, HELPER, LEADER, OUTPUT, RECORD_BYTES, ROLES, TABLE
 from samebits.torch._trace.memory import UNSOUND, WRITER, packed
 
-# Rows wait for their hashes from a GPU until there are this many, or for this long.
+# Records wait for their hashes from a GPU until there are this many, or for this long.
 _MOST_WAITING = 2**14
 _LONGEST_WAIT_NS = 250_000_000
 _RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID")
@@ -76,24 +76,24 @@ def hash_of(numbers: object) -> int:
 class Recorder:
     def __init__(self, folder: Path) -> None:
         self._file = _create(folder)
-        self._file.write(bytes(ROW_BYTES))
+        self._file.write(bytes(RECORD_BYTES))
         self._file.flush()
-        self._rows = array("q")
+        self._records = array("q")
         self._gpus: dict[int, _core.GpuHashes] = {}
-        # When the oldest row that waits for a GPU was made.
+        # When the oldest record that waits for a GPU was made.
         self._waiting_since = 0
         # The process's exit flushes the recorders of threads that are still running.
         self._lock = threading.RLock()
 
     def note_number(self, step: int, site: int, number: int) -> None:
         with self._lock:
-            if len(self._rows) == COLUMNS * _MOST_WAITING:
+            if len(self._records) == FIELDS * _MOST_WAITING:
                 self.flush()
-            self._rows.extend((step, site << 32, number, time.monotonic_ns()))
+            self._records.extend((step, site << 32, number, time.monotonic_ns()))
 
     def note_tensors(self, site: int, *groups: tuple[int, list[Tensor]]) -> None:
         """Each group is a step and its tensors. All on one GPU share a launch."""
-        rows, now, threads = self._rows, time.monotonic_ns(), torch.get_num_threads()
+        records, now, threads = self._records, time.monotonic_ns(), torch.get_num_threads()
         requests: dict[int, list[int]] = {}
         copies = []
         with self._lock:
@@ -106,7 +106,7 @@ class Recorder:
                         continue
                     if role == OUTPUT:
                         setattr(storage, WRITER, site)
-                    if len(rows) == COLUMNS * _MOST_WAITING:
+                    if len(records) == FIELDS * _MOST_WAITING:
                         self._launch(requests, now)
                         self.flush()
                     found = hash(tensor.shape)
@@ -115,11 +115,11 @@ class Recorder:
                         if not tensor.is_contiguous():
                             copies.append(tensor := packed(tensor))
                         if tensor.is_cuda:
-                            request = tensor.data_ptr(), tensor.nbytes, len(rows) // COLUMNS
+                            request = tensor.data_ptr(), tensor.nbytes, len(records) // FIELDS
                             requests.setdefault(tensor.get_device(), []).extend(request)
                         else:
                             found ^= _core.hash_on_cpu(tensor.data_ptr(), tensor.nbytes, threads)
-                    rows.extend((step, site << 32 | writer, found, now))
+                    records.extend((step, site << 32 | writer, found, now))
             if requests:
                 self._launch(requests, now)
             if not self._waiting_since or now - self._waiting_since > _LONGEST_WAIT_NS:
@@ -140,15 +140,15 @@ class Recorder:
         requests.clear()
 
     def flush(self) -> None:
-        """Waits for the GPUs, if rows do."""
+        """Waits for the GPUs, if records do."""
         with self._lock:
-            rows = self._rows
+            records = self._records
             for gpu in self._gpus.values() if self._waiting_since else ():
-                from_gpu = np.frombuffer(gpu.collect(len(rows) // COLUMNS), np.int64)
-                np.frombuffer(rows, np.int64)[HASH::COLUMNS] ^= from_gpu
-            self._file.write(rows)
+                from_gpu = np.frombuffer(gpu.collect(len(records) // FIELDS), np.int64)
+                np.frombuffer(records, np.int64)[HASH::FIELDS] ^= from_gpu
+            self._file.write(records)
             self._file.flush()
-            del rows[:]
+            del records[:]
             if self._waiting_since:
                 self._waiting_since = 0
                 os.pwrite(self._file.fileno(), trace_format.SETTLED, 0)

@@ -229,8 +229,8 @@ def test_a_missing_name_or_overload_disables_only_what_needs_it_and_is_named(tmp
         from samebits import _torch_private
         from samebits.torch._switch import dispatcher
         _torch_private.PATHS["call_overload"] += "_renamed"
-        rename = lambda row: dataclasses.replace(row, overloads={"put_.renamed": None})
-        dispatcher.ROWS = [rename(row) if row.name == "put" else row for row in dispatcher.ROWS]
+        rename = lambda each: dataclasses.replace(each, overloads={"put_.renamed": None})
+        dispatcher.REPLACEMENTS = [rename(x) if x.name == "put" else x for x in dispatcher.REPLACEMENTS]
         with samebits.torch.exact():
             print(seven())
         with samebits.torch.exact(allow=["put"]) as report:

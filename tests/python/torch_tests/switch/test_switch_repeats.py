@@ -217,7 +217,7 @@ def _as_on_a_gpu(monkeypatch):
 
 
 def kernel(module, overload):
-    return next(row.overloads[overload] for row in module.ROWS if overload in row.overloads)
+    return next(each.overloads[overload] for each in module.REPLACEMENTS if overload in each.overloads)
 
 
 @pytest.mark.usefixtures("_as_on_a_gpu")
@@ -384,7 +384,7 @@ def test_attention_in_parts_has_the_gradients_of_the_whole(batch):
         0,
         [True] * 3 + [False],
     )
-    (backward,) = attention_kernels.ROWS[0].overloads.values()
+    (backward,) = attention_kernels.REPLACEMENTS[0].overloads.values()
     torch.testing.assert_close(
         backward(*given, scale=0.3, original=by_formula)[:3], by_formula(*given, scale=0.3)
     )

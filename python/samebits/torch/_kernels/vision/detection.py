@@ -7,7 +7,7 @@ from torch import Tensor
 
 from samebits import _core
 from samebits.torch._kernels.engine import Indices, Way, require, scatter, stream_of, weight_type
-from samebits.torch._kernels.rows import Row
+from samebits.torch._kernels.replacements import Replacement
 from samebits.torch._kernels.vision.layouts import ADVICE
 from samebits.torch._kernels.vision.sampling import add_to_pixels, new_taps
 
@@ -94,22 +94,24 @@ def _roi_pool(grad: Tensor, rois: Tensor, argmax: Tensor, *options: Any) -> Tens
     )
 
 
-ROWS = (
-    Row(
+REPLACEMENTS = (
+    Replacement(
         "roi_align_backward",
         {"_roi_align_backward": _roi_align},
         advice="Its boxes take too many samples. Set sampling_ratio.",
         namespace="torchvision",
     ),
-    Row(
+    Replacement(
         "deform_conv2d_backward",
         {"_deform_conv2d_backward": _deform_conv},
         advice=ADVICE,
         takes_original=True,
         namespace="torchvision",
     ),
-    Row("roi_pool_backward", {"_roi_pool_backward": _roi_pool}, advice=ADVICE, namespace="torchvision"),
-    Row(
+    Replacement(
+        "roi_pool_backward", {"_roi_pool_backward": _roi_pool}, advice=ADVICE, namespace="torchvision"
+    ),
+    Replacement(
         "ps_roi_backward",
         dict.fromkeys(("_ps_roi_pool_backward", "_ps_roi_align_backward")),
         advice="Use roi_align, or run it on the CPU.",

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from samebits import _torch_private as private
 from samebits.torch._kernels.engine import ROUNDED, require
-from samebits.torch._kernels.rows import Kernel, Row, writing
+from samebits.torch._kernels.replacements import Kernel, Replacement, writing
 
 ADVICE = "Images of 2^31 elements, and modes newer than samebits, have no exact kernel. Split the image."
 
@@ -48,10 +48,10 @@ def require_alike(grad: Tensor, self: Tensor) -> None:
     )
 
 
-def backward_row(name: str, kernels: dict[str, Kernel], **facts: Any) -> Row:
+def replace_backward(name: str, kernels: dict[str, Kernel], **facts: Any) -> Replacement:
     """Also gives each kernel the form that writes to `grad_input`."""
     overloads: dict[str, Kernel | None] = {}
     for operator, kernel in kernels.items():
         overloads[f"{operator}_backward"] = kernel
         overloads[f"{operator}_backward.grad_input"] = writing(kernel, "grad_input")
-    return Row(f"{name}_backward", overloads, advice=ADVICE, **facts)
+    return Replacement(f"{name}_backward", overloads, advice=ADVICE, **facts)

@@ -5,7 +5,7 @@ from typing import Any
 from torch import Tensor
 
 from samebits.torch._kernels.engine import reduced, require
-from samebits.torch._kernels.rows import Row, rounds, writing
+from samebits.torch._kernels.replacements import Replacement, rounds, writing
 
 _NONE, _MEAN = 0, 1
 
@@ -33,8 +33,8 @@ def _nll_loss(
     return loss, reduced(weights, "sum", self.dtype)
 
 
-ROWS = (
-    Row(
+REPLACEMENTS = (
+    Replacement(
         "nll_loss2d",
         {
             "nll_loss2d_forward": _nll_loss,

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from samebits import _core
 from samebits.torch._kernels.engine import ROUNDED, Indices, Way, require, scatter, stream_of, weight_type
-from samebits.torch._kernels.rows import Row
+from samebits.torch._kernels.replacements import Replacement
 from samebits.torch._kernels.vision.layouts import ADVICE
 
 # By PyTorch's numbers for the modes: bilinear, nearest, bicubic.
@@ -78,8 +78,8 @@ def _cudnn_backward(self: Tensor, grid: Tensor, grad_output: Tensor) -> tuple[Te
     return _backward(grad_output, self, grid, _BILINEAR, _ZEROS, True, (True, True))
 
 
-ROWS = (
-    Row(
+REPLACEMENTS = (
+    Replacement(
         "grid_sample_backward",
         {
             "grid_sampler_2d_backward": _backward,

@@ -10,14 +10,14 @@ from torch import Tensor
 
 from samebits import _core
 from samebits.torch._kernels.engine import ROUNDED, Indices, Way, require, scatter, stream_of, weight_type
-from samebits.torch._kernels.rows import Kernel, Row, writing
+from samebits.torch._kernels.replacements import Kernel, Replacement, writing
 from samebits.torch._kernels.vision import axes
 from samebits.torch._kernels.vision.layouts import (
     ADVICE,
-    backward_row,
     blocks,
     layout_of,
     new_images,
+    replace_backward,
     require_alike,
     require_gradient_of,
 )
@@ -199,14 +199,14 @@ _RESIZES = {
     "_upsample_lanczos2d_aa": (2, 6, False),
 }
 
-ROWS = (
-    backward_row(
+REPLACEMENTS = (
+    replace_backward(
         "interpolate",
         {name: _resize(name, *facts) for name, facts in _RESIZES.items()},
         takes_original=True,
         optional=("_upsample_lanczos2d_aa_backward", "_upsample_lanczos2d_aa_backward.grad_input"),
     ),
-    Row(
+    Replacement(
         "adaptive_avg_pool_backward",
         {
             "_adaptive_avg_pool2d_backward": _adaptive_average(2),
@@ -215,9 +215,9 @@ ROWS = (
         },
         advice=ADVICE,
     ),
-    backward_row("avg_pool3d", {"avg_pool3d": _average_3d}),
+    replace_backward("avg_pool3d", {"avg_pool3d": _average_3d}),
     *(
-        backward_row(name, {f"{name}{rank}d": _pad(rank, reflects) for rank in (1, 2, 3)})
+        replace_backward(name, {f"{name}{rank}d": _pad(rank, reflects) for rank in (1, 2, 3)})
         for name, reflects in (("reflection_pad", True), ("replication_pad", False))
     ),
 )

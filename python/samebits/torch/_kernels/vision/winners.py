@@ -6,13 +6,13 @@ import torch
 from torch import Tensor
 
 from samebits.torch._kernels.engine import ROUNDED, Indices, Way, require, scatter
-from samebits.torch._kernels.rows import Kernel, Row, writing
+from samebits.torch._kernels.replacements import Kernel, Replacement, writing
 from samebits.torch._kernels.vision.layouts import (
     ADVICE,
-    backward_row,
     blocks,
     layout_of,
     new_images,
+    replace_backward,
     require_alike,
     require_gradient_of,
 )
@@ -52,17 +52,17 @@ def _unpool(self: Tensor, indices: Tensor, output_size: list[int], *windows: lis
     return result
 
 
-ROWS = (
-    backward_row(
+REPLACEMENTS = (
+    replace_backward(
         "adaptive_max_pool",
         {"adaptive_max_pool2d": _pool(2, True), "adaptive_max_pool3d": _pool(3, False)},
     ),
-    backward_row(
+    replace_backward(
         "fractional_max_pool",
         {f"fractional_max_pool{rank}d": _pool(rank, False) for rank in (2, 3)},
     ),
-    backward_row("max_pool3d", {"max_pool3d_with_indices": _pool(3, True)}),
-    Row(
+    replace_backward("max_pool3d", {"max_pool3d_with_indices": _pool(3, True)}),
+    Replacement(
         "max_unpool",
         {f"max_unpool{rank}d": _unpool for rank in (2, 3)}
         | {f"max_unpool{rank}d.out": writing(_unpool, "out") for rank in (2, 3)},

@@ -22,7 +22,7 @@ def never(*_: object, **__: object) -> bool:
 
 
 @dataclass(frozen=True)
-class Row:
+class Replacement:
     """An operator that may vary, or that PyTorch's deterministic flag refuses or slows."""
 
     # As the report names it.
