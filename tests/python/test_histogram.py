@@ -189,3 +189,14 @@ def test_uneven_edges_of_any_spacing_compare_exactly(backend, spacing, dtype, co
         if edges[0] <= number <= edges[-1]:
             expected[min(bisect.bisect_right(edges, number), len(expected)) - 1] += copies
     assert backend.histogram(np.tile(x, copies), UNEVEN_EDGES[spacing])[0].tolist() == expected
+
+
+# The CPU looks up a number that fills most of a batch only once. These lengths end within a batch.
+@pytest.mark.parametrize("length", [63, 64, 1001, 5000])
+@pytest.mark.parametrize("common", [0.0, -0.0, 2.0, -1e30, 9.97e36, np.inf, np.nan])
+def test_uneven_bins_count_data_that_is_mostly_one_number(backend, common, length):
+    random = np.random.default_rng(length)
+    others = random.choice([-3.5, -1, -0.0, 0.0, 0.25, 2, 7, 8, np.nan], length)
+    x = np.where(random.random(length) < 0.9, common, others)
+    edges = np.array([-4, -1, 0, 0.5, 2, 7])
+    assert backend.histogram(x, edges)[0].tolist() == np.histogram(x, edges)[0].tolist()
