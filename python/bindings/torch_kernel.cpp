@@ -1,6 +1,7 @@
 #include "torch_kernel.hpp"
 
 #include "array_call.hpp"
+#include "images/images.hpp"
 #include "module.hpp"
 #include "options.hpp"
 
@@ -88,60 +89,31 @@ void count_in_scaled_bins(nb::handle counts, nb::handle x_tensor, nb::handle low
   detail::count_in_scaled_bins(call.where(), x, limits[0], limits[1], call.first());
 }
 
-// Dense images, as outer x their last `rank` axes x an inner axis of one.
-mutable_array_view as_blocks(const mutable_array_view& images, int rank) {
-  extents shape{1};
-  for (int axis = 0; axis < images.rank(); ++axis) {
-    if (axis >= images.rank() - rank) shape.push_back(1);
-    shape[shape.size() - 1] *= images.shape()[axis];
-  }
-  shape.push_back(1);
-  return {images.data(), images.type(), shape};
-}
-
-// With `are_images`, the two are contiguous and have no inner axis, which saves Python the views.
-void scatter_separably(nb::handle out_tensor, nb::handle values_tensor, nb::handle are_images,
+void scatter_separably(nb::handle out, nb::handle values_tensor, nb::handle channels_last,
                        nb::handle table_list, nb::handle stream) {
-  kernel_call call(out_tensor, stream);
-  const auto blocks = [&](const mutable_array_view& given) {
-    return flag_from(are_images) ? as_blocks(given, static_cast<int>(nb::len(table_list))) : given;
-  };
-  const mutable_array_view out = blocks(call.first());
-  const array_view values = blocks(call.view(values_tensor, "values"));
+  kernel_call call(out, stream);
+  const array_view values = call.view(values_tensor, "values");
+  const bool has_inner_axis = flag_from(channels_last);
   std::vector<detail::tap_table> tables;
   for (const nb::handle table : table_list)
     tables.push_back(call.three_views<detail::tap_table>(table, "a table"));
   const released_gil unlocked;
-  detail::scatter_separably(call.where(), values, tables, out);
+  detail::scatter_separably(call.where(), values, tables, call.first(), has_inner_axis);
 }
 
 // The rule is the last four members of sampled_images.
-detail::sampled_images samples_in(kernel_call& call, nb::handle points, nb::handle gradients,
-                                  nb::handle rule) {
-  return {call.first(),           call.view(points, "points"), call.view(gradients, "gradients"),
-          nb::cast<int>(rule[0]), nb::cast<bool>(rule[1]),     nb::cast<bool>(rule[2]),
-          nb::cast<bool>(rule[3])};
-}
-
-void trace_samples(nb::handle images, nb::handle points, nb::handle gradients, nb::handle rule,
-                   nb::handle tap_tensors, nb::handle slopes_tensor, nb::handle stream) {
+bool trace_samples(nb::handle images, nb::handle points, nb::handle gradients, nb::handle rule,
+                   nb::handle to_images, nb::handle taps, nb::handle to_points, nb::handle stream) {
   kernel_call call(images, stream);
-  const detail::sampled_images given = samples_in(call, points, gradients, rule);
-  std::optional<detail::point_taps> taps;
-  if (!tap_tensors.is_none()) taps = call.three_views<detail::point_taps>(tap_tensors, "taps");
-  const std::optional<mutable_array_view> slopes = call.view_if_given(slopes_tensor, "slopes");
+  const detail::sampled_images given{
+      call.first(),           call.view(points, "points"), call.view(gradients, "gradients"),
+      nb::cast<int>(rule[0]), nb::cast<bool>(rule[1]),     nb::cast<bool>(rule[2]),
+      nb::cast<bool>(rule[3])};
+  detail::sample_results wanted{.to_images = call.view_if_given(to_images, "to_images"),
+                                .to_points = call.view_if_given(to_points, "to_points")};
+  if (!taps.is_none()) wanted.taps = call.three_views<detail::point_taps>(taps, "taps");
   const released_gil unlocked;
-  detail::trace_samples(call.where(), given, taps, slopes);
-}
-
-bool try_scatter_samples(nb::handle images, nb::handle points, nb::handle gradients, nb::handle rule,
-                         nb::handle out_tensor, nb::handle slopes_tensor, nb::handle stream) {
-  kernel_call call(images, stream);
-  const detail::sampled_images given = samples_in(call, points, gradients, rule);
-  const mutable_array_view out = call.view(out_tensor, "out");
-  const std::optional<mutable_array_view> slopes = call.view_if_given(slopes_tensor, "slopes");
-  const released_gil unlocked;
-  return detail::try_scatter_samples(call.where(), given, out, slopes);
+  return detail::trace_samples(call.where(), given, wanted);
 }
 
 extents lengths_in(nb::handle list) {
@@ -151,10 +123,10 @@ extents lengths_in(nb::handle list) {
 }
 
 void trace_boxes(nb::handle rows, nb::handle images, nb::handle bins, nb::handle most_samples,
-                 nb::handle tap_tensors, nb::handle stream) {
+                 nb::handle clamps, nb::handle tap_tensors, nb::handle stream) {
   kernel_call call(rows, stream);
   const detail::aligned_boxes given{call.first(), lengths_in(images), lengths_in(bins),
-                                    lengths_in(most_samples)};
+                                    lengths_in(most_samples), flag_from(clamps)};
   const auto taps = call.three_views<detail::point_taps>(tap_tensors, "taps");
   const released_gil unlocked;
   detail::trace_boxes(call.where(), given, taps);
@@ -237,7 +209,6 @@ void bind_torch_kernel(nb::module_& module) {
   bind_kernel<scatter_separably>(module, "scatter_separably");
   bind_kernel<trace_boxes>(module, "trace_boxes");
   bind_kernel<trace_samples>(module, "trace_samples");
-  bind_kernel<try_scatter_samples>(module, "try_scatter_samples");
 }
 
 }  // namespace samebits::python

@@ -2,15 +2,10 @@
 
 #include <algorithm>
 
-#include "api/front_end.hpp"
+#include "images/images.hpp"
 
 namespace samebits::python::torch {
 namespace {
-
-// With more windows than this around each, a scatter costs less than looking through them.
-constexpr std::int64_t most_neighbours = 125;
-// The same holds once all the looks together take a GPU longer than the scatter's way through Python does.
-constexpr std::int64_t most_looks = 12 << 20;
 
 struct pooled_axis {
   int number;
@@ -27,8 +22,7 @@ struct pooled_axis {
   }
 };
 
-// reach_of(axis) says how far apart two windows can be along it and still overlap, or is negative for a bad
-// call.
+// reach_of(axis) is negative for a bad call.
 template <class Reach>
 outcome add_at_winners(std::span<value> arguments, int rank, const Reach& reach_of) {
   const std::optional<tensor_view> grad = arguments[0].tensor();
@@ -48,27 +42,17 @@ outcome add_at_winners(std::span<value> arguments, int rank, const Reach& reach_
   // Such images may count as channels-last too.
   if (!fits || self->array.strides()[1] == size_of(type)) return outcome::for_python;
 
-  const std::int64_t images = outer == 1 ? inputs[0] : inputs[0] * inputs[1];
-  extents windows{images};
   extents reaches;
-  std::int64_t neighbours = 1;
   for (int axis = 0; axis < rank; ++axis) {
-    const std::int64_t reach = reach_of(pooled_axis{axis, rank, inputs[outer + axis], outputs[outer + axis]});
-    if (reach < 0 || reach > most_neighbours) return outcome::for_python;
-    neighbours *= 2 * reach + 1;
-    reaches.push_back(reach);
-    windows.push_back(outputs[outer + axis]);
+    reaches.push_back(reach_of(pooled_axis{axis, rank, inputs[outer + axis], outputs[outer + axis]}));
+    if (reaches[axis] < 0) return outcome::for_python;
   }
-  windows.push_back(1);
-  if (neighbours > most_neighbours || (neighbours - 1) * grad->array.size() > most_looks)
-    return outcome::for_python;
+  if (!detail::suits_winners(grad->array.size(), reaches)) return outcome::for_python;
 
   owned_value result(value::empty(type, inputs, self->device));
   const std::optional<tensor_view> out = result->tensor();
   if (!out) return outcome::for_python;
-  detail::add_at_winners(context_of(self->device), {grad->array.data(), type, windows},
-                         {winners->array.data(), winners->array.type(), windows}, reaches,
-                         {out->array.data(), type, {images, out->array.size() / images, 1}});
+  detail::add_at_winners(context_of(self->device), grad->array, winners->array, reaches, out->array);
   set_result(arguments, result);
   return outcome::exact;
 }
@@ -77,8 +61,8 @@ outcome add_at_winners(std::span<value> arguments, int rank, const Reach& reach_
 
 template <int Rank>
 outcome adaptive_max_pool(std::span<value> arguments) {
-  return add_at_winners(arguments, Rank, [](const pooled_axis& axis) -> std::int64_t {
-    return axis.inputs % axis.outputs == 0 ? 0 : (axis.outputs + axis.inputs - 1) / axis.inputs;
+  return add_at_winners(arguments, Rank, [](const pooled_axis& axis) {
+    return detail::adaptive_reach(axis.inputs, axis.outputs);
   });
 }
 
@@ -87,10 +71,7 @@ outcome fractional_max_pool(std::span<value> arguments) {
   return add_at_winners(arguments, Rank, [&](const pooled_axis& axis) -> std::int64_t {
     const std::int64_t width = axis.option(arguments[2]);
     if (width == 0 || axis.option(arguments[3]) != axis.outputs) return -1;
-    // Windows start this far apart on average, and their starts are rounded down.
-    const double step = static_cast<double>(axis.inputs - width) /
-                        static_cast<double>(std::max<std::int64_t>(axis.outputs - 1, 1));
-    return static_cast<std::int64_t>(static_cast<double>(width) / std::max(step, 0.5));
+    return detail::fractional_reach(axis.inputs, axis.outputs, width);
   });
 }
 
@@ -99,7 +80,7 @@ outcome max_pool3d(std::span<value> arguments) {
     const std::int64_t width = axis.option(arguments[2]);
     const std::int64_t stride = arguments[3].items().empty() ? width : axis.option(arguments[3]);
     const std::int64_t dilation = axis.option(arguments[5]);
-    return width == 0 || stride == 0 || dilation == 0 ? -1 : (width - 1) * dilation / stride;
+    return width == 0 || stride == 0 || dilation == 0 ? -1 : detail::sliding_reach(width, stride, dilation);
   });
 }
 

@@ -160,13 +160,14 @@ def join_index(
 ) -> None: ...
 def count_in_scaled_bins(counts: Array, x: Array, low: float, high: float, stream: int, /) -> None: ...
 def scatter_separably(
-    out: Array, values: Array, are_images: bool, tables: Sequence[Sequence[Array]], stream: int, /
+    out: Array, values: Array, channels_last: bool, tables: Sequence[Sequence[Array]], stream: int, /
 ) -> None: ...
 def trace_boxes(
     rows: Array,
     images: Sequence[int],
     bins: Sequence[int],
     most_samples: Sequence[int],
+    clamps: bool,
     taps: Sequence[Array],
     stream: int,
     /,
@@ -176,18 +177,9 @@ def trace_samples(
     points: Array,
     gradients: Array,
     rule: tuple[int, bool, bool, bool],
+    to_images: Array | None,
     taps: Sequence[Array] | None,
-    slopes: Array | None,
-    stream: int,
-    /,
-) -> None: ...
-def try_scatter_samples(
-    images: Array,
-    points: Array,
-    gradients: Array,
-    rule: tuple[int, bool, bool, bool],
-    out: Array,
-    slopes: Array | None,
+    to_points: Array | None,
     stream: int,
     /,
 ) -> bool: ...

@@ -26,6 +26,7 @@ class cuda_engine final : public engine {
   }
 
   void for_each(int64_t count, const task& step) override { cuda::for_each(enter(), count, step); }
+  void with_queue(const std::function<void(const cuda::queue&)>& start) override { start(enter()); }
   void zero(void* memory, int64_t bytes) override { enter().zero(memory, bytes); }
   void copy(void* to, const void* from, int64_t bytes) override { enter().copy(to, from, bytes); }
   void copy_to_host(void* to, const void* from, int64_t bytes) override {

@@ -1,6 +1,7 @@
 // What a context stands for: a planner and a back end, joined.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -16,6 +17,9 @@ namespace samebits::detail {
 
 struct gpu_facts;
 struct gpu_tuning;
+namespace cuda {
+struct queue;
+}
 
 class engine {
  public:
@@ -24,6 +28,8 @@ class engine {
   // These are ordered on the stream of a GPU, and done on return on the CPU.
   virtual void run(const job& work, const plan_request& asked) = 0;
   virtual void for_each(int64_t count, const task& step) = 0;
+  // Lets a higher layer start kernels of its own on a GPU's queue.
+  virtual void with_queue(const std::function<void(const cuda::queue&)>& /*start*/) {}
   virtual void zero(void* memory, int64_t bytes) = 0;
   virtual void copy(void* to, const void* from, int64_t bytes) = 0;
   virtual void copy_from_host(void* to, const void* from, int64_t bytes) = 0;

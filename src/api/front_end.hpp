@@ -64,68 +64,6 @@ void join_index(const context& where, const indexed_axis& axis, const std::optio
 void count_in_scaled_bins(const context& where, const array_view& x, double low, double high,
                           const mutable_array_view& counts);
 
-// Along one axis, place p takes position sources[t] with weights[t], for t from starts[p] to starts[p + 1]
-// - 1. The positions are int32, and trusted. Weights are float32, or float64 for float64 values.
-struct tap_table {
-  array_view starts;
-  array_view sources;
-  array_view weights;
-};
-
-// A weighted scatter between dense arrays of outer x one axis for each table x inner. A term's weight is the
-// rounded product of its axes' weights. Its product with the value, and the sums, are exact.
-void scatter_separably(const context& where, const array_view& values, std::span<const tap_table> tables,
-                       const mutable_array_view& out);
-
-// The backward pass of max pooling. `values` and the int64 `winners` are dense arrays of outer x one axis for
-// each reach x inner, and `out` is outer x places x inner. Windows that are further apart along an axis than
-// its reach must have different winners.
-void add_at_winners(const context& where, const array_view& values, const array_view& winners,
-                    const extents& reaches, const mutable_array_view& out);
-
-// Images x channels x two or three axes, sampled at images x points x coordinates as by PyTorch's
-// grid_sample.
-struct sampled_images {
-  array_view images;
-  array_view points;
-  // Of the samples: images x channels x points.
-  array_view gradients;
-  // 1 for the nearest, 2 for linear and 4 for cubic.
-  int pixels_per_axis;
-  bool aligns_corners;
-  bool reflects;
-  bool clamps;
-};
-
-// For a scatter from rows of points into rows of pixels, which must drop the index -1.
-struct point_taps {
-  mutable_array_view index;
-  mutable_array_view gather;
-  mutable_array_view weights;
-};
-
-// `slopes` is the gradient of the points.
-void trace_samples(const context& where, const sampled_images& given, const std::optional<point_taps>& taps,
-                   const std::optional<mutable_array_view>& slopes);
-
-// Writes the dense gradient of the images too, in place of the taps. That is faster for a few channels and a
-// few points to a pixel. For any other call it does nothing, and returns false.
-bool try_scatter_samples(const context& where, const sampled_images& given, const mutable_array_view& out,
-                         const std::optional<mutable_array_view>& slopes);
-
-// The boxes of torchvision's roi_align. Pairs have the vertical axis first.
-struct aligned_boxes {
-  // Dense float32 or float64, with a row for each box as box_taps_task has it.
-  array_view rows;
-  // Images x height x width.
-  extents images;
-  extents bins;
-  extents most_samples;
-};
-
-// The rows to gather are the boxes' bins.
-void trace_boxes(const context& where, const aligned_boxes& given, const point_taps& taps);
-
 // A bad index, with its parts, for a front end that has its own advice to give.
 class bad_index_error : public index_error {
  public:

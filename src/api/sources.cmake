@@ -19,7 +19,6 @@ samebits_add_together(api.cpp
   api/index_keys.cpp
   api/indexing.cpp
   api/reduce.cpp
-  api/resampling.cpp
   api/round.cpp
   api/run_job.cpp
   api/scatter.cpp

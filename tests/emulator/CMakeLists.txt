@@ -44,7 +44,7 @@ endfunction()
 
 # The library's CUDA back end. A program that links this first takes only the rest from the library itself.
 set(src ${PROJECT_SOURCE_DIR}/src)
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${src} ${src}/cuda/*.cu ${src}/cuda/*.cuh)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${src} ${src}/cuda/*.cu ${src}/cuda/*.cuh ${src}/images/*.cu)
 samebits_emulate_kernels(samebits_emulated_kernels ${src} ${sources})
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${src}/cuda/*.cpp)
 add_library(samebits_emulated_backend STATIC ${joined})

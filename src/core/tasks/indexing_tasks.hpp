@@ -3,7 +3,7 @@
 
 #include "core/read_element.hpp"
 #include "core/tasks/array_tasks.hpp"
-#include "core/tasks/word_atomics.hpp"
+#include "samebits/atomic.hpp"
 
 namespace samebits::detail {
 
@@ -62,7 +62,7 @@ struct last_writers {
     for (uint64_t at = static_cast<uint64_t>(bin) * 0x9E3779B97F4A7C15 >> (64 - bits);; ++at) {
       uint64_t* const slot = slots + (at & ((uint64_t{1} << bits) - 1));
       uint64_t held = peek_word(slot);
-      if (held == 0) held = set_if_zero(slot, number + 1);
+      if (held == 0) held = atomic_cas(slot, 0, number + 1);
       if (held == 0 || held == static_cast<uint64_t>(number) + 1) return slot;
       const element_place other = place_of(keys.shape, static_cast<int64_t>(held - 1));
       if (keys.bin_of(other, keys.key_at(other)) == bin) return slot;
@@ -98,9 +98,9 @@ struct update_task {
     auto* const target = const_cast<std::byte*>(out.address(bin));
     if (what != kind::wrapping_add) return store_bits(target, out.type, bits, out.aligned);
     if (size_of(out.type) == 8) {
-      add_atomically(reinterpret_cast<uint64_t*>(target), bits);
+      atomic_add(reinterpret_cast<uint64_t*>(target), bits);
     } else {
-      add_atomically(reinterpret_cast<uint32_t*>(target), static_cast<uint32_t>(bits));
+      atomic_add(reinterpret_cast<uint32_t*>(target), static_cast<uint32_t>(bits));
     }
   }
 

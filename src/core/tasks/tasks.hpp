@@ -5,31 +5,21 @@
 #include <variant>
 
 #include "core/tasks/array_tasks.hpp"
-#include "core/tasks/box_taps_task.hpp"
 #include "core/tasks/cell_tasks.hpp"
-#include "core/tasks/chained_pixels_task.hpp"
 #include "core/tasks/empty_job_tasks.hpp"
 #include "core/tasks/histogram_tasks.hpp"
 #include "core/tasks/indexing_tasks.hpp"
 #include "core/tasks/key_tasks.hpp"
 #include "core/tasks/product_tasks.hpp"
-#include "core/tasks/sampling_task.hpp"
-#include "core/tasks/separable_task.hpp"
 #include "core/tasks/table_tasks.hpp"
-#include "core/tasks/winners_task.hpp"
 
 namespace samebits::detail {
 
-using task = std::variant<
-    copy_task, add_task, keys_of_offsets_task, edge_keys_task, edge_tree_task, even_edges_task,
-    empty_bins_task, check_indices_task, publish_fault_task, density_task, merge_tables_task,
-    survey_table_task, finish_table_task, table_state_task, round_cells_task, finish_products_task,
-    list_bins_task, float_keys_task, join_ranks_task, last_writers, update_task, join_index_task,
-    scaled_keys_task<float>, scaled_keys_task<double>, separable_task<float16>, separable_task<bfloat16>,
-    separable_task<float>, separable_task<double>, sampling_task<float16>, sampling_task<bfloat16>,
-    sampling_task<float>, sampling_task<double>, tricubic_task<float16>, tricubic_task<bfloat16>,
-    tricubic_task<float>, tricubic_task<double>, winners_task<float16>, winners_task<bfloat16>,
-    winners_task<float>, winners_task<double>, chained_pixels_task<float16>, chained_pixels_task<bfloat16>,
-    chained_pixels_task<float>, chained_pixels_task<double>, box_taps_task<float>, box_taps_task<double>>;
+using task =
+    std::variant<copy_task, add_task, keys_of_offsets_task, edge_keys_task, edge_tree_task, even_edges_task,
+                 empty_bins_task, check_indices_task, publish_fault_task, density_task, merge_tables_task,
+                 survey_table_task, finish_table_task, table_state_task, round_cells_task,
+                 finish_products_task, list_bins_task, float_keys_task, join_ranks_task, last_writers,
+                 update_task, join_index_task, scaled_keys_task<float>, scaled_keys_task<double>>;
 
 }  // namespace samebits::detail

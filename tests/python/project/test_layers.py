@@ -13,10 +13,12 @@ MAY_INCLUDE = {
     "src/cuda": ("core/", "cuda/"),
     "src/api": ("core/", "plan/", "cpu/", "cuda/", "api/"),
     "src/accumulator": ("core/", "api/", "accumulator/"),
+    "src/images": ("core/", "cpu/runtime/", "cuda/runtime/", "api/", "images/"),
     "src/ptx": ("ptx/",),
     "src/driver": ("ptx/", "driver/"),
-    "python/bindings": ("api/describe.hpp", "api/front_end.hpp"),
+    "python/bindings": ("api/describe.hpp", "api/front_end.hpp", "images/images.hpp"),
     "src/api/describe.hpp": (),
+    "src/images/images.hpp": (),
     "src/api/front_end.hpp": ("api/describe.hpp",),
 }
 

@@ -1,5 +1,7 @@
 """torchvision's backward passes. Those that are replaced sample bilinearly, as grid_sample does."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -14,24 +16,14 @@ from samebits.torch._kernels.vision.sampling import add_to_pixels, new_taps
 # About 2 GiB of index and weights.
 _MOST_TAPS = 2**27
 
-# Along the last axis, the pixels that a point reads, or -1, and their weights.
-_Taps = tuple[Tensor, Tensor]
+_Sizes = Sequence[int]
 
 
-def _neighbours(at: Tensor, length: int) -> _Taps:
-    below = at.floor()
-    pixels, past = torch.stack([below, below + 1], -1), at - below
-    pixels = torch.where((pixels >= 0) & (pixels < length), pixels, -1)
-    return pixels.long(), torch.stack([1 - past, past], -1)
-
-
-def _add_samples(shape: tuple[int, ...], grad: Tensor, images: Tensor, down: _Taps, across: _Taps) -> Tensor:
-    """`images` and the taps broadcast to the points of `grad`, the taps with one more axis."""
-    y, x, images = down[0].unsqueeze(-1), across[0].unsqueeze(-2), images[..., None, None]
-    index = ((images * shape[2] + y) * shape[3] + x).masked_fill_((y < 0) | (x < 0), -1)
-    weights = down[1].unsqueeze(-1) * across[1].unsqueeze(-2)
-    gather = torch.arange(index.numel(), device=index.device) // max(1, y.shape[-2] * x.shape[-1])
-    return add_to_pixels(shape, grad, index.view(-1), gather, weights.reshape(-1))
+def _add_boxes(shape: _Sizes, grad: Tensor, boxes: Tensor, bins: _Sizes, most: _Sizes, clamp: bool) -> Tensor:
+    """The last four arguments are as in `aligned_boxes` of images.hpp."""
+    taps = new_taps(boxes, 4 * len(boxes) * math.prod((*bins, *most)))
+    _core.trace_boxes(boxes, (shape[0], *shape[2:]), bins, most, clamp, taps, stream_of(grad))
+    return add_to_pixels(shape, grad, *taps)
 
 
 def _roi_align(grad: Tensor, rois: Tensor, scale: float, high: int, wide: int, *options: Any) -> Tensor:
@@ -50,11 +42,9 @@ def _roi_align(grad: Tensor, rois: Tensor, scale: float, high: int, wide: int, *
         # By a number, the division would be a product with a reciprocal, which could round past a whole.
         samples = (sizes / torch.stack([sizes.new_full((), n) for n in (high, wide)])).ceil_()
         most = samples.nan_to_num(0).clamp_(0, _MOST_TAPS).amax(0).long().tolist()
-    entries = 4 * count * high * wide * most[0] * most[1]
-    require(entries <= _MOST_TAPS, "there are too many samples")
-    boxes, taps = torch.cat([rois[:, :1], starts, sizes, samples], 1).contiguous(), new_taps(rois, entries)
-    _core.trace_boxes(boxes, (batch, height, width), (high, wide), most, taps, stream_of(grad))
-    return add_to_pixels(shape, grad.flatten(2), *taps)
+    require(4 * count * high * wide * most[0] * most[1] <= _MOST_TAPS, "there are too many samples")
+    boxes = torch.cat([rois[:, :1], starts, sizes, samples, rois.new_ones(count, 1)], 1).contiguous()
+    return _add_boxes(shape, grad.flatten(2), boxes, (high, wide), most, True)
 
 
 def _deform_conv(*args: Any, original: Any) -> tuple[Tensor, ...]:
@@ -67,19 +57,22 @@ def _deform_conv(*args: Any, original: Any) -> tuple[Tensor, ...]:
     images, window = batch * offset_groups, weight.shape[2:]
     filters = weight.reshape(groups, len(weight) // groups, -1).transpose(1, 2)
     columns = filters @ grad.reshape(batch, groups, len(weight) // groups, -1)
-    offset = offset.reshape(images, *window, 2, *grad.shape[2:]).to(weight_type(offset))
-    taps = []
+    offset = offset.reshape(images, *window, 2, *grad.shape[2:])
+    # Each point is a box of no size, with one sample.
+    boxes = offset.new_zeros(images, *window, *grad.shape[2:], 8, dtype=weight_type(offset))
+    boxes[..., 0] = torch.arange(images, device=grad.device).view(-1, 1, 1, 1, 1)
+    boxes[..., 5:] = 1
     for axis in 0, 1:
         stride, padding, dilation = steps[axis::2]
         trailing = [1] * (1 - axis)
         in_window = torch.arange(window[axis], device=grad.device).view(-1, *trailing, 1, 1) * dilation
         corner = torch.arange(grad.shape[2 + axis], device=grad.device).view(-1, *trailing) * stride - padding
-        taps.append(_neighbours(corner + in_window + offset[:, :, :, axis], lengths[axis]))
+        boxes[..., 1 + axis] = corner + in_window + offset[:, :, :, axis].to(boxes.dtype)
     if use_mask:
-        taps[0][1].mul_(mask.reshape(*taps[0][1].shape[:-1], 1))
+        boxes[..., 7] = mask.reshape(boxes.shape[:-1])
     shape = images, channels // offset_groups, *lengths
-    numbers = torch.arange(images, device=grad.device).view(-1, 1, 1, 1, 1)
-    return _add_samples(shape, columns.view(*shape[:2], -1), numbers, *taps).view(input.shape), *others
+    result = _add_boxes(shape, columns.view(*shape[:2], -1), boxes.view(-1, 8), (1, 1), (1, 1), False)
+    return result.view(input.shape), *others
 
 
 def _roi_pool(grad: Tensor, rois: Tensor, argmax: Tensor, *options: Any) -> Tensor:

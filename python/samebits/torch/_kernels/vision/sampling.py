@@ -66,11 +66,11 @@ def _backward(
     taps = None
     if output_mask[0]:
         to_input = input.new_empty(input.shape)
-        if _core.try_scatter_samples(*samples, to_input, slopes, stream_of(input)):
+        if _core.trace_samples(*samples, to_input, None, slopes, stream_of(input)):
             return to_input, to_grid
         del to_input
         taps = new_taps(grid, len(grid) * count * per_axis**rank)
-    _core.trace_samples(*samples, taps, slopes, stream_of(input))
+    _core.trace_samples(*samples, None, taps, slopes, stream_of(input))
     return taps and add_to_pixels(input.shape, grad, *taps), to_grid
 
 

@@ -82,7 +82,7 @@ def _transposed(grad: Tensor, geometry: _Geometry, layout: torch.memory_format) 
         _scatter_taps(out, values, each_axis)
     else:
         tables = [table_of(axis, n, grad, stream) for axis, n in zip(each_axis, shape[-rank:], strict=True)]
-        _core.scatter_separably(out, values, are_plain, tables, stream)
+        _core.scatter_separably(out, values, not are_plain, tables, stream)
     return result
 
 

@@ -13,7 +13,7 @@ from samebits.torch._kernels.vision.axes import Axis
 MOST_BYTES = 48 * 2**20
 _MOST_TABLES = 256
 
-# As `tap_table` in front_end.hpp: starts, sources and weights.
+# As `tap_table` in images.hpp: starts, sources and weights.
 Table = list[Tensor]
 
 _lock = threading.Lock()

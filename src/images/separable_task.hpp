@@ -2,13 +2,12 @@
 // Each place can then list its own terms, so nothing is grouped and nothing is shared.
 #pragma once
 
-#include "core/bounds/product_sum.hpp"
 #include "core/fast_divisor.hpp"
+#include "images/product_sum.hpp"
 
 namespace samebits::detail {
 
-// Along one axis, place p takes position sources[t] with weights[t], for t from starts[p] to starts[p + 1]
-// - 1.
+// A `tap_table` of images.hpp.
 template <class Weight>
 struct axis_taps {
   // Null for an axis that the arrays lack.
@@ -30,7 +29,7 @@ struct axis_taps {
   }
 };
 
-// The arrays are dense: outer x three axes x inner. A step fills one place in a few channels, which share
+// The arrays are dense: outer x three axes x inner. An item is one place in a few channels, which share
 // its taps. They lie along inner, or along outer if inner is 1.
 template <class Stored>
 struct separable_task {
@@ -84,9 +83,10 @@ struct separable_task {
   template <class Visit>
   SAMEBITS_INLINE void for_each_term(uint32_t z, uint32_t y, uint32_t x, const Visit& visit) const {
     axes[0].for_each(z, [&](uint32_t plane, weight of_plane) {
-      axes[1].for_each(y, [&](uint32_t row, weight of_row) {
-        const weight of_both = of_plane * of_row;
-        axes[2].for_each(x, [&](uint32_t column, weight own) { visit(plane + row + column, of_both * own); });
+      axes[1].for_each(y, [&](uint32_t line, weight of_line) {
+        const weight of_both = of_plane * of_line;
+        axes[2].for_each(x,
+                         [&](uint32_t column, weight own) { visit(plane + line + column, of_both * own); });
       });
     });
   }
@@ -95,7 +95,7 @@ struct separable_task {
     exact_product_sum sum;
     for_each_term(
         z, y, x, [&](uint32_t offset, double factor) { sum.add(factor, static_cast<weight>(from[offset])); });
-    return float_of_bits<Stored>(sum.rounded(format_of(dtype_of<Stored>)));
+    return sum.rounded<Stored>();
   }
 };
 

@@ -1,13 +1,13 @@
 // The transpose of sampling an image of few channels, with no sort. The points that read the same pixels form
 // a linked list, and each pixel walks the lists of the few places from which a point can reach it.
 //
-// A pixel that very many points read would hold up its thread. It takes a row of limbs instead, and those
-// points then add to the row in parallel.
+// A pixel that very many points read would hold up its thread. It takes a span of limbs instead, and those
+// points then add to the span in parallel.
 #pragma once
 
-#include "core/bounds/product_sum.hpp"
 #include "core/fast_divisor.hpp"
-#include "core/tasks/word_atomics.hpp"
+#include "images/product_sum.hpp"
+#include "samebits/atomic.hpp"
 
 namespace samebits::detail {
 
@@ -21,10 +21,10 @@ struct point_chains {
   // For each point, or -1 if it reads no pixel.
   int32_t* corners = nullptr;
 
-  // Returns the point's link, for the caller to store once it has nothing else to do while that arrives.
+  // Returns the point's link. The caller stores it last, so that its other work hides the atomic's latency.
   SAMEBITS_INLINE uint32_t enter(uint32_t point, int32_t corner) const {
     corners[point] = corner;
-    return corner >= 0 ? exchange_atomically(heads + corner, point + 1) : 0;
+    return corner >= 0 ? atomic_exch(heads + corner, point + 1) : 0;
   }
 };
 
@@ -37,12 +37,12 @@ struct chained_pixels_task {
   static constexpr int most_terms = 128;
   // Twice the range of `real`, with room for carries. A word of flags follows.
   static constexpr int limbs = 2 * limb_scale<real>::full_range;
-  static constexpr int words_per_row = limbs + 1;
+  static constexpr int words_per_span = limbs + 1;
 
   enum class stage : std::uint8_t {
     walk,          // for each pixel
     add_crowded,   // for each point
-    round_crowded  // for each row that may have been taken
+    round_crowded  // for each span that may have been taken
   };
 
   stage now;
@@ -63,11 +63,11 @@ struct chained_pixels_task {
   int32_t padding[3];
 
   // Crowded pixels are numbered as they are found. The count, and each padded pixel's number plus 1, start as
-  // zeros. Each has a row for each channel.
+  // zeros. Each has a span for each channel.
   uint32_t* crowded_count;
   uint32_t* crowded_numbers;
   uint32_t* crowded_pixels;
-  int32_t* rows;
+  int32_t* spans;
 
   SAMEBITS_INLINE void operator()(int64_t item) const {
     const auto number = static_cast<uint32_t>(item);
@@ -90,7 +90,7 @@ struct chained_pixels_task {
     return out[pixel + (image * (channels - 1) + channel) * pixels_per_image.value()];
   }
 
-  // To be read at a point's number times the last stride.
+  // Points are numbered through all the images. This is moved back, so that such a number can index it.
   SAMEBITS_INLINE const Stored* gradients_of(int64_t image) const {
     return gradients + image * (gradient_strides[0] - points_per_image.value() * gradient_strides[2]);
   }
@@ -137,7 +137,7 @@ struct chained_pixels_task {
       if (!sums[channel].try_round(result)) result = in_limbs(from + channel * gradient_strides[1], place);
       result_of(pixel, channel) = result;
     }
-    if (terms > most_terms) take_rows(pixel, place);
+    if (terms > most_terms) take_spans(pixel, place);
   }
 
   SAMEBITS_NOINLINE Stored in_limbs(const Stored* from, int32_t place) const {
@@ -145,19 +145,19 @@ struct chained_pixels_task {
     for_each_term(place, [&](uint32_t point, real weight) {
       sum.add(weight, static_cast<real>(from[point * gradient_strides[2]]));
     });
-    return float_of_bits<Stored>(sum.rounded(format_of(dtype_of<Stored>)));
+    return sum.rounded<Stored>();
   }
 
-  SAMEBITS_INLINE int32_t* row_of(uint32_t crowded, int channel) const {
-    return rows + (int64_t{crowded} * channels + channel) * words_per_row;
+  SAMEBITS_INLINE int32_t* span_of(uint32_t crowded, int channel) const {
+    return spans + (int64_t{crowded} * channels + channel) * words_per_span;
   }
 
-  SAMEBITS_NOINLINE void take_rows(uint32_t pixel, int32_t place) const {
-    const uint32_t crowded = add_atomically(crowded_count, 1U);
+  SAMEBITS_NOINLINE void take_spans(uint32_t pixel, int32_t place) const {
+    const uint32_t crowded = atomic_add(crowded_count, 1U);
     crowded_numbers[place] = crowded + 1;
     crowded_pixels[crowded] = pixel;
     SAMEBITS_NO_UNROLL
-    for (int word = 0; word < channels * words_per_row; ++word) row_of(crowded, 0)[word] = 0;
+    for (int word = 0; word < channels * words_per_span; ++word) span_of(crowded, 0)[word] = 0;
   }
 
   static SAMEBITS_INLINE float_parts parts_of(real number) {
@@ -173,27 +173,26 @@ struct chained_pixels_task {
       const uint32_t crowded = crowded_numbers[corner + steps[tap]];
       SAMEBITS_NO_UNROLL
       for (int channel = 0; crowded != 0 && channel < channels; ++channel) {
-        auto* const row = reinterpret_cast<uint32_t*>(row_of(crowded - 1, channel));
+        auto* const span = reinterpret_cast<uint32_t*>(span_of(crowded - 1, channel));
         const product_element term{parts_of(static_cast<real>(own[channel * gradient_strides[1]])),
                                    parts_of(weights[point * taps + tap])};
-        if (const uint32_t flags = special_product(term.value, term.factor))
-          or_atomically(row + limbs, flags);
-        deposit_product(term, 0, [row](int limb, uint32_t digit) {
-          return static_cast<int32_t>(add_atomically(row + limb, digit));
+        if (const uint32_t flags = special_product(term.value, term.factor)) atomic_or(span + limbs, flags);
+        deposit_product(term, 0, [span](int limb, uint32_t digit) {
+          return static_cast<int32_t>(atomic_add(span + limb, digit));
         });
       }
     }
   }
 
-  SAMEBITS_NOINLINE void round_crowded(uint32_t row_number) const {
-    const uint32_t crowded = row_number / channels;
-    const auto channel = static_cast<int>(row_number % channels);
+  SAMEBITS_NOINLINE void round_crowded(uint32_t span_number) const {
+    const uint32_t crowded = span_number / channels;
+    const auto channel = static_cast<int>(span_number % channels);
     if (crowded >= *crowded_count) return;
-    const int32_t* const row = row_of(crowded, channel);
+    const int32_t* const span = span_of(crowded, channel);
     const float_format format = format_of(dtype_of<Stored>);
     const int unit = 2 * limb_scale<real>::format().unit_exponent();
-    const uint64_t bits = row[limbs] != 0 ? special_result(row[limbs], format)
-                                          : round_to(format, leading_bits_of({row, 1, {0, limbs}}, unit));
+    const uint64_t bits = span[limbs] != 0 ? special_result(span[limbs], format)
+                                           : round_to(format, leading_bits_of({span, 1, {0, limbs}}, unit));
     result_of(crowded_pixels[crowded], channel) = float_of_bits<Stored>(bits);
   }
 };

@@ -2,10 +2,7 @@
 // that lost, and again in limbs only if the bound leaves its rounding open.
 #pragma once
 
-#include <cmath>
-
-#include "core/bounds/rounding_test.hpp"
-#include "core/bounds/two_sum.hpp"
+#include "core/bounds/ball.hpp"
 #include "core/finish/long_number.hpp"
 
 namespace samebits::detail {
@@ -14,6 +11,7 @@ namespace samebits::detail {
 template <class Stored>
 using weight_of = std::conditional_t<sizeof(Stored) == 8, double, float>;
 
+// `slack_` adds up what the additions lost. Twice that bounds the error: docs/numerics.md has the proof.
 template <class Stored>
 class bounded_product_sum {
  public:
@@ -35,22 +33,17 @@ class bounded_product_sum {
       // These products cannot overflow, so infinities and NaN have taken care of themselves.
       result = nearest_float<Stored>(high_);
       if (!(slack_ > 0)) return true;
-      const double reach = reach_around(high_);
+      const double reach = 2 * slack_ + 0x1p-51 * std::fabs(high_);
       return round_alike<Stored>(high_ - reach, high_ + reach);
     } else {
-      result = high_ + low_;
-      if (slack_ == 0) return std::isfinite(result);
-      const double reach = reach_around(low_);
-      return std::isfinite(result) && high_ + (low_ - reach) == high_ + (low_ + reach);
+      uint64_t bits = 0;
+      const bool is_settled = detail::try_round(make_ball(high_, low_, 2 * slack_), dtype::float64, bits);
+      result = bit_cast<double>(bits);
+      return is_settled;
     }
   }
 
  private:
-  // The margins cover the roundings in the slack itself, and in applying this to `middle`.
-  SAMEBITS_INLINE double reach_around(double middle) const {
-    return 2 * slack_ + 0x1p-51 * std::fabs(middle);
-  }
-
   double high_ = 0;
   double low_ = 0;
   double slack_ = 0;
@@ -65,8 +58,11 @@ class exact_product_sum {
     deposit_product(element, 2 * float64_format().unit_exponent() - long_product::unit, total_);
   }
 
-  SAMEBITS_INLINE uint64_t rounded(float_format format) const {
-    return flags_ != 0 ? special_result(flags_, format) : round_to(format, total_.leading());
+  template <class Stored>
+  SAMEBITS_INLINE Stored rounded() const {
+    const float_format format = format_of(dtype_of<Stored>);
+    return float_of_bits<Stored>(flags_ != 0 ? special_result(flags_, format)
+                                             : round_to(format, total_.leading()));
   }
 
  private:

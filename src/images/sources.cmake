@@ -1,0 +1,6 @@
+samebits_add_together(images.cpp images/sampling.cpp images/separable.cpp images/tasks.cpp images/winners.cpp)
+if(SAMEBITS_WITH_CUDA)
+  target_sources(samebits PRIVATE images/tasks.cu)
+else()
+  target_sources(samebits PRIVATE images/without_cuda.cpp)
+endif()
