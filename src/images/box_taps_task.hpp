@@ -24,7 +24,8 @@ struct box_taps_task {
   const box* boxes;
   fast_divisor bins[2];
   fast_divisor most_samples[2];
-  sampled_axis<Real> axes[2];
+  int32_t lengths[2];
+  bool clamps;
   int32_t images;
   tap_arrays<Real> taps;
 
@@ -37,6 +38,7 @@ struct box_taps_task {
     const uint32_t bin_y = bins[0].split(number);
     const box& own = boxes[number];
     const bool has_image = own.image >= 0 && own.image < static_cast<Real>(images);
+    const sampled_axis<Real> axes[] = {axis_of(0), axis_of(1)};
     footprint<Real, 2, 2> found{{{{-1, 0, 0}, {-1, 0, 0}}, {{-1, 0, 0}, {-1, 0, 0}}}};
     if (has_image) {
       find(own, 0, bin_y, sample_y, found.pixels[0]);
@@ -47,6 +49,8 @@ struct box_taps_task {
   }
 
  private:
+  SAMEBITS_INLINE sampled_axis<Real> axis_of(int axis) const { return {lengths[axis], false, false, clamps}; }
+
   // Leaves the pixels alone if the box lacks this sample, or if it lies more than a pixel outside the image.
   SAMEBITS_INLINE void find(const box& own, int axis, uint32_t bin, uint32_t sample,
                             sampled_pixel<Real> (&pixels)[2]) const {
@@ -54,9 +58,8 @@ struct box_taps_task {
     const Real count = own.samples[axis];
     const Real at = own.starts[axis] + static_cast<Real>(bin) * step +
                     (static_cast<Real>(sample) + Real{0.5}) * step / count;
-    if (!(static_cast<Real>(sample) < count && at >= -1 && at <= static_cast<Real>(axes[axis].length)))
-      return;
-    axes[axis].find_at(at, 0, pixels);
+    if (!(static_cast<Real>(sample) < count && at >= -1 && at <= static_cast<Real>(lengths[axis]))) return;
+    axis_of(axis).find_at(at, 0, pixels);
     for (sampled_pixel<Real>& pixel : pixels)
       pixel.weight = (axis == 0 ? pixel.weight * own.weight : pixel.weight) / count;
   }

@@ -2,7 +2,10 @@
 // that lost, and again in limbs only if the bound leaves its rounding open.
 #pragma once
 
-#include "core/bounds/ball.hpp"
+#include <cmath>
+
+#include "core/bounds/rounding_test.hpp"
+#include "core/bounds/two_sum.hpp"
 #include "core/finish/long_number.hpp"
 
 namespace samebits::detail {
@@ -11,7 +14,8 @@ namespace samebits::detail {
 template <class Stored>
 using weight_of = std::conditional_t<sizeof(Stored) == 8, double, float>;
 
-// `slack_` adds up what the additions lost. Twice that bounds the error: docs/numerics.md has the proof.
+// `slack_` adds up what the additions lost; docs/numerics.md has the proof. The sums are short, so rounding
+// them as a `ball`, which must first be normalised, was measured to lengthen the kernels by up to 8%.
 template <class Stored>
 class bounded_product_sum {
  public:
@@ -33,17 +37,22 @@ class bounded_product_sum {
       // These products cannot overflow, so infinities and NaN have taken care of themselves.
       result = nearest_float<Stored>(high_);
       if (!(slack_ > 0)) return true;
-      const double reach = 2 * slack_ + 0x1p-51 * std::fabs(high_);
+      const double reach = reach_around(high_);
       return round_alike<Stored>(high_ - reach, high_ + reach);
     } else {
-      uint64_t bits = 0;
-      const bool is_settled = detail::try_round(make_ball(high_, low_, 2 * slack_), dtype::float64, bits);
-      result = bit_cast<double>(bits);
-      return is_settled;
+      result = high_ + low_;
+      if (slack_ == 0) return std::isfinite(result);
+      const double reach = reach_around(low_);
+      return std::isfinite(result) && high_ + (low_ - reach) == high_ + (low_ + reach);
     }
   }
 
  private:
+  // The margins cover the roundings in the slack itself, and in applying this to `middle`.
+  SAMEBITS_INLINE double reach_around(double middle) const {
+    return 2 * slack_ + 0x1p-51 * std::fabs(middle);
+  }
+
   double high_ = 0;
   double low_ = 0;
   double slack_ = 0;

@@ -149,8 +149,9 @@ void run_boxes(const context& where, const aligned_boxes& given, const point_tap
   for (int axis = 0; axis < 2; ++axis) {
     step.bins[axis] = fast_divisor(given.bins[axis]);
     step.most_samples[axis] = fast_divisor(given.most_samples[axis]);
-    step.axes[axis] = {static_cast<int32_t>(given.images[axis + 1]), false, false, given.clamps};
+    step.lengths[axis] = static_cast<int32_t>(given.images[axis + 1]);
   }
+  step.clamps = given.clamps;
   step.images = static_cast<int32_t>(given.images[0]);
   step.taps = checked_taps<Real>(running, taps, 4 * samples);
   run_image_task(running, samples, step);
