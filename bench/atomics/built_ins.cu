@@ -1,7 +1,7 @@
 // Each operation beside the CUDA built-in function with the same meaning, in global and in shared memory.
 #include <cstring>
 
-#include "harness.cuh"
+#include "arrays.cuh"
 #include "samebits/atomic.hpp"
 
 namespace bench {
@@ -53,22 +53,21 @@ __global__ void in_shared(T* variables, const int* keys) {
 }
 
 template <class T, class Ours, class Peer>
-void compare(const std::string& name, const char* peer_name, const input& data) {
+void compare(const session& run, const std::string& name, const char* peer_name, const input& data) {
   // Both are timed on one array, since where an array lies changes its speed by more than the bar allows.
   const device_array<T> variables(global_variables);
   const auto time_kernels = [&](const char* memory, auto* ours, auto* peer) {
     const auto launcher = [&](auto* kernel) {
       return [&, kernel] {
         variables.set_bytes(0);
-        kernel<<<data.blocks(), block_size>>>(variables.data(), data.keys.data());
+        kernel<<<data.blocks(), block_size>>>(variables.data(), data.keys());
       };
     };
-    const timings times = time_both(launcher(ours), launcher(peer));
-    const std::vector<T> expected = variables.to_host();
-    launcher(ours)();
-    const bool correct =
-        std::memcmp(variables.to_host().data(), expected.data(), global_variables * sizeof(T)) == 0;
-    report(data, {"built-in", name + memory, peer_name, times, 1.02, correct});
+    race(run, data.named(name + memory), launcher(ours), peer_name, launcher(peer), 1.02, [&] {
+      const std::vector<T> expected = variables.to_host();
+      launcher(ours)();
+      return std::memcmp(variables.to_host().data(), expected.data(), global_variables * sizeof(T)) == 0;
+    });
   };
   time_kernels(", global", in_global<T, Ours>, in_global<T, Peer>);
   time_kernels(", shared", in_shared<T, Ours>, in_shared<T, Peer>);
@@ -102,12 +101,11 @@ DEFINE_PAIR(atomic_xor, samebits::atomic_xor(variable, x), atomicXor(variable, x
 DEFINE_PAIR(atomic_store_add, (samebits::atomic_store_add(variable, x), T{}), (atomicAdd(variable, x), T{}));
 DEFINE_PAIR(atomic_store_max, (samebits::atomic_store_max(variable, x), T{}), (atomicMax(variable, x), T{}));
 
-}  // namespace
+#define COMPARE(name, peer, T) compare<T, name##_ours, name##_peer>(run, #name " " #T, #peer, data)
 
-#define COMPARE(name, peer, T) compare<T, name##_ours, name##_peer>(#name " " #T, #peer, data)
-
-void built_ins() {
-  const input data(elements, global_variables, key_shape::uniform);
+// 44 atomic operations, beside the built-in functions of CUDA.
+BENCHMARK(atomics, built_ins) {
+  const input data(run, elements, global_variables, key_shape::uniform);
   COMPARE(atomic_add, atomicAdd, int);
   COMPARE(atomic_add, atomicAdd, unsigned long long);
   COMPARE(atomic_add, atomicAdd, float);
@@ -132,4 +130,5 @@ void built_ins() {
   COMPARE(atomic_store_max, atomicMax, int);
 }
 
+}  // namespace
 }  // namespace bench

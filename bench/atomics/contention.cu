@@ -2,7 +2,7 @@
 #include <cmath>
 #include <cuda/atomic>
 
-#include "harness.cuh"
+#include "arrays.cuh"
 #include "samebits/block_bins.hpp"
 #include "samebits/fixed.hpp"
 
@@ -16,8 +16,6 @@ using fixed_cell = samebits::fixed<float, -32>;
 constexpr int elements = 1 << 26;
 constexpr int many_targets = 1 << 20;
 constexpr int few_bins = 256;
-constexpr key_shape all_shapes[] = {key_shape::uniform, key_shape::skewed, key_shape::equal,
-                                    key_shape::sorted};
 
 // A key names a row of `Width` targets. With nine, this is the shape of Gaussian splatting's backward pass.
 template <int Width, class Target, class Update>
@@ -30,12 +28,10 @@ __global__ void update_targets(Target* targets, const int* keys, const float* va
 
 // One thread for each element, after setting every byte of the targets.
 template <int Width = 1, class Target, class Update>
-std::function<void()> per_element(const device_array<Target>& targets, int byte, const input& data,
-                                  Update update) {
+work per_element(const device_array<Target>& targets, int byte, const input& data, Update update) {
   return [&targets, &data, byte, update] {
     targets.set_bytes(byte);
-    update_targets<Width>
-        <<<data.blocks(), block_size>>>(targets.data(), data.keys.data(), data.values.data(), update);
+    update_targets<Width><<<data.blocks(), block_size>>>(targets.data(), data.keys(), data.values(), update);
   };
 }
 
@@ -105,21 +101,21 @@ bool sums_are_right(const device_array<fixed_cell>& cells, const input& data) {
 }
 
 template <class Cell, int Width = 1>
-void time_cells(const char* row, const char* name, const input& data, double allowed) {
+void time_cells(const session& run, const char* name, const input& data, double factor) {
   const device_array<Cell> ours(Width * data.bins);
   const device_array<float> peer(Width * data.bins);
-  const timings times =
-      time_both(per_element<Width>(ours, 0, data, cell_add{}), per_element<Width>(peer, 0, data, cuda_add{}));
-  report(data, {row, name, "atomicAdd", times, allowed, sums_are_right<Width>(ours, data)});
+  race(run, data.named(name), per_element<Width>(ours, 0, data, cell_add{}), "atomicAdd",
+       per_element<Width>(peer, 0, data, cuda_add{}), factor,
+       [&] { return sums_are_right<Width>(ours, data); });
 }
 
-void time_maxima(const char* name, const input& data, double allowed) {
+void time_maxima(const session& run, const char* name, const input& data, double factor) {
   constexpr int very_negative = 0xfe;
   const device_array<float> ours(data.bins);
   const device_array<float> peer(data.bins);
-  const timings times = time_both(per_element(ours, very_negative, data, store_max{}),
-                                  per_element(peer, very_negative, data, cuda_max{}));
-  report(data, {"G16", name, "cuda::atomic_ref", times, allowed, ours.to_host() == peer.to_host()});
+  race(run, data.named(name), per_element(ours, very_negative, data, store_max{}), "cuda::atomic_ref",
+       per_element(peer, very_negative, data, cuda_max{}), factor,
+       [&] { return ours.to_host() == peer.to_host(); });
 }
 
 __global__ void count_keys(unsigned* totals, const int* keys, int size) {
@@ -148,62 +144,66 @@ int resident_blocks() {
   return 8 * processors;
 }
 
-void time_counts(const input& data) {
+void time_counts(const session& run, const input& data) {
   const device_array<unsigned> ours(data.bins);
   const device_array<unsigned> peer(data.bins);
-  const auto run = [&, blocks = resident_blocks()] {
+  const auto launch = [&, blocks = resident_blocks()] {
     ours.set_bytes(0);
-    count_keys<<<blocks, block_size>>>(ours.data(), data.keys.data(), data.elements);
+    count_keys<<<blocks, block_size>>>(ours.data(), data.keys(), data.elements);
   };
-  const timings times = time_both(run, per_element(peer, 0, data, cuda_count{}));
-  report(data, {"G17", "counts", "atomicAdd", times, 1.0 / 30, ours.to_host() == peer.to_host()});
+  race(run, data.named("counts"), launch, "atomicAdd", per_element(peer, 0, data, cuda_count{}), 1.0 / 30,
+       [&] { return ours.to_host() == peer.to_host(); });
 }
 
-void time_weights(const input& data) {
+void time_weights(const session& run, const input& data) {
   const device_array<exact<float>> ours(data.bins);
   const device_array<float> peer(data.bins);
-  const auto run = [&, blocks = resident_blocks()] {
+  const auto launch = [&, blocks = resident_blocks()] {
     ours.set_bytes(0);
-    sum_weights<<<blocks, block_size>>>(ours.data(), data.keys.data(), data.values.data(), data.elements);
+    sum_weights<<<blocks, block_size>>>(ours.data(), data.keys(), data.values(), data.elements);
   };
-  const timings times = time_both(run, per_element(peer, 0, data, cuda_add{}));
-  report(data, {"G17", "exact weights", "atomicAdd", times, 1.0 / 30, sums_are_right(ours, data)});
+  race(run, data.named("exact weights"), launch, "atomicAdd", per_element(peer, 0, data, cuda_add{}),
+       1.0 / 30, [&] { return sums_are_right(ours, data); });
 }
 
-}  // namespace
-
-void exact_cells() {
-  time_cells<exact<float>>("G15", "one cell", {elements, 1, key_shape::equal}, 1.0 / 25);
-  time_cells<exact<float>>("G15", "2^20 cells", {elements, many_targets, key_shape::uniform}, 2.5);
+// 2^26 adds to exact cells, beside atomicAdd.
+BENCHMARK(atomics, exact_cells) {
+  time_cells<exact<float>>(run, "one cell", {run, elements, 1, key_shape::equal}, 1.0 / 25);
+  time_cells<exact<float>>(run, "2^20 cells", {run, elements, many_targets, key_shape::uniform}, 2.5);
 }
 
-void fixed_cells() {
-  time_cells<fixed_cell>("K1", "one cell", {elements, 1, key_shape::equal}, 1.0 / 25);
-  time_cells<fixed_cell>("K1", "2^20 cells", {elements, many_targets, key_shape::uniform}, 1.25);
+// 2^26 adds to fixed cells, beside atomicAdd.
+BENCHMARK(atomics, fixed_cells) {
+  time_cells<fixed_cell>(run, "one cell", {run, elements, 1, key_shape::equal}, 1.0 / 25);
+  time_cells<fixed_cell>(run, "2^20 cells", {run, elements, many_targets, key_shape::uniform}, 1.25);
 }
 
-void nine_adds() {
+// Each thread adds to nine cells, as in Gaussian splatting's backward pass.
+BENCHMARK(atomics, nine_adds) {
   for (const int rows : {1 << 13, 1 << 16}) {
     for (const key_shape shape : {key_shape::uniform, key_shape::sorted}) {
-      const input data(elements / 16, rows, shape);
-      time_cells<exact<float>, 9>("K3", "nine exact adds", data, 2.5);
-      time_cells<fixed_cell, 9>("K3", "nine fixed adds", data, 1.25);
+      const input data(run, elements / 16, rows, shape);
+      time_cells<exact<float>, 9>(run, "nine exact adds", data, 2.5);
+      time_cells<fixed_cell, 9>(run, "nine fixed adds", data, 1.25);
     }
   }
 }
 
-void float_maxima() {
-  time_maxima("one variable", {elements, 1, key_shape::equal}, 1.0 / 30);
-  for (const key_shape shape : all_shapes)
-    time_maxima("2^20 variables", {elements, many_targets, shape}, 1.0 / 2);
+// atomic_store_max of floats, beside cuda::atomic_ref.
+BENCHMARK(atomics, float_maxima) {
+  time_maxima(run, "one variable", {run, elements, 1, key_shape::equal}, 1.0 / 30);
+  for (const key_shape shape : key_shapes)
+    time_maxima(run, "2^20 variables", {run, elements, many_targets, shape}, 1.0 / 2);
 }
 
-void private_bins() {
-  for (const key_shape shape : all_shapes) {
-    const input data(elements, few_bins, shape);
-    time_counts(data);
-    time_weights(data);
+// Counts and exact sums in 256 block_bins, beside atomicAdd.
+BENCHMARK(atomics, block_bins) {
+  for (const key_shape shape : key_shapes) {
+    const input data(run, elements, few_bins, shape);
+    time_counts(run, data);
+    time_weights(run, data);
   }
 }
 
+}  // namespace
 }  // namespace bench

@@ -15,5 +15,5 @@ samebits_enable_warnings(samebits_print_plans)
 if(NOT CMAKE_CROSSCOMPILING)
   add_test(NAME GpuPlanner.GivesTheBenchmarksTheirKeptPlans
            COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/benchmark_plans.py $<TARGET_FILE:samebits_print_plans>)
-  set_tests_properties(GpuPlanner.GivesTheBenchmarksTheirKeptPlans PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/bench)
+  set_tests_properties(GpuPlanner.GivesTheBenchmarksTheirKeptPlans PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR})
 endif()

@@ -1,0 +1,1 @@
+"""The benchmarks, filed by operation. `scripts/bench --help` lists them, and harness/ runs them."""

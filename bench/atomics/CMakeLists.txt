@@ -1,5 +1,0 @@
-if(SAMEBITS_WITH_CUDA)
-  add_executable(samebits_bench_atomics main.cu harness.cu contention.cu built_ins.cu)
-  target_link_libraries(samebits_bench_atomics PRIVATE samebits::headers)
-  samebits_enable_warnings(samebits_bench_atomics)
-endif()
