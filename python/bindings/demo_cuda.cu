@@ -11,6 +11,7 @@ namespace {
 
 constexpr unsigned threads_per_block = 256;
 
+// Each thread updates the bin of one element.
 __global__ void update_bins(const std::int32_t* keys, const float* values, std::size_t size,
                             std::uint32_t* counts, float* sums, bool atomic) {
   const std::size_t at = std::size_t{blockIdx.x} * blockDim.x + threadIdx.x;

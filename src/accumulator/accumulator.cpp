@@ -50,7 +50,7 @@ void add_products(accumulator_contents& contents, call& running, job& work, cons
   }
   factors.make_room(factor_bounds);
   products.make_room(factor_bounds.times(value_bounds));
-  // No receipt comes for this batch.
+  // Products do not run in kept scratch, so the caller must wait for the whole batch.
   contents.scratch.receipt = 0;
   set_total(work, contents.description.spec(), options.skip_nan);
   work.total.products.sums_factors = true;

@@ -51,7 +51,8 @@ inline bool covers(limb_window outer, limb_window inner) {
 struct table_kind {
   total_kind total = total_kind::count;
   bool counted = false;
-  // If set, it holds products: of a value that `total` would add, and one that this would.
+  // If set, the table holds products. `total` is then the kind of their values, and this the kind of their
+  // factors.
   std::optional<total_kind> times = std::nullopt;
 
   bool is_float_sum() const { return sums_floats(total) || (times && sums_floats(*times)); }
@@ -96,7 +97,7 @@ class growing_table {
   // A table of `bins` bins, the first of which are these.
   growing_table resized(int64_t bins) const;
 
-  // These wait.
+  // The rest wait for the device.
   table_survey survey() const;
   // A copy in the narrowest window, in which equal totals have equal bytes.
   growing_table canonical() const;

@@ -60,7 +60,7 @@ class call {
   void for_each(int64_t count, const task& step) const;
   // Between any layouts of one type, unless the call has met a fault.
   void copy(const array_view& from, const mutable_array_view& to);
-  // These wait. The ranks last as long as the call.
+  // The next three wait for the device. The ranks last as long as the call.
   ranked_keys rank_keys(const array_view& keys);
   key_groups make_groups(job& work);
   void copy_to_host(void* to, const array_view& dense) const;

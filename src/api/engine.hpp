@@ -46,7 +46,7 @@ class engine {
     return false;
   }
 
-  // These wait. `keys` is a line of at least one integer.
+  // The next four wait for the device. `keys` is a line of at least one integer.
   virtual void copy_to_host(void* to, const void* from, int64_t bytes) = 0;
   virtual ranked_keys rank_keys(const column& keys, int64_t length, int64_t scratch_limit) = 0;
   // Of a job's aligned index. The job has a fault word, and the groups are useless if that is raised.

@@ -36,7 +36,7 @@ bool may_overflow(const reduction_spec& spec, dtype values, dtype out, int64_t l
 // Runs a job whose total is set into the call's output.
 void run_into_output(call& running, job& work, const reduction_spec& spec, const result_options& options);
 
-// Both steps.
+// set_total, and then run_into_output.
 void reduce_into_output(call& running, job& work, const reduction_spec& spec, const result_options& options);
 
 }  // namespace samebits::detail

@@ -5,6 +5,8 @@
 namespace samebits::detail::cuda {
 namespace {
 
+// The only block holds all the bins. Its threads add one element at a time, and after a barrier each rounds a
+// bin.
 template <class Total>
 __global__ void __launch_bounds__(1024) fill_and_finish(const __grid_constant__ job work) {
   __shared__ uint64_t own_fault;

@@ -98,6 +98,44 @@ TEST_P(Products, SpreadsOfFewBinsAndOfRowsAgreeWithLimbs) {
   }
 }
 
+// No bound can settle the first line, whose huge products cancel. The second is ordinary.
+TEST_P(Products, ALongDotThatCancelsJoinsItsOldResultOnce) {
+  constexpr int length = 40'000;
+  std::vector<long double> numbers(2 * length, 1);
+  numbers[7] = 0x1p120L;
+  numbers[8] = 0x1p60L;
+  numbers[9] = 0x1p-20L;
+  numbers[length - 2] = -0x1p60L;
+  numbers[length - 1] = -0x1p120L;
+  const placed_array out = put(f32, {5 - length, 10});
+  dot(where, put(f32, numbers, {2, length}), put(f32, std::vector<long double>(2 * length, 1), {2, length}),
+      out, {.axes = extents{1}, .accumulate = true});
+  EXPECT_EQ(out.read(), array_of(f32, {0x1p-20L, length + 10}));
+}
+
+TEST_P(Products, NumbersBesideAViewStayOutOfItsProducts) {
+  for (const dtype type : {bf16, f32, f64}) {
+    std::vector<long double> numbers(27, 3);
+    numbers.front() = numbers.back() = NAN;
+    const placed_array whole = put(type, numbers);
+    const array_view inside(static_cast<const std::byte*>(whole.view().data()) + size_of(type), type, {25});
+    EXPECT_EQ(reduced(reduction::norm, inside), array_of(type, {15}));
+    const placed_array out = blank(type, {});
+    dot(where, inside, inside, out);
+    EXPECT_EQ(out.read().elements(), array_of(type, {225}).elements());
+  }
+}
+
+// 2^53 copies of 2^26 and one of 2^26 + 2^27. The count is then no float64, and the variance is
+// 2^54 * 2^53 / (2^53 + 1)^2 = 2 * (1 - 2^-52 + ...).
+TEST_P(Products, AVarianceOfMoreValuesThanFloat64CanCount) {
+  accumulator totals(where, 1, f64, reduction::var);
+  totals.add(put(f64, {0x1p26}));
+  for (int doubling = 0; doubling < 53; ++doubling) totals += totals;
+  totals.add(put(f64, {0x1p26 + 0x1p27}));
+  EXPECT_EQ(read(totals.result()), array_of(f64, {2 - 0x1p-51L}));
+}
+
 TEST_P(Products, ScatterIsASparseProduct) {
   const grouping rows = grouping::from_offsets(where, put(i32, {0, 2, 2, 3}));
   const placed_array columns = put(i32, {0, 1, 1});

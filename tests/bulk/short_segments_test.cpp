@@ -1,4 +1,4 @@
-// Rows into many bins, where a GPU's thread takes several keys, and rounds their sums in float64 arithmetic.
+// Rows into many bins, where a GPU's thread takes several keys, and rounds their sums from bounds.
 #include "api/engine.hpp"
 #include "bulk/backend.hpp"
 #include "core/plans/gpu_plan.hpp"
@@ -76,7 +76,52 @@ TEST_P(ShortSegments, AnOldResultThatCancelsLeavesTheSmallTerm) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, ShortSegments, testing::Values(backend{true, detail::strategy::segments}),
+// The rows are added once as a short segment, and once among enough zeros to make a long one.
+void expect_column_sums(const context& where, dtype type, std::vector<long double> rows, reduction reduce,
+                        const std::vector<long double>& expected) {
+  const auto width = std::ssize(expected);
+  for (const int64_t length : {std::ssize(rows) / width, int64_t{3000}}) {
+    if (reduce == reduction::mean && length == 3000) return;
+    rows.resize(length * width);
+    const placed_array out(where, host_array::blank(type, {4000, width}));
+    scatter(where, placed_array(where, array_of(type, rows, {length, width})),
+            placed_array(where, array_of(i32, std::vector<long double>(length))), out,
+            {.reduce = reduce, .fill = 0});
+    std::vector<long double> all = expected;
+    all.resize(4000 * width);
+    EXPECT_EQ(difference({"", {out.read()}}, {"", {array_of(type, all, {4000, width})}}), "")
+        << length << " rows";
+  }
+}
+
+TEST_P(ShortSegments, ASumThatOverflowsFloat32OnTheWayIsStillFinite) {
+  constexpr long double big = 0x1.8p127L;
+  expect_column_sums(where, f32,
+                     {big, big, big, INFINITY, big, big, big, 1, -big, -INFINITY, 1, NAN, -big, 0, 0, 0},
+                     reduction::sum, {0, -INFINITY, INFINITY, NAN});
+}
+
+TEST_P(ShortSegments, ATermTooSmallForFloat32StillBreaksATieOfSixteenBits) {
+  // 1 + 2^-8 lies midway between two bfloat16.
+  std::vector<long double> rows(8, 1);
+  rows.resize(16, 0x1p-8);
+  for (const long double last : {0x1p-40, -0x1p-40, 0.0, 0x1p-7, 0x1p-130, -0x1p-130, -1.0, -0x1p-8})
+    rows.push_back(last);
+  expect_column_sums(where, bf16, rows, reduction::sum,
+                     {1 + 0x1p-7, 1, 1, 1 + 0x1p-6, 1 + 0x1p-7, 1, 0x1p-8, 1});
+}
+
+TEST_P(ShortSegments, MeansAmongTheSubnormalsRoundOnce) {
+  // In units of the least float32, the sums are 1, -1, 2 and 5, so the means are a third of those.
+  constexpr long double unit = 0x1p-149L;
+  expect_column_sums(where, f32, {unit, -unit, unit, 1, 0, 0, unit, 5 * unit, 0, 0, 0, -1}, reduction::mean,
+                     {0, -0.0L, unit, 2 * unit});
+}
+
+// The second has slow float64, and so adds in float32.
+INSTANTIATE_TEST_SUITE_P(, ShortSegments,
+                         testing::Values(backend{true, detail::strategy::segments},
+                                         backend{true, detail::strategy::segments, 99}),
                          testing::PrintToStringParamName());
 
 }  // namespace

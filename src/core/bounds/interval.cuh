@@ -43,9 +43,9 @@ struct interval {
   __device__ __forceinline__ void divide(Real count, Real reciprocal) {
     if (!isfinite(upper)) return;
     const Real guess = upper * reciprocal;
-    const Real quotient = fma(fma(-guess, count, upper), reciprocal, guess);
-    lower = fma_down(fmin(fma_down(-quotient, count, lower), Real{0}), 2 * reciprocal, quotient);
-    upper = fma_up(fmax(fma_up(-quotient, count, upper), Real{0}), 2 * reciprocal, quotient);
+    const Real quotient = std::fma(std::fma(-guess, count, upper), reciprocal, guess);
+    lower = fma_down(std::fmin(fma_down(-quotient, count, lower), Real{0}), 2 * reciprocal, quotient);
+    upper = fma_up(std::fmax(fma_up(-quotient, count, upper), Real{0}), 2 * reciprocal, quotient);
   }
 
   // The result, if it is settled.

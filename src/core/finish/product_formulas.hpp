@@ -9,6 +9,8 @@
 namespace samebits::detail {
 
 SAMEBITS_INLINE ball enclosed_variance(int64_t ddof, const enclosed_bin& totals) {
+  // Accumulators that merge can pass the counts that float64 holds.
+  if (totals.count > int64_t{1} << 53) return {0, 0, HUGE_VAL};
   const auto count = static_cast<double>(totals.count);
   const auto freedom = static_cast<double>(totals.count - ddof);
   const ball spread = spread_of(count, totals.factors, totals.products);

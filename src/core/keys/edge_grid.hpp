@@ -14,7 +14,7 @@ class alignas(16) edge_grid {
 
   edge_grid() = default;
 
-  // Of two edges or more. If they do not rise, some neighbours will not be separated.
+  // It needs at least two edges. If they do not rise, some neighbours will share a strip.
   SAMEBITS_INLINE edge_grid(const float* edges, int count) {
     const int negatives = count_while(count, [&](int at) { return edges[at] < 0; });
     // The two edges nearest to zero.

@@ -9,7 +9,7 @@ namespace samebits::detail {
 
 struct round_cells_task {
   uint64_t* words;
-  // A fixed cell has one, and an exact cell more.
+  // A fixed cell has one word, and an exact cell several.
   int words_per_cell;
   float_format terms;
   int exponent;

@@ -85,7 +85,7 @@ struct update_task {
   column values;
   column out;
   uint64_t constant = 0;
-  // Without its slots, an element looks through the rest of its line.
+  // If the table has no slots, an element finds out whether it is last by reading the rest of its line.
   last_writers writers;
 
   SAMEBITS_INLINE void operator()(int64_t number) const {

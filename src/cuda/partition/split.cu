@@ -163,6 +163,8 @@ __device__ __forceinline__ void copy_unsorted(const pack<Total, 4> (&packs)[pack
 template <class Total>
 constexpr int most_threads = most_split_threads(sizeof(typename Total::value));
 
+// Blocks take turns at tiles of the input. A thread holds 16 of a tile's elements in registers. The block
+// counts them by part, sorts them in shared memory, and writes the tile out in whole lines.
 template <class Total, class Loader>
 __global__ void __launch_bounds__(most_threads<Total>)
     split_tiles(const __grid_constant__ job work, partition_plan plan, partition_arrays arrays) {

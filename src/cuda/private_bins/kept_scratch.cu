@@ -26,8 +26,8 @@ __device__ __forceinline__ T take(T& word) {
   return taken;
 }
 
-// Adds a batch's totals to the accumulator's, unless it met a fault, and leaves zeros. Each limb has a thread
-// of its own, and each bin one more, since the next batch is waiting.
+// Adds a batch's totals to the accumulator's, unless it met a fault, and leaves zeros. The next batch is
+// waiting, so each limb has a thread of its own, and each bin one more for its count, flags and fold.
 __global__ void move_totals(const __grid_constant__ job work, bin_table from, job_header* next_header) {
   const bin_table& to = work.finish.table;
   const auto [limb, bin] = divide(blockIdx.x * blockDim.x + threadIdx.x, from.bins);

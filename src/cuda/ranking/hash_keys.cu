@@ -97,6 +97,8 @@ __device__ __forceinline__ void catch_up(const key_set& set) {
   }
 }
 
+// Blocks take turns at tiles of the keys, and each keeps a copy of the set in shared memory. A thread looks
+// up eight keys, and its warp probes in step.
 __global__ void __launch_bounds__(max_block_threads)
     find_slots(const __grid_constant__ column keys, uint32_t length, const __grid_constant__ key_set set,
                slot_number* slots_of_keys) {
@@ -130,8 +132,8 @@ __global__ void __launch_bounds__(max_block_threads)
   }
 }
 
-// A warp counts the words below each of a few. With more blocks in mind, the compiler would load one at a
-// time.
+// A warp ranks four of the distinct words: its lanes share all the others, and count the smaller ones. The
+// launch bounds leave registers for eight loads in flight.
 __global__ void __launch_bounds__(ranking_threads, 5)
     rank_words(const __grid_constant__ key_set set, uint32_t count, dtype type, std::byte* distinct,
                slot_number* ranks_of_slots) {
@@ -165,7 +167,8 @@ __global__ void __launch_bounds__(ranking_threads, 5)
   }
 }
 
-// Both arrays have room for a whole last four.
+// Each block copies the slots' ranks to shared memory, and a thread then looks up four neighbouring keys at a
+// time. Both arrays are padded to a multiple of four.
 __global__ void __launch_bounds__(max_block_threads)
     look_up_ranks(const __grid_constant__ key_set set, const slot_number* slots_of_keys,
                   const slot_number* ranks_of_slots, uint32_t length, uint32_t* ranks) {

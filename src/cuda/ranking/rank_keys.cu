@@ -10,7 +10,8 @@
 namespace samebits::detail::cuda {
 namespace {
 
-// Also finds the bits in which any keys differ, since the sort may ignore those above them.
+// A thread turns one key at a time into a word that sorts as it does. It also finds the bits in which any
+// keys differ, since the sort may ignore those above them.
 __global__ void encode_keys(const __grid_constant__ column keys, int64_t length, uint64_t* words,
                             uint32_t* order, uint64_t* differing) {
   const auto word_at = [&](int64_t at) { return key_word(load_at(keys, {0, at, 0}), keys.type); };
@@ -24,10 +25,12 @@ __global__ void encode_keys(const __grid_constant__ column keys, int64_t length,
   if (threadIdx.x % 32 == 0) atomic_fold(fold::bit_or, differing, differences);
 }
 
+// A thread marks one sorted word, if it differs from its neighbour. A scan of the marks then gives the ranks.
 __global__ void mark_changes(const uint64_t* words, int64_t length, uint32_t* changes) {
   for_each_item(length, [&](int64_t at) { changes[at] = at > 0 && words[at] != words[at - 1] ? 1 : 0; });
 }
 
+// A thread sends one rank back to its key's own place, and writes each distinct key once.
 __global__ void write_ranks(const uint64_t* words, const uint32_t* order, const uint32_t* sorted_ranks,
                             int64_t length, dtype type, std::byte* distinct, uint32_t* ranks) {
   for_each_item(length, [&](int64_t at) {

@@ -5,6 +5,7 @@
 namespace samebits::detail::cuda {
 namespace {
 
+// A thread zeroes 16 bytes at a time.
 __global__ void clear_vectors(uint4* vectors, int64_t count) {
   follow_earlier_kernels();
   for_each_item(count, [&](int64_t at) { vectors[at] = {}; });

@@ -299,7 +299,8 @@ void launch_gather(const queue& on, const job& work, const segment_list& list) {
 template <class Total, class Sum, class Slices, int HalfWidth>
 void launch_plain_gather(const queue& on, const job& work, const segment_list& list) {
   const auto as = [&]<class Stored, int Width>() {
-    launch_gather<Total, plain_loader<Total, plain_row<Sum, Slices, Stored, Width>>>(on, work, list);
+    using row = plain_row<Sum, Slices, Stored, Width>;
+    launch_gather<Total, plain_loader<Total, row>>(on, work, list);
   };
   const dtype type = work.terms.values.type;
   if (type == dtype::float16) return as.template operator()<float16, HalfWidth>();

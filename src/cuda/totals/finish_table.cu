@@ -26,7 +26,7 @@ __global__ void finish_bins(const __grid_constant__ job work, int64_t first_bin,
                 [&](int64_t bin) { finish_from_global<Total>(work, first_bin + bin, table, bin); });
 }
 
-// The same for products, or for those of them that are marked as open.
+// A thread finishes one bin of products. If `open` is set, it skips the bins that are not marked there.
 __global__ void finish_product_bins(const __grid_constant__ job work, int64_t first_bin, bin_table table,
                                     const uint32_t* open) {
   if (!follow_if_faultless(work)) return;

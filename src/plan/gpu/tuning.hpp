@@ -8,10 +8,11 @@ namespace samebits::detail {
 struct gpu_tuning {
   using number = std::int64_t;
 
-  // Half of the allowance that the contract gives every job. A strategy may spend it freely.
+  // Half of the scratch that the contract allows every job, whatever its size. Any strategy may take this
+  // much.
   number free_scratch_bytes = 32 << 20;
 
-  // One block ends so few elements sooner than several launches begin.
+  // For so few elements, one block is done sooner than several kernels could be launched.
   number single_block_elements = 8192;
   // It rounds one bin with each thread.
   number single_block_bins = 1024;
