@@ -24,6 +24,11 @@ bool is_plain(const program& code, const access& one, std::string_view opcode) {
          std::ranges::none_of(values.elements, [](const element& value) { return value.text == "_"; });
 }
 
+bool may_share_origin(const access& a, const access& b) {
+  return a.form.may_be_anything || b.form.may_be_anything ||
+         std::ranges::find_first_of(a.form.origins, b.form.origins) != a.form.origins.end();
+}
+
 candidate compare(const program& code, const access& load, const access& store) {
   candidate found{likeness::unrelated, {&load, &store}};
   if (code[load.step].frame != code[store.step].frame) return found;
@@ -37,9 +42,7 @@ candidate compare(const program& code, const access& load, const access& store) 
                        : store.form.offset - load.form.offset);
   const bool overlaps = distance < load.bytes && distance > -std::int64_t{store.bytes} &&
                         distance % std::min(load.bytes, store.bytes) == 0;
-  const bool is_related =
-      load.form.may_be_anything || store.form.may_be_anything ||
-      std::ranges::find_first_of(load.form.origins, store.form.origins) != load.form.origins.end();
+  const bool is_related = may_share_origin(load, store);
   if (overlaps) {
     found.rank = is_same_register ? likeness::same_register
                  : is_related     ? likeness::same_origin
@@ -146,10 +149,6 @@ relayed_updates find_relayed_updates(const program& code, const addresses& memor
     return one.in == space::global && is_plain(code, one, opcode) && code[one.step].frame == 0 &&
            !code[one.step].is_in_loop;
   };
-  const auto may_meet = [](const access* a, const access* b) {
-    return a->form.may_be_anything || b->form.may_be_anything ||
-           std::ranges::find_first_of(a->form.origins, b->form.origins) != a->form.origins.end();
-  };
 
   relayed_updates found;
   for (const access& one : memory.accesses()) {
@@ -160,7 +159,7 @@ relayed_updates find_relayed_updates(const program& code, const addresses& memor
   std::vector<int> store_steps;
   for (const access& one : memory.accesses()) {
     if (!one.writes || !one.may_be_global ||
-        std::ranges::none_of(found.loads, [&](const access* load) { return may_meet(load, &one); }))
+        std::ranges::none_of(found.loads, [&](const access* load) { return may_share_origin(*load, one); }))
       continue;
     // Any other write of the block's own could explain a change.
     if (!is_watchable(one, "st") ||

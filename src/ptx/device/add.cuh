@@ -11,20 +11,21 @@ struct term {
   int digit;
 };
 
-// An add that returns nothing is much the quickest, but cannot see its word fill up. So one add in 256,
-// picked by the clock, looks at its word, and carries it upward if it has passed 2^60. A word could wrap only
-// after 450,000 more warps in a row had added to it without a look. docs/run.md gives the argument.
+// An atomic add that returns nothing is much the quickest, but it cannot notice that its word is filling up.
+// So one add in 256, picked by the clock, reads its word, and carries it to a higher digit if it has passed
+// 2^60. docs/run.md shows why no word can wrap in practice.
 inline constexpr uint64_t crowded_word = uint64_t{1} << 60;
 
 __device__ __forceinline__ bool is_crowded(uint64_t word) { return (word + crowded_word) >> 61 != 0; }
 
 __device__ __forceinline__ bool is_turn_to_look() { return clock_ticks() * 0x9E3779B1U < 1U << 24; }
 
-// The amount of an infinity is a power of two, with its sign. That of a NaN is any other number.
+// What the slow path must do beyond adding: nothing, look whether the word is crowded, or add an infinity or
+// NaN. For those, an amount of plus or minus a power of two means an infinity, and any other means NaN.
 enum class care : std::uint8_t { none, look, special };
 
-// Every add but the usual one: to a plane that is new or not in its first slot, to a word that is crowded, or
-// of an infinity or NaN.
+// The slow path. It serves an add whose plane is new or not in its first slot, an add whose word is crowded,
+// and an add of an infinity or NaN.
 static __device__ __noinline__ void add_with_care(uint64_t shadow_address, bool is_guarded, uint64_t address,
                                                   int64_t amount, int digit, format type, care needs) {
   if (needs == care::special) {
@@ -36,7 +37,8 @@ static __device__ __noinline__ void add_with_care(uint64_t shadow_address, bool 
   const page where = page::of(address, type);
   SAMEBITS_NO_UNROLL
   for (;; digit += 32 / digit_bits, needs = care::none) {
-    // At the start of a launch every thread wants the same few planes, so one lane asks for its peers.
+    // At the start of a launch every thread wants the same few planes, so one lane looks up the plane
+    // for all the lanes that want it.
     const uint32_t peers = __match_any_sync(__activemask(), where.key() << 8 | digit);
     const uint32_t asked = (peers & lanes_below()) == 0 ? sums.place_for(where, digit, is_guarded) : 0;
     const uint32_t place = __shfl_sync(peers, asked, __ffs(static_cast<int>(peers)) - 1);
@@ -85,12 +87,12 @@ __device__ __forceinline__ term term_of(int32_t mantissa, uint32_t position) {
   return {wide_product(mantissa, 1 << position % digit_bits), static_cast<int>(position / digit_bits)};
 }
 
-// The same, once the lanes that are running together have pooled their terms, if they share a target. Those
-// whose terms are near the highest add them up, and two of them take the two digits of that total. A much
-// smaller term stays with its lane.
+// As term_of, but if all the active lanes have one target, they first pool their terms. The terms near the
+// largest are added up across the warp. Two lanes return the two digits of that total, and the other lanes of
+// the pool return zero. A lane whose term is much smaller returns its own.
 //
-// The assembler takes a mask from __activemask to be the same in every lane that uses it. Groups of lanes may
-// merge during a call, so a mask that is used after one can deadlock the warp. Each add therefore asks anew.
+// Each add calls __activemask anew. The assembler assumes that all the lanes which use such a mask have the
+// same one, but groups of lanes may merge during a call. A mask kept across a call could deadlock the warp.
 __device__ __forceinline__ term pooled_term(const add_context& launch, uint64_t address, int32_t mantissa,
                                             int position, int special_position) {
   const uint32_t lanes = __activemask();
@@ -135,7 +137,7 @@ __device__ __forceinline__ void add_narrow(const add_context& launch, uint64_t a
     add_term<Type>(launch, address, value, position == special_position);
 }
 
-// A float64 is two terms, or three that are short enough to pool.
+// A float64 is split into two terms. For pooling it is split into three, since those must be shorter.
 template <bool MayPool>
 __device__ __forceinline__ void add_wide(const add_context& launch, uint64_t address, uint64_t bits) {
   // Were this a constant expression, nvcc would keep the layout in global memory.
@@ -172,10 +174,11 @@ __device__ __forceinline__ void add(const add_context& launch, uint64_t address,
   } else if constexpr (Count == 1) {
     add_narrow<Type, MayPool>(launch, address, words[0]);
   } else {
-    // A whole warp deals each vector out to neighbouring lanes, so that its adds share a memory request.
+    // If the whole warp is here, neighbouring lanes take the elements of one lane's vector. Their adds then
+    // go to neighbouring words, and share a memory request.
     const bool deals = !MayPool && !launch.is_guarded && __activemask() == ~0U;
     constexpr int per_word = 4 / size_of(Type);
-    const uint32_t lane = lane_number();
+    const uint32_t lane = detail::lane_in_warp();
     SAMEBITS_NO_UNROLL
     for (uint32_t round = 0; round < Count; ++round) {
       const auto dealt = [&](auto own) {

@@ -10,7 +10,8 @@ struct block_state {
   // The bytes that have been added to since the last barrier lie in [low, high).
   uint32_t low;
   uint32_t high;
-  // Threads draw their share of the settling from here, since some may have left the kernel.
+  // Threads take targets to settle from this counter. Fixed shares would fail, since some threads may have
+  // exited.
   uint32_t next_to_settle;
   uint32_t threads_running;
 
@@ -31,14 +32,14 @@ __device__ __forceinline__ uint32_t offset_in_seat(const void* shared) {
 // A multiprocessor's blocks reuse the same few seats, and so the same planes.
 __device__ __forceinline__ uint32_t take_seat(const shadow& sums) {
   SAMEBITS_NO_UNROLL
-  for (uint32_t row = multiprocessor_number();; ++row) {
-    row %= seat_count / 32;
-    uint32_t* const seats = sums.header()->seats_taken + row;
+  for (uint32_t word = multiprocessor_number();; ++word) {
+    word %= seat_count / 32;
+    uint32_t* const seats = sums.header()->seats_taken + word;
     SAMEBITS_NO_UNROLL
     for (uint32_t taken = load_coherent(seats); taken != ~0U;) {
       const int seat = __ffs(static_cast<int>(~taken)) - 1;
       taken = atomicOr(seats, 1U << seat);
-      if ((taken >> seat & 1) == 0) return row * 32 + seat;
+      if ((taken >> seat & 1) == 0) return word * 32 + seat;
     }
   }
 }
@@ -90,7 +91,8 @@ static __device__ __noinline__ void settle_range(uint64_t shadow_address, uint32
   }
 }
 
-// Stands before each barrier of the whole block. That barrier then makes the totals visible.
+// Every thread calls this before each barrier of the whole block, and settles some of the targets. That
+// barrier then makes the totals visible.
 __device__ __forceinline__ void settle_block(const shadow& sums, uint32_t formats) {
   block_state& block = this_block();
   wait_for_block();

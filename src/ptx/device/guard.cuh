@@ -1,13 +1,14 @@
-// Guards stand before the loads and stores that might meet a target, where only running can tell. If one
-// does meet it, the adds so far are made at once, so the answer is right. The launch is then not exact.
+// A guard is a test before a load or store that might touch a target with pending adds. If it does, those
+// adds are made at once, with rounding. The access then sees the right value, but the launch is no longer
+// exact.
 #pragma once
 
 #include "ptx/device/settle.cuh"
 
 namespace samebits::ptx {
 
-// Each adding thread makes sure of the mark for itself. Whatever then orders its add before an access orders
-// the mark too, so a guard may read the mark from the cache.
+// Every thread that adds also sets the mark, or sees it set. Any barrier or fence that orders its add before
+// an access then orders the mark too, so a guard may read the mark from the cache.
 __device__ __forceinline__ void mark(const shadow& sums, uint64_t address) {
   if (!load_cached(sums.mark(address))) *sums.mark(address) = 1;
 }
@@ -48,7 +49,8 @@ static __device__ __noinline__ void flush(uint64_t shadow_address, uint64_t addr
   __threadfence();
 }
 
-// An access that reads past the cache may follow another multiprocessor's adds without a fence between.
+// A coherent access bypasses the cache, and so could see another multiprocessor's adds without any fence. Its
+// guard must then read the mark in the same way.
 __device__ __forceinline__ void guard(const shadow& sums, uint64_t address, uint32_t bytes,
                                       bool is_coherent) {
   if (is_coherent ? load_coherent(sums.mark(address)) != 0 : load_cached(sums.mark(address))) {

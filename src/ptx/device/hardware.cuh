@@ -1,7 +1,9 @@
-// The instructions that pasted code needs and CUDA C++ has no word for.
+// The inline PTX that only the rewriter's device code needs. What it shares with the library is in
+// samebits/detail/intrinsics.hpp.
 #pragma once
 
 #include "ptx/device/shadow.hpp"
+#include "samebits/detail/intrinsics.hpp"
 
 namespace samebits::ptx {
 
@@ -10,9 +12,8 @@ __device__ __forceinline__ T* global_pointer(uint64_t address) {
   return static_cast<T*>(__cvta_global_to_generic(address));
 }
 
-// Rare paths are called through this pointer. The assembler gives a function that it can see registers of its
-// own, on top of the kernel's. Behind a pointer the function borrows the kernel's, and saves them only when
-// it runs.
+// Rare paths are called through this pointer. If the assembler can see which function is called, it adds that
+// function's registers to the kernel's. Called through a pointer, the function saves and reuses the kernel's.
 template <auto& Function>
 __constant__ auto* out_of_line = &Function;
 
@@ -47,21 +48,11 @@ __device__ __forceinline__ int32_t power_of_two_or_zero(int power) {
   return result;
 }
 
-__device__ __forceinline__ void prefetch(uint64_t address) {
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
-}
-
-// Left to itself, the compiler widens both factors first.
+// From C++, the compiler would widen both factors and multiply in 64 bits.
 __device__ __forceinline__ int64_t wide_product(int32_t a, int32_t b) {
   int64_t product;
   asm("mul.wide.s32 %0, %1, %2;" : "=l"(product) : "r"(a), "r"(b));
   return product;
-}
-
-__device__ __forceinline__ uint32_t lane_number() {
-  uint32_t lane;
-  asm("mov.u32 %0, %%laneid;" : "=r"(lane));
-  return lane;
 }
 
 __device__ __forceinline__ uint32_t lanes_below() {
@@ -95,15 +86,7 @@ __device__ __forceinline__ void wait_for_block() { __barrier_sync(0); }
 extern "C" __shared__ __align__(16) char samebits_dynamic_shared[];
 
 __device__ __forceinline__ char* end_of_shared_memory() {
-  uint32_t bytes;
-  asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(bytes));
-  return samebits_dynamic_shared + bytes;
-}
-
-__device__ __forceinline__ float float_of_half(uint32_t bits) {
-  float value;
-  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(static_cast<unsigned short>(bits)));
-  return value;
+  return samebits_dynamic_shared + detail::dynamic_shared_bytes();
 }
 
 __device__ __forceinline__ uint32_t nearest_half(float value) {

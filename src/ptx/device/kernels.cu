@@ -10,7 +10,7 @@ __device__ void report(const shadow& sums, uint32_t planes, launch_outcomes* out
                        bool is_strict) {
   const uint32_t troubles = sums.header()->troubles;
   sums.header()->troubles = 0;
-  // Nobody knows how much more a full shadow would have taken.
+  // A full shadow cannot tell how many planes the launch wanted, so it asks for three times as many.
   const uint32_t needed = ((troubles & shadow_was_full) != 0 ? 3 * sums.capacity() : planes) + 1;
   if (needed > planes_known) atomicMax(&outcomes->planes_needed, needed);
   if (troubles == 0) return;
@@ -19,10 +19,10 @@ __device__ void report(const shadow& sums, uint32_t planes, launch_outcomes* out
   if (is_strict) __trap();
 }
 
-// The first plane of each page stands for the page. This returns the page's entry for it, and 0 for other
-// planes.
+// A warp calls this for one plane. A page has several planes but is settled once, so only its oldest plane
+// gives the page's entry, and the others give 0. The lanes also start to fetch the page's targets and words.
 __device__ __forceinline__ uint64_t take_page(const shadow& sums, uint32_t plane, bool frees_planes) {
-  const uint32_t lane = lane_number();
+  const uint32_t lane = detail::lane_in_warp();
   const plane_link link = *sums.link(plane);
   if (frees_planes && lane == 0) *sums.plane_entry(link.slot) = 0;
   if (link.next != 0) return 0;
@@ -35,10 +35,11 @@ __device__ __forceinline__ uint64_t take_page(const shadow& sums, uint32_t plane
   }
   if (is_in_a_seat(where.address_of(0))) return 0;
 
-  // A plane that was kept may belong to memory that has been freed since.
-  if (plane > kept_planes) prefetch(where.address_of(lane * (page_targets / 32)));
+  // A plane that was kept from an earlier launch may be for freed memory, which must not be prefetched.
+  if (plane > kept_planes)
+    detail::prefetch_to_l2(reinterpret_cast<const void*>(where.address_of(lane * (page_targets / 32))));
   for (uint32_t next = entry & most_planes; next != 0; next = sums.link(next)->next) {
-    prefetch(reinterpret_cast<uint64_t>(sums.word(sums.place_of(next), lane * (page_targets / 32))));
+    detail::prefetch_to_l2(sums.word(sums.place_of(next), lane * (page_targets / 32)));
   }
   return entry;
 }
@@ -50,13 +51,14 @@ __device__ __forceinline__ void settle_page(const shadow& sums, uint64_t entry) 
 
 }  // namespace
 
-// A block takes a batch of planes. Each warp looks one of them up, and starts to fetch its page. The block
-// then settles the pages one by one, with a thread for each target.
+// Rounds a shadow's totals into their targets, and empties it. A block takes up to 8 planes at a time. Each
+// warp looks up the page of one plane. The block then goes through those pages, and a thread settles one
+// target of each.
 extern "C" __global__ void __launch_bounds__(settle_block_threads, settle_blocks_per_multiprocessor)
     samebits_settle(uint64_t shadow_address, launch_outcomes* outcomes, uint32_t planes_known,
                     uint32_t is_strict) {
   __shared__ uint64_t entries[warps];
-  // A graph that allocates memory cannot lose a node, so this may be left in one with nothing to do.
+  // No node can be removed from a CUDA graph that allocates memory, so there this may run without a shadow.
   if (shadow_address == 0) return;
   const shadow sums(shadow_address);
   const uint32_t planes = min(sums.header()->planes_taken, sums.capacity());
@@ -69,7 +71,7 @@ extern "C" __global__ void __launch_bounds__(settle_block_threads, settle_blocks
   for (uint32_t first = blockIdx.x * batch + 1; first <= planes; first += gridDim.x * batch) {
     const uint64_t found =
         warp < batch && first + warp <= planes ? take_page(sums, first + warp, frees_planes) : 0;
-    if (lane_number() == 0) entries[warp] = found;
+    if (detail::lane_in_warp() == 0) entries[warp] = found;
     __syncthreads();
     SAMEBITS_NO_UNROLL
     for (uint32_t at = 0; at < batch; ++at) {
@@ -92,8 +94,9 @@ extern "C" __global__ void __launch_bounds__(settle_block_threads, settle_blocks
   }
 }
 
-// For `samebits check`. A thread moves the count of one watched line to the host, which keeps two totals for
-// each: the launches that counted anything, and what they counted.
+// For `samebits check`, in one block. A thread takes a watched line at a time, and moves its count to the
+// host. The host has two totals for each line: how many launches counted anything, and the sum of their
+// counts.
 extern "C" __global__ void samebits_collect(unsigned long long* counts, unsigned long long* totals,
                                             uint32_t length) {
   for (uint32_t at = threadIdx.x; at < length; at += blockDim.x) {

@@ -1,4 +1,5 @@
 // The functions that the rewriter pastes into other people's kernels. The build turns this file into PTX.
+// Each runs in the thread that makes the access, and block.cuh says which ones every thread must call.
 #include "ptx/device/add.cuh"
 #include "ptx/device/block.cuh"
 #include "ptx/device/notes.cuh"

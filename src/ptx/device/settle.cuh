@@ -32,7 +32,7 @@ class exact_total {
     if (amount == 0) return;
     detail::int128_t moved = amount;
     if (sum_ != 0) {
-      // The one at the higher position moves down to the other's.
+      // Whichever of the two has the higher position is shifted, so that both count in the lower one's unit.
       const bool sum_is_higher = position_ > position;
       const detail::int128_t higher = sum_is_higher ? sum_ : moved;
       const int shift = abs(position_ - position);
@@ -104,8 +104,8 @@ __device__ __forceinline__ void settle_target(const shadow& sums, page where, ui
   });
   if (!has_words) return;
 
-  // Another stream may add to the target meanwhile. Its old value then leaves the total, and the new one
-  // joins.
+  // Another stream may change the target meanwhile. The update is then tried again: the value that was added
+  // to the total is subtracted, and the new one added.
   const detail::float_format layout = layout_of(where.type);
   int64_t joined = 0;
   int joined_position = 0;
@@ -116,7 +116,8 @@ __device__ __forceinline__ void settle_target(const shadow& sums, page where, ui
     joined = parts.negative ? -static_cast<int64_t>(parts.mantissa) : static_cast<int64_t>(parts.mantissa);
     joined_position = parts.position;
     total.add(joined, joined_position);
-    // Terms that cancel may or may not leave words behind, and -0 must end the same either way.
+    // If terms cancel, it is chance whether any word is left to bring us here. So a target of -0 stays -0, as
+    // it would if no word were left.
     const uint64_t result = total.rounded();
     return result == 0 && parts.mantissa == 0 ? old : result;
   });

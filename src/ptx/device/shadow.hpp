@@ -48,7 +48,8 @@ inline constexpr uint32_t kept_planes = 512;
 inline constexpr uint32_t shadow_was_full = 1;
 inline constexpr uint32_t target_was_seen = 2;
 
-// A block that adds in shared memory borrows a seat, which gives its targets addresses of their own.
+// Every block has the same addresses in shared memory. So a block that adds there borrows a seat: a range of
+// unused global addresses, which stand for its shared memory in the shadow.
 inline constexpr uint32_t seat_count = 1U << 14;
 inline constexpr int seat_bits = 19;
 // Linux maps nothing here on x86-64, and by default nothing on Arm.
@@ -76,7 +77,8 @@ struct alignas(16) plane_link {
   uint32_t page_slot;
 };
 
-// A mark is a byte that tells whether anything was added in a stretch of 2^11 bytes. Stretches share marks.
+// A mark is a byte that tells whether anything was added in a stretch of 2^11 bytes. Distant stretches may
+// share a mark, which costs a guard time but changes no result.
 inline constexpr int mark_bits = 11;
 inline constexpr uint32_t mark_count = 1U << 20;
 

@@ -31,7 +31,7 @@ struct page {
     return (number << page_bits | target) << log2_size(type);
   }
 
-  // An entry of the page table is the page's key above the number of its newest plane.
+  // An entry of the page table has the page's key in its high bits, and its newest plane in the low ones.
   __device__ __forceinline__ uint64_t key() const {
     return number * format_count + static_cast<uint32_t>(type);
   }
@@ -45,8 +45,9 @@ __device__ __forceinline__ uint32_t target_in_page(uint64_t address, format type
   return static_cast<uint32_t>(address) >> log2_size(type) & (page_targets - 1);
 }
 
-// The plane table is set-associative, like a cache. An entry is a tag above the plane's place in the shadow,
-// counted in words. The tag leaves out the low bits of the page's number, since the entry's set implies them.
+// The plane table is set-associative, like a cache. An entry has a tag in its high half, and in its low half
+// the plane's place: its offset in the shadow, in words. The tag leaves out the low bits of the page's
+// number, since the entry's set implies them.
 struct plane_key {
   static constexpr int set_bits = 15;
   // An entry with no tag is empty, or is being filled.
@@ -59,8 +60,8 @@ struct plane_key {
     const uint32_t code = 1 + static_cast<uint32_t>(where.type) * digit_count(format::f32) + digit;
     const auto run = static_cast<uint32_t>(where.number >> set_bits);
     tag = run * 256 + code;
-    // An array's pages take neighbouring slots, so they share cache lines and never collide. Its digits lie
-    // a golden section of the table apart. Adding `run` spreads pages that are a multiple of the sets apart.
+    // An array's pages take neighbouring slots, so they share cache lines and never collide. Fibonacci
+    // hashing keeps its digits far apart. Adding `run` separates pages whose numbers have the same low bits.
     first_slot =
         (static_cast<uint32_t>(where.number) + run + code * __umulhi(slot_mask, 0x61C88647U)) & slot_mask;
   }

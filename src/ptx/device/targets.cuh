@@ -11,7 +11,7 @@ __device__ __forceinline__ bool is_in_a_seat(uint64_t address) {
   return (address - first_seat_address) >> seat_bits < seat_count;
 }
 
-// A seat's addresses mean something only to the block that holds the seat.
+// An address in a seat stands for shared memory, so only the block that holds the seat may pass it.
 __device__ __forceinline__ void* target_at(uint64_t address) {
   if (!is_in_a_seat(address)) return reinterpret_cast<void*>(address);
   const auto window = static_cast<uint32_t>(__cvta_generic_to_shared(end_of_shared_memory())) & ~seat_mask;
@@ -65,7 +65,8 @@ __device__ __forceinline__ void add_inexactly(uint64_t address, format type, dou
   } else {
     update(target, 2, [&](uint64_t wide) -> uint64_t {
       const auto old = static_cast<uint32_t>(wide);
-      if (type == format::f16) return nearest_half(float_of_half(old) + narrow);
+      if (type == format::f16)
+        return nearest_half(detail::convert_float16(static_cast<std::uint16_t>(old)) + narrow);
       const float sum = __uint_as_float(old << 16) + narrow;
       const uint32_t bits = __float_as_uint(sum);
       return sum == sum ? (bits + 0x7FFF + (bits >> 16 & 1)) >> 16 : layout_of(format::bf16).canonical_nan();
