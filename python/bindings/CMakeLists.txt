@@ -4,6 +4,12 @@ if(NOT nanobind_DIR)
     OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 endif()
 find_package(nanobind CONFIG REQUIRED)
+# DLPack's makers publish its header on PyPI inside apache-tvm-ffi. Nothing else of that package is used.
+if(NOT DLPACK_INCLUDE_DIR)
+  execute_process(COMMAND ${Python_EXECUTABLE} -c
+    "import importlib.metadata as m; print(m.distribution('apache-tvm-ffi').locate_file('tvm_ffi/include'))"
+    OUTPUT_VARIABLE DLPACK_INCLUDE_DIR OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+endif()
 
 # STABLE_ABI holds only for a wheel that is built with wheel.py-api, as in scripts/release.
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE STABLE_ABI
@@ -32,6 +38,7 @@ nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE STABLE_ABI
   torch_shortcuts.cpp)
 target_link_libraries(_core PRIVATE samebits ${CMAKE_DL_LIBS})
 target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(_core SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
 target_compile_definitions(_core PRIVATE SAMEBITS_VERSION="${PROJECT_VERSION}")
 target_compile_options(_core PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O2>)
 # Keeps the static CUDA and C++ runtimes apart from the ones that PyTorch, CuPy and JAX load.

@@ -1,6 +1,9 @@
 #include "device_array.hpp"
 
+#include <nanobind/ndarray.h>
 #include <nanobind/stl/string.h>
+
+#include <bit>
 
 #include "array_call.hpp"
 #include "dlpack.hpp"
@@ -40,7 +43,8 @@ nb::object to_capsule(nb::pointer_and_handle<device_array> self, nb::handle /*st
   }
   const std::vector<std::size_t> shape(elements.shape().begin(), elements.shape().end());
   nb::ndarray<nb::array_api> tensor(elements.data(), shape.size(), shape.data(), self.h, nullptr,
-                                    to_dlpack(elements.type()), nb::device::cuda::value, where.device());
+                                    std::bit_cast<nb::dlpack::dtype>(to_dlpack(elements.type())), kDLCUDA,
+                                    where.device());
   return tensor.cast().attr("__dlpack__")(**options);
 }
 
@@ -55,8 +59,7 @@ void bind_device_array(nb::module_& module) {
       .def_prop_ro("device", [](array self) { return device_name(self.where.device()); })
       .def("to_host", to_host)
       .def("__dlpack__", to_capsule, nb::kw_only(), "stream"_a = nb::none(), "options"_a)
-      .def("__dlpack_device__",
-           [](array self) { return nb::make_tuple(int{nb::device::cuda::value}, self.where.device()); });
+      .def("__dlpack_device__", [](array self) { return nb::make_tuple(int{kDLCUDA}, self.where.device()); });
   module.def("to_device", to_device);
 }
 

@@ -1,7 +1,7 @@
 // DLPack's capsules, element types and devices.
 #pragma once
 
-#include <nanobind/ndarray.h>
+#include <dlpack/dlpack.h>
 
 #include <optional>
 #include <string>
@@ -12,29 +12,28 @@ namespace samebits::python {
 
 inline constexpr int dtype_count = static_cast<int>(dtype::float64) + 1;
 
-inline nb::dlpack::dtype to_dlpack(dtype type) {
-  using code = nb::dlpack::dtype_code;
-  code kind = detail::is_signed_integer(type) ? code::Int : code::UInt;
-  if (type == dtype::boolean) kind = code::Bool;
-  if (detail::is_float(type)) kind = type == dtype::bfloat16 ? code::Bfloat : code::Float;
+inline DLDataType to_dlpack(dtype type) {
+  DLDataTypeCode kind = detail::is_signed_integer(type) ? kDLInt : kDLUInt;
+  if (type == dtype::boolean) kind = kDLBool;
+  if (detail::is_float(type)) kind = type == dtype::bfloat16 ? kDLBfloat : kDLFloat;
   return {static_cast<std::uint8_t>(kind), static_cast<std::uint8_t>(8 * size_of(type)), 1};
 }
 
-inline std::optional<dtype> find_dtype(nb::dlpack::dtype given) {
+inline std::optional<dtype> find_dtype(DLDataType given) {
   for (int number = dtype_count - 1; number >= 0; --number) {
-    if (to_dlpack(static_cast<dtype>(number)) == given) return static_cast<dtype>(number);
+    const auto [code, bits, lanes] = to_dlpack(static_cast<dtype>(number));
+    if (code == given.code && bits == given.bits && lanes == given.lanes) return static_cast<dtype>(number);
   }
   return std::nullopt;
 }
 
-inline std::optional<int> find_device(nb::dlpack::device given) {
-  const int kind = given.device_type;
-  if (kind == nb::device::cpu::value || kind == nb::device::cuda_host::value) return -1;
-  if (kind == nb::device::cuda::value || kind == nb::device::cuda_managed::value) return given.device_id;
+inline std::optional<int> find_device(DLDevice given) {
+  if (given.device_type == kDLCPU || given.device_type == kDLCUDAHost) return -1;
+  if (given.device_type == kDLCUDA || given.device_type == kDLCUDAManaged) return given.device_id;
   return std::nullopt;
 }
 
-inline imported_array view_of_dlpack(const nb::dlpack::dltensor& tensor, const char* name) {
+inline imported_array view_of_dlpack(const DLTensor& tensor, const char* name) {
   const std::optional<dtype> type = find_dtype(tensor.dtype);
   if (!type) {
     throw type_error(std::string(name) + " has DLPack type code " + std::to_string(tensor.dtype.code) +
@@ -54,26 +53,19 @@ inline imported_array view_of_dlpack(const nb::dlpack::dltensor& tensor, const c
   return {{data, *type, shape, strides}, *device};
 }
 
-inline const nb::dlpack::dltensor& tensor_in(nb::handle capsule, const char* name, bool for_writing) {
-  struct versioned_tensor {
-    std::uint32_t major, minor;
-    void* manager;
-    void (*deleter)(versioned_tensor*);
-    std::uint64_t flags;
-    nb::dlpack::dltensor tensor;
-  };
-  constexpr std::uint64_t read_only_or_copied = 3;
-
+inline const DLTensor& tensor_in(nb::handle capsule, const char* name, bool for_writing) {
   if (PyCapsule_IsValid(capsule.ptr(), "dltensor") != 0)
-    return *static_cast<const nb::dlpack::dltensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"));
+    return static_cast<const DLManagedTensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"))->dl_tensor;
   const auto* held =
-      static_cast<const versioned_tensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor_versioned"));
+      static_cast<const DLManagedTensorVersioned*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor_versioned"));
   if (held == nullptr) throw nb::python_error();
-  if (held->major != 1)
-    throw type_error(std::string(name) + " uses DLPack " + std::to_string(held->major) + ", not DLPack 1");
-  if (for_writing && (held->flags & read_only_or_copied) != 0)
+  if (held->version.major != DLPACK_MAJOR_VERSION) {
+    throw type_error(std::string(name) + " uses DLPack " + std::to_string(held->version.major) +
+                     ", not DLPack " + std::to_string(DLPACK_MAJOR_VERSION));
+  }
+  if (for_writing && (held->flags & (DLPACK_FLAG_BITMASK_READ_ONLY | DLPACK_FLAG_BITMASK_IS_COPIED)) != 0)
     throw value_error(std::string(name) + " is read-only");
-  return held->tensor;
+  return held->dl_tensor;
 }
 
 }  // namespace samebits::python

@@ -5,17 +5,9 @@
 namespace samebits::python {
 namespace {
 
-// The start of DLPackExchangeAPI, in major version 1.
-struct exchange_functions {
-  std::uint32_t major, minor;
-  const void* earlier_version;
-  const void* others[3];
-  int (*describe)(PyObject* array, nb::dlpack::dltensor* tensor);
-};
-
 // These references last as long as the process.
 struct {
-  const exchange_functions* exchange = nullptr;
+  const DLPackExchangeAPI* exchange = nullptr;
   library adapter;
   nb::handle tensor_type, parameter_type, is_grad_enabled, forward_mode;
   nb::handle requires_grad, is_neg, level;
@@ -34,8 +26,10 @@ void recognize_tensors(nb::handle module, nb::handle adapter) {
   const nb::object capsule = nb::getattr(tensor_type, "__dlpack_c_exchange_api__", nb::none());
   if (PyCapsule_IsValid(capsule.ptr(), "dlpack_exchange_api") == 0) return;
   const auto* exchange =
-      static_cast<const exchange_functions*>(PyCapsule_GetPointer(capsule.ptr(), "dlpack_exchange_api"));
-  if (exchange->major != 1 || exchange->describe == nullptr) return;
+      static_cast<const DLPackExchangeAPI*>(PyCapsule_GetPointer(capsule.ptr(), "dlpack_exchange_api"));
+  if (exchange->header.version.major != DLPACK_MAJOR_VERSION ||
+      exchange->dltensor_from_py_object_no_sync == nullptr)
+    return;
   torch = {exchange,
            library(adapter.inc_ref()),
            tensor_type,
@@ -51,8 +45,8 @@ std::optional<imported_array> import_plain_tensor(nb::handle array, const char* 
   if (!array.type().is(torch.tensor_type) && !array.type().is(torch.parameter_type)) return std::nullopt;
   if (has_gradient(use) && could_lose_a_derivative(array)) return std::nullopt;
   if (!call_method(array, torch.is_neg).is(Py_False)) return std::nullopt;
-  nb::dlpack::dltensor tensor;
-  if (torch.exchange->describe(array.ptr(), &tensor) != 0) {
+  DLTensor tensor{};
+  if (torch.exchange->dltensor_from_py_object_no_sync(array.ptr(), &tensor) != 0) {
     PyErr_Clear();
     return std::nullopt;
   }
