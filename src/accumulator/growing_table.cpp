@@ -3,11 +3,10 @@
 #include <algorithm>
 
 #include "api/columns.hpp"
+#include "api/tuning.hpp"
 
 namespace samebits::detail {
 namespace {
-
-constexpr int64_t small_table_bytes = int64_t{4} << 20;
 
 template <class T>
 sum_scale float_scale() {
@@ -15,9 +14,9 @@ sum_scale float_scale() {
   return {format.unit_exponent(), format.special_exponent() - 2 + format.precision()};
 }
 
-// Such a table can afford the full range, which saves a look at the data.
 bool is_small(table_kind kind, int64_t bins) {
-  return bins * kind.layout({0, scale_of(kind).limb_limit()}).bytes_per_bin() <= small_table_bytes;
+  return bins * kind.layout({0, scale_of(kind).limb_limit()}).bytes_per_bin() <=
+         call_tuning::full_range_table_bytes;
 }
 
 total_bounds joined(const total_bounds& a, const total_bounds& b) {

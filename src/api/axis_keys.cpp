@@ -1,4 +1,5 @@
 #include "api/axis_keys.hpp"
+#include "api/tuning.hpp"
 
 #include <algorithm>
 #include <cstdlib>
@@ -8,14 +9,12 @@
 #include "api/checks.hpp"
 #include "api/columns.hpp"
 #include "api/edges.hpp"
+#include "api/tuning.hpp"
 #include "core/keys/edge_grid.hpp"
 #include "core/keys/edge_strips.hpp"
 
 namespace samebits::detail {
 namespace {
-
-// More bins than this do not fit shared memory, and only the kernel that fills bins there reads a tree.
-constexpr int64_t most_tree_bins = 1 << 18;
 
 comparison comparison_for(dtype data, dtype edges) {
   if (is_float(data) || is_float(edges))
@@ -48,7 +47,7 @@ listed_axis make_listed_axis(call& running, const array_view& edges, const array
   if (running.device().device() < 0) {
     // The CPU's batches number bins in 32 bits. With more, it finds each coordinate's bin by itself.
     if (axis.bins <= INT32_MAX) axis.strips = make_strips(running, axis, coordinates.size());
-  } else if ((data == dtype::float32 || data == dtype::float64) && axis.bins <= most_tree_bins) {
+  } else if ((data == dtype::float32 || data == dtype::float64) && axis.bins <= call_tuning::most_tree_bins) {
     const int64_t nodes = int64_t{1} << axis.tree_depth();
     const bool may_have_grid = data == dtype::float32 && edges.size() <= edge_grid::most_edges;
     axis.tree = running.scratch(nodes * size_of(data) * (may_have_grid ? 2 : 1));

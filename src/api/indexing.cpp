@@ -10,12 +10,10 @@
 #include "api/index_keys.hpp"
 #include "api/memory_place.hpp"
 #include "api/run_job.hpp"
+#include "api/tuning.hpp"
 
 namespace samebits::detail {
 namespace {
-
-// Up to this length, looking through a line costs less than the two launches of a table.
-constexpr int64_t longest_searched_line = 32;
 
 // Checks the arguments, and on the CPU the index too, so that a call that fails has written nothing.
 update_task checked_update(call& running, const array_view& values, const array_view& index, int given_axis,
@@ -138,7 +136,7 @@ void write_by_rules(const context& where, const array_view& values, const array_
   update_task step = checked_update(running, values, index, axis, rules);
   if (values.size() == 0) return;
   step.what = values.strides()[axis] == 0 ? update_task::kind::write_any : update_task::kind::write_last;
-  const bool needs_table = values.shape()[axis] > longest_searched_line;
+  const bool needs_table = values.shape()[axis] > call_tuning::longest_searched_line;
   if (step.what == update_task::kind::write_last && needs_table) find_last_writers(running, step.writers);
   running.for_each(values.size(), step);
 }
