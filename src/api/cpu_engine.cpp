@@ -2,11 +2,9 @@
 
 #include "api/engine.hpp"
 #include "cpu/backend.hpp"
-#include "cpu/products/products.hpp"
 #include "cpu/runtime/memory.hpp"
 #include "cpu/runtime/threads.hpp"
 #include "plan/cpu/planner.hpp"
-#include "plan/cpu/products.hpp"
 
 namespace samebits::detail {
 namespace {
@@ -15,19 +13,18 @@ cpu_plan plan_of(const job& work, const plan_request& asked, const cpu_tuning& t
   return plan_for_cpu(work, asked, cpu::thread_count(useful_threads(work, tuning)), tuning);
 }
 
-// A look at the old results costs less than counting, if the plan visits them all anyway.
+// A sum that accumulates counts its elements only to leave empty bins untouched. Where adding zero would
+// change no old result, a plan that visits every bin anyway is quicker without the counts.
 bool counts_needlessly(const job& work, const cpu_plan& plan) {
   return sums(work.total.kind) && work.finish.kind == finish_kind::round && work.finish.out.accumulate &&
-         plan.method != strategy::sparse_bins && plan.method != strategy::one_bin && !plan.gathers_panels &&
-         !cpu::sums_need_counts(work);
+         plan.method != strategy::sparse_bins && plan.method != strategy::one_bin &&
+         plan.method != strategy::panels && !cpu::sums_need_counts(work);
 }
 
 class cpu_engine final : public engine {
  public:
   void run(const job& work, const plan_request& asked) override {
     const cpu::lending_scope lending(lender.get());
-    if (work.multiplies())
-      return cpu::run_products(work, plan_products_for_cpu(work, asked, cpu::thread_count()));
     const cpu_plan plan = plan_of(work, asked);
     if (!counts_needlessly(work, plan)) return cpu::run(work, plan);
     job uncounted = work;
@@ -36,8 +33,8 @@ class cpu_engine final : public engine {
   }
 
   bool finds_any_positions(const job& work, const plan_request& asked) const override {
-    return work.shape.elements() != 0 && fits_panels(work) &&
-           !(asked.forced != strategy::one_bin && cpu_can_run(asked.forced, work));
+    return work.shape.elements() != 0 && cpu_can_run(strategy::panels, work) &&
+           (asked.forced == strategy::panels || !cpu_can_run(asked.forced, work));
   }
 
   bool accumulate_in_place(const job& work, const plan_request& asked, const column& out) override {
@@ -54,7 +51,7 @@ class cpu_engine final : public engine {
 
   // Touching new pages is slow, so the threads share a large table.
   void zero(void* memory, int64_t bytes) override {
-    constexpr int64_t step = 4 << 20;
+    constexpr int64_t step = cpu_tuned.piece_bytes;
     cpu::for_each_span(cpu::thread_count(bytes / step + 1), bytes, step,
                        [&](int, int64_t first, int64_t end) {
                          std::memset(static_cast<std::byte*>(memory) + first, 0, end - first);

@@ -1,8 +1,8 @@
 #include "cpu/backend.hpp"
 
 #include "core/float_mode.hpp"
+#include "cpu/finish/finish_group.hpp"
 #include "cpu/loaders/element_box.hpp"
-#include "cpu/products/kernels.hpp"
 #include "cpu/runtime/memory.hpp"
 #include "cpu/simd/kernels.hpp"
 #include "cpu/strategies.hpp"
@@ -10,20 +10,13 @@
 namespace samebits::detail::cpu {
 namespace {
 
-constexpr int64_t steps_per_piece = 1 << 14;
-
 template <class Task>
 void run_steps(const Task& step, int64_t first, int64_t end) {
   if constexpr (std::is_same_v<Task, copy_task>) {
     if (step.from.type == step.to.type && step.fault.pending() == 0)
       return copy_line(step.from, step.to, first, end);
   }
-  if constexpr (std::is_same_v<Task, finish_products_task>) {
-    for (; first < end && may_finish(step.finish.fault); first += product_tile_columns)
-      kernels_for<double>().round_kept(step, first,
-                                       static_cast<int>(smaller<int64_t>(product_tile_columns, end - first)));
-    return;
-  }
+  if constexpr (std::is_same_v<Task, finish_products_task>) return round_kept_products(step, first, end);
   for (int64_t number = first; number < end; ++number) step(number);
 }
 
@@ -31,8 +24,8 @@ void run_steps(const Task& step, int64_t first, int64_t end) {
 
 void run(const job& work, const cpu_plan& plan) {
   const default_float_mode mode;
-  if (plan.method == strategy::one_bin)
-    fits_panels(work) ? run_in_panels(work, plan) : run_one_bin(work, plan);
+  if (plan.method == strategy::one_bin) run_one_bin(work, plan);
+  if (plan.method == strategy::panels) run_panels(work, plan);
   if (plan.method == strategy::private_bins) run_private_bins(work, plan);
   if (plan.method == strategy::partition) run_partition(work, plan);
   if (plan.method == strategy::segments) run_segments(work, plan);
@@ -54,7 +47,7 @@ bool sums_need_counts(const job& work) {
 
 void for_each(int64_t count, const task& step) {
   const default_float_mode mode;
-  for_each_span(thread_count(count / steps_per_piece), count, steps_per_piece,
+  for_each_span(thread_count(count / cpu_tuned.piece_steps), count, cpu_tuned.piece_steps,
                 [&](int /*worker*/, int64_t first, int64_t end) {
                   std::visit([&](const auto& each) { run_steps(each, first, end); }, step);
                 });

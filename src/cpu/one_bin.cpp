@@ -1,5 +1,5 @@
-// Lines without keys, where panels cannot take them or leave them open. Each batch is reduced in registers,
-// and only its total reaches memory.
+// Exact totals of lines without keys: those of an accumulator, of reductions that panels lack, and of bins
+// that a panel has left open. Each batch is reduced in registers, and only its total reaches memory.
 #include <vector>
 
 #include "core/finish/finish_bin.hpp"
@@ -7,6 +7,8 @@
 #include "cpu/loaders/value_reader.hpp"
 #include "cpu/runtime/memory.hpp"
 #include "cpu/runtime/threads.hpp"
+#include "cpu/simd/enclosed_kernels.hpp"
+#include "cpu/simd/integer_kernels.hpp"
 #include "cpu/strategies.hpp"
 
 namespace samebits::detail::cpu {
@@ -47,8 +49,7 @@ class alignas(cache_line) line_total {
   void add_batch(const job& work, value_reader& reader, const element_box& box) {
     const job_total& total = work.total;
     const int count = box.count();
-    lookahead unused;
-    const void* const raw = reader.read(box, unused);
+    const void* const raw = reader.read(box);
     batch_buffer<std::uint16_t> skipped;
     const int skipped_count = reader.list_skipped(raw, count, skipped);
     count_ -= skipped_count;
@@ -56,16 +57,17 @@ class alignas(cache_line) line_total {
 
     const bool is_fold = folds(total.kind);
     if (is_fold && total.term == term_kind::value && skipped_count == 0) {
-      word_ =
-          folded(total.code.how, word_, simd().fold_batch(raw, work.terms.values.type, count, total.code));
+      word_ = folded(total.code.how, word_,
+                     integer_simd().fold_batch(raw, work.terms.values.type, count, total.code));
       return;
     }
     const void* taken = reader.take(raw, box, box.corner.outer, nullptr, 1);
     if (skipped_count != 0) taken = reader.zeroed(taken, count, skipped, skipped_count);
     if (is_fold) {
-      word_ = folded(total.code.how, word_, simd().fold_batch(taken, dtype::uint64, count, {total.code.how}));
+      word_ = folded(total.code.how, word_,
+                     integer_simd().fold_batch(taken, dtype::uint64, count, {total.code.how}));
     } else {
-      simd().sum_batch(taken, widened_type(work), count, sum_);
+      enclosed_simd().sum_batch(taken, widened_type(work), count, sum_);
     }
   }
 
@@ -74,10 +76,7 @@ class alignas(cache_line) line_total {
   uint64_t count_ = 0;
 };
 
-// For so few elements, setting up batches would take longer than adding them.
-constexpr int64_t most_singly_added = 32;
-
-// Digits are added without their carries, so no branch depends on a value.
+// Digits are added without their carries, so no branch depends on a value. They have room for 2^10 terms.
 template <class Total>
 void finish_short_bin(const job& work, int64_t bin) {
   const auto [outer, inner] = divide(bin, work.shape.inner);
@@ -119,8 +118,8 @@ void share_line(const job& work, const cpu_plan& plan, int64_t line) {
 }  // namespace
 
 void finish_bin_exactly(const job& work, const cpu_plan& plan, int64_t bin) {
-  if (const job_total& total = work.total;
-      sums_floats(total.kind) && total.term == term_kind::value && work.shape.length <= most_singly_added) {
+  if (const job_total& total = work.total; sums_floats(total.kind) && total.term == term_kind::value &&
+                                           work.shape.length <= cpu_tuned.most_singly_added) {
     return total.kind == total_kind::float32_sum ? finish_short_bin<sum_total<float>>(work, bin)
                                                  : finish_short_bin<sum_total<double>>(work, bin);
   }
@@ -133,7 +132,7 @@ void finish_bin_exactly(const job& work, const cpu_plan& plan, int64_t bin) {
 void run_one_bin(const job& work, const cpu_plan& plan) {
   const job_shape& shape = work.shape;
   const bool has_few_long_lines =
-      shape.outer < 4 * plan.threads &&
+      shape.outer < cpu_tuned.ranges_per_thread * plan.threads &&
       shape.length > plan.piece_elements * smaller<int64_t>(shape.outer, plan.threads);
   if (plan.threads > 1 && has_few_long_lines) {
     for (int64_t line = 0; line < shape.outer; ++line) share_line(work, plan, line);

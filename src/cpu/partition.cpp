@@ -6,7 +6,7 @@
 #include <numeric>
 #include <utility>
 
-#include "cpu/runtime/threads.hpp"
+#include "cpu/slice_groups.hpp"
 #include "cpu/strategies.hpp"
 #include "cpu/tables/fill_ranges.hpp"
 #include "cpu/tables/plain_counts.hpp"
@@ -14,21 +14,25 @@
 namespace samebits::detail::cpu {
 namespace {
 
-// The home of a batch whose elements went to their ranges one by one.
+// A batch's home is the range that holds all its elements, if there is one.
 constexpr uint32_t no_home = UINT32_MAX;
-// Runs are too short for the processor to foresee, so they are fetched this many tiles early.
-constexpr int64_t tiles_ahead = 3;
+
+// The arrays of a batch that move with its entries. A job has neither, the first, or both.
+constexpr std::array operands{&batch::values, &batch::weights};
+
+template <class T>
+using per_operand = std::array<T, operands.size()>;
 
 // One thread's memory for sorting a tile.
 struct alignas(cache_line) tile_sorter {
   struct waiting_batch {
-    const std::byte* values;
+    per_operand<const std::byte*> arrays;
     int count;
   };
 
   std::vector<waiting_batch> batches;
   scratch<uint32_t> entries;
-  scratch<std::byte> values;
+  per_operand<scratch<std::byte>> copies;
   // For each range: its elements in all of this thread's tiles, and where its next one goes.
   std::vector<int64_t> elements;
   std::vector<uint32_t> next;
@@ -44,21 +48,24 @@ class partition final : public bin_ranges {
         tiles_(divide_up(batches_.count(), tile_batches_)),
         ranges_(plan.pass_bins / plan.table_bins),
         shift_(bit_width(plan.table_bins - 1)),
-        value_bytes_(widened_bytes(work.total.kind)),
+        bytes_{value_bytes(work), weight_bytes(work)},
+        operands_(work.has_weights() ? 2
+                  : bytes_[0] > 0    ? 1
+                                     : 0),
         entries_(make_scratch<std::uint16_t>(work.shape.elements())),
-        values_(make_scratch<std::byte>(work.shape.elements() * value_bytes_)),
+        arrays_(make_arrays(work.shape.elements())),
         run_starts_(make_scratch<uint32_t>(tiles_ * (ranges_ + 1))),
         tile_starts_(tiles_),
         homes_(batches_.count()),
         unmoved_(batches_.count()),
-        unmoved_starts_(ranges_ + 2),
+        unmoved_starts_(ranges_ + 1),
         moved_(ranges_),
         sorters_(plan.threads) {
     const int64_t tile_elements = tile_batches_ * batches_.full_box().elements();
     for (tile_sorter& sorter : sorters_) {
       sorter.batches.reserve(tile_batches_);
       sorter.entries = make_scratch<uint32_t>(tile_elements);
-      sorter.values = make_scratch<std::byte>(tile_elements * value_bytes_);
+      sorter.copies = make_arrays(tile_elements);
       sorter.elements.resize(ranges_);
       sorter.next.resize(ranges_ + 1);
     }
@@ -73,12 +80,12 @@ class partition final : public bin_ranges {
       moved_[range] = 0;
       for (tile_sorter& sorter : sorters_) moved_[range] += std::exchange(sorter.elements[range], 0);
     }
-    list_unmoved();
+    counting_sort<uint32_t>(homes_, ranges_, 1, unmoved_starts_.data(), unmoved_.data());
   }
 
   int64_t count() const override { return divide_up(pass_.count, plan_.table_bins); }
 
-  bin_span bins(int64_t range) const override {
+  bin_range bins(int64_t range) const override {
     return {pass_.first + (range << shift_), smaller(plan_.table_bins, pass_.count - (range << shift_))};
   }
 
@@ -107,15 +114,8 @@ class partition final : public bin_ranges {
     return &run_starts_[tile * (ranges_ + 1) + range];
   }
 
-  void list_unmoved() {
-    std::fill(unmoved_starts_.begin(), unmoved_starts_.end(), 0);
-    for (const uint32_t home : homes_) {
-      if (home < ranges_) ++unmoved_starts_[home];
-    }
-    std::partial_sum(unmoved_starts_.begin(), unmoved_starts_.end(), unmoved_starts_.begin());
-    for (int64_t number = batches_.count() - 1; number >= 0; --number) {
-      if (homes_[number] < ranges_) unmoved_[--unmoved_starts_[homes_[number]]] = number;
-    }
+  per_operand<scratch<std::byte>> make_arrays(int64_t elements) const {
+    return {make_scratch<std::byte>(elements * bytes_[0]), make_scratch<std::byte>(elements * bytes_[1])};
   }
 
   // Reads a tile's batches, and keeps those that must be moved. Returns their elements.
@@ -130,10 +130,14 @@ class partition final : public bin_ranges {
       homes_[number] = has_home ? found.entries[0] >> shift_ : no_home;
       if (has_home) continue;
       std::copy_n(found.entries, found.rows, &sorter.entries[kept]);
-      const void* values = found.values;
-      if (!reader.is_lasting(values))
-        values = std::memcpy(&sorter.values[kept * value_bytes_], values, found.rows * value_bytes_);
-      sorter.batches.push_back({static_cast<const std::byte*>(values), found.rows});
+      sorter.batches.push_back({{}, found.rows});
+      for (int operand = 0; operand < operands_; ++operand) {
+        const int64_t bytes = bytes_[operand];
+        const void* array = found.*operands[operand];
+        if (!reader.is_lasting(array))
+          array = std::memcpy(&sorter.copies[operand][kept * bytes], array, found.rows * bytes);
+        sorter.batches.back().arrays[operand] = static_cast<const std::byte*>(array);
+      }
       kept += found.rows;
     }
     return kept;
@@ -154,20 +158,25 @@ class partition final : public bin_ranges {
     std::copy_n(next, ranges_ + 1, &run_starts_[tile * (ranges_ + 1)]);
 
     tile_starts_[tile] = batches_.items_before(batches_.corner(tile * tile_batches_));
-    if (value_bytes_ == 0) move_elements<0>(sorter, tile_starts_[tile]);
-    if (value_bytes_ == 4) move_elements<4>(sorter, tile_starts_[tile]);
-    if (value_bytes_ == 8) move_elements<8>(sorter, tile_starts_[tile]);
+    if (operands_ == 0) move_elements<0>(sorter, tile_starts_[tile], 0);
+    for (int operand = 0; operand < operands_; ++operand) {
+      if (operand > 0) std::copy_n(run_of(tile, 0), ranges_ + 1, next);
+      with_word_of_size(bytes_[operand], [&]<class Word>(Word) {
+        move_elements<sizeof(Word)>(sorter, tile_starts_[tile], operand);
+      });
+    }
   }
 
   template <int64_t ValueBytes>
-  void move_elements(tile_sorter& sorter, int64_t tile_start) {
+  void move_elements(tile_sorter& sorter, int64_t tile_start, int operand) {
     const int shift = shift_;
     const auto mask = static_cast<uint32_t>(plan_.table_bins - 1);
     uint32_t* const next = sorter.next.data();
     std::uint16_t* const to_entries = entries_.get() + tile_start;
-    std::byte* const to_values = values_.get() + tile_start * ValueBytes;
+    std::byte* const to_values = arrays_[operand].get() + tile_start * ValueBytes;
     const uint32_t* entries = sorter.entries.get();
-    for (const auto [values, count] : sorter.batches) {
+    for (const auto [arrays, count] : sorter.batches) {
+      const std::byte* const values = arrays[operand];
 #pragma GCC unroll 4
       for (int64_t at = 0; at < count; ++at) {
         const uint32_t entry = entries[at];
@@ -185,20 +194,25 @@ class partition final : public bin_ranges {
     }
   }
 
+  // Runs are too short for the processor to foresee.
   void fetch_run(int64_t tile, int64_t range) const {
     const uint32_t* const run = run_of(tile, range);
     const int64_t first = tile_starts_[tile] + run[0];
     const int64_t end = first + smaller<int64_t>(run[1] - run[0], 256);
     for (int64_t at = first; at < end; at += cache_line / 2) __builtin_prefetch(&entries_[at]);
-    for (int64_t at = first * value_bytes_; at < end * value_bytes_; at += cache_line)
-      __builtin_prefetch(&values_[at]);
+    for (int operand = 0; operand < operands_; ++operand) {
+      for (int64_t at = first * bytes_[operand]; at < end * bytes_[operand]; at += cache_line)
+        __builtin_prefetch(&arrays_[operand][at]);
+    }
   }
 
   // Short runs are joined into full batches.
   void add_runs(int64_t range, int64_t first_tile, int64_t end_tile, thread_table& table) const {
     alignas(cache_line) batch_buffer<uint32_t> entries;
-    alignas(cache_line) raw_buffer values;
-    batch joined{entries.data(), values.data()};
+    alignas(cache_line) per_operand<raw_buffer> arrays;
+    batch joined{entries.data()};
+    for (int operand = 0; operand < operands_; ++operand) joined.*operands[operand] = arrays[operand].data();
+    constexpr int64_t tiles_ahead = cpu_tuned.tiles_ahead;
     for (int64_t tile = first_tile; tile < end_tile; ++tile) {
       if (tile + 2 * tiles_ahead < end_tile) __builtin_prefetch(run_of(tile + 2 * tiles_ahead, range));
       if (tile + tiles_ahead < end_tile) fetch_run(tile + tiles_ahead, range);
@@ -207,9 +221,10 @@ class partition final : public bin_ranges {
       for (int64_t first = tile_starts_[tile] + run[0]; first < end;) {
         const auto count = static_cast<int>(smaller<int64_t>(end - first, batch_elements - joined.rows));
         simd().keys_from_index(&entries_[first], dtype::uint16, count, 0, &entries[joined.rows]);
-        if (value_bytes_ != 0)
-          std::memcpy(&values[joined.rows * value_bytes_], &values_[first * value_bytes_],
-                      count * value_bytes_);
+        for (int operand = 0; operand < operands_; ++operand) {
+          const int64_t bytes = bytes_[operand];
+          std::memcpy(&arrays[operand][joined.rows * bytes], &arrays_[operand][first * bytes], count * bytes);
+        }
         first += count;
         joined.rows += count;
         if (joined.rows < batch_elements) continue;
@@ -227,12 +242,13 @@ class partition final : public bin_ranges {
   int64_t tiles_;
   int64_t ranges_;
   int shift_;
-  int64_t value_bytes_;
-  bin_span pass_{};
+  per_operand<int> bytes_;
+  int operands_;
+  bin_range pass_{};
 
   // The moved elements. Each tile has the place that it has in the input, and its runs start within that.
   scratch<std::uint16_t> entries_;
-  scratch<std::byte> values_;
+  per_operand<scratch<std::byte>> arrays_;
   scratch<uint32_t> run_starts_;
   std::vector<int64_t> tile_starts_;
   // The range of each batch, and the unmoved batches in the order of their ranges.

@@ -1,5 +1,5 @@
 // Each thread reads its share of the elements into its own table. If a table cannot hold all the bins, the
-// input is read once for each span of them.
+// input is read once for each range of them.
 #include "cpu/strategies.hpp"
 #include "cpu/tables/fill_ranges.hpp"
 #include "cpu/tables/plain_counts.hpp"
@@ -15,7 +15,7 @@ class whole_passes final : public bin_ranges {
   int64_t count() const override { return divide(work_.bins() - 1, table_bins_).quotient + 1; }
   int64_t elements(int64_t /*range*/) const override { return work_.shape.elements(); }
 
-  bin_span bins(int64_t range) const override {
+  bin_range bins(int64_t range) const override {
     return {range * table_bins_, smaller(table_bins_, work_.bins() - range * table_bins_)};
   }
 

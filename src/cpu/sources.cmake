@@ -1,20 +1,18 @@
 target_sources(samebits PRIVATE
-  cpu/simd/enclosed_kernels.cpp
+  cpu/simd/block_kernels.cpp
   cpu/simd/kernels.cpp
   cpu/backend.cpp
-  cpu/simd/integer_kernels.cpp
   cpu/simd/edge_kernels.cpp)
 samebits_add_together(cpu.cpp
   cpu/finish/finish_group.cpp
   cpu/finish/group_results.cpp
+  cpu/finish/product_group.cpp
   cpu/loaders/axis_reader.cpp
   cpu/loaders/batch_reader.cpp
   cpu/loaders/element_box.cpp
   cpu/loaders/value_reader.cpp
-  cpu/make_groups.cpp
   cpu/one_bin.cpp
   cpu/panels/extreme_panel.cpp
-  cpu/panels/keyed_panels.cpp
   cpu/panels/panel_layout.cpp
   cpu/panels/panels.cpp
   cpu/panels/sum_panels.cpp
@@ -29,9 +27,11 @@ samebits_add_together(cpu.cpp
   cpu/segments.cpp
   cpu/slice_groups.cpp
   cpu/sparse_bins.cpp
-  cpu/tables/entry_format.cpp
+  cpu/tables/carry_save_table.cpp
+  cpu/tables/digit_table.cpp
+  cpu/tables/enclosed_tables.cpp
   cpu/tables/fill_ranges.cpp
-  cpu/tables/finish_entries.cpp
+  cpu/tables/fit_window.cpp
   cpu/tables/thread_table.cpp)
 
 find_package(Threads REQUIRED)
@@ -50,8 +50,8 @@ target_link_libraries(samebits PRIVATE hwy::hwy Threads::Threads)
 
 # The kernels are written for vectors of a known size, and leave their simplest loops to the vectoriser.
 set_source_files_properties(
-  cpu/simd/edge_kernels.cpp cpu/simd/enclosed_kernels.cpp cpu/simd/integer_kernels.cpp cpu/simd/kernels.cpp PROPERTIES
-  COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>;-fno-trapping-math;-falign-loops=64")
+  cpu/simd/block_kernels.cpp cpu/simd/edge_kernels.cpp cpu/simd/kernels.cpp PROPERTIES
+  COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>;-fno-trapping-math;-fno-math-errno;-falign-loops=64")
 # 512-bit instructions lower some processors' clock, which only the kernels that spell them out can repay.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_property(SOURCE cpu/simd/kernels.cpp APPEND PROPERTY COMPILE_OPTIONS -mprefer-vector-width=256)

@@ -2,15 +2,14 @@
 // rest of the result is one value, repeated.
 #include <algorithm>
 
-#include "cpu/finish/store_empty.hpp"
+#include "cpu/finish/group_results.hpp"
+#include "cpu/loaders/exact_products.hpp"
 #include "cpu/runtime/threads.hpp"
 #include "cpu/strategies.hpp"
-#include "cpu/tables/finish_entries.hpp"
+#include "cpu/tables/thread_table.hpp"
 
 namespace samebits::detail::cpu {
 namespace {
-
-constexpr int64_t bytes_per_piece = 2 << 20;
 
 // Numbers bins in the order in which they first appear.
 class entry_numbers {
@@ -66,7 +65,7 @@ void finish_all_as_empty(const job& work, const cpu_plan& plan) {
   if (work.finish.adds_to_old()) return;
   const result_array& out = work.finish.out;
   if (out.empty.bits == 0 && plan.output_is_zeroed) return;
-  for_each_span(plan.threads, work.bins(), bytes_per_piece / size_of(out.type),
+  for_each_span(plan.threads, work.bins(), cpu_tuned.piece_bytes / size_of(out.type),
                 [&](int /*worker*/, int64_t first, int64_t end) { store_empty(out, first, end - first); });
 }
 
@@ -83,8 +82,8 @@ void for_each_batch(const job& work, const Visit& visit) {
 class named_bins {
  public:
   named_bins(const job& work, const cpu_plan& plan)
-      : work_(work), format_(format_for(work)), table_(work, format_, plan), numbers_(plan) {
-    table_.reset({0, plan.table_bins});
+      : work_(work), table_(make_table(work, plan, fit_window(work))), numbers_(plan) {
+    table_->reset({0, plan.table_bins});
     add_elements();
   }
 
@@ -92,13 +91,8 @@ class named_bins {
 
   // The result of bins()[c] goes to places[c].
   void finish(const job_finish& finish, bin_places places) {
-    thread_table* const tables[] = {&table_};
-    const filled_tables filled{finish, work_.total, format_, tables, places};
-    const int64_t count = std::ssize(bins());
-    if (!finish_entries(filled, 0, count)) return;
-    table_.add_only_to(table_.open_entries());
-    add_elements();
-    finish_open_entries(filled, 0, count);
+    thread_table* const tables[] = {table_.get()};
+    thread_table::finish({finish, tables, places}, std::ssize(bins()), 1, [this] { add_elements(); });
   }
 
  private:
@@ -108,25 +102,21 @@ class named_bins {
     for_each_batch(work_, [&](batch found) {
       numbers_.find_entries({found.entries, found.entries + found.rows}, spare, entries.data());
       found.entries = entries.data();
-      table_.add(found);
+      table_->add(found);
     });
   }
 
   const job& work_;
-  entry_format format_;
-  thread_table table_;
+  std::unique_ptr<thread_table> table_;
   entry_numbers numbers_;
 };
 
-// Kept totals are not rounded, so each float can go straight to its bin's limbs, without an entry.
 template <class Real>
-void keep_each(const job& work) {
-  if (!work.keys.drop_bad) for_each_batch(work, [](const batch& /*checked*/) {});
-  if (!may_finish(work.finish.fault)) return;
+void deposit_floats(const job& work) {
   const bin_table table = work.finish.table;
   const auto spare = static_cast<uint32_t>(work.bins());
   for_each_batch(work, [&](const batch& found) {
-    constexpr int ahead = 16;
+    constexpr int ahead = cpu_tuned.elements_ahead;
     const auto parts_at = [&](int at) {
       return sum_total<Real>::parts_of(static_cast<const Real*>(found.values)[at]);
     };
@@ -151,11 +141,27 @@ void keep_each(const job& work) {
   });
 }
 
+void deposit_products(const job& work) {
+  for_each_batch(work, [&](const batch& found) {
+    for (int at = 0; at < found.rows; ++at) {
+      if (found.entries[at] != work.bins())
+        deposit_element(product_at(work.total.products, found, at), work.finish.kept, found.entries[at]);
+    }
+  });
+}
+
+// Kept totals are not rounded, so each term can go straight to its bin's limbs, once all keys prove good.
+void deposit_each(const job& work) {
+  if (!work.keys.drop_bad) for_each_batch(work, [](const batch& /*checked*/) {});
+  if (!may_finish(work.finish.fault)) return;
+  if (work.multiplies()) return deposit_products(work);
+  work.total.kind == total_kind::float32_sum ? deposit_floats<float>(work) : deposit_floats<double>(work);
+}
+
 }  // namespace
 
 void run_sparse_bins(const job& work, const cpu_plan& plan) {
-  if (work.finish.keeps() && sums_floats(work.total.kind))
-    return work.total.kind == total_kind::float32_sum ? keep_each<float>(work) : keep_each<double>(work);
+  if (deposits_each(work)) return deposit_each(work);
   named_bins named(work, plan);
   if (!may_finish(work.finish.fault)) return;
   finish_all_as_empty(work, plan);

@@ -5,18 +5,14 @@
 
 namespace samebits::detail::cpu {
 
-void run_in_panels(const job& work, const cpu_plan& plan);
+void run_panels(const job& work, const cpu_plan& plan);
 void run_one_bin(const job& work, const cpu_plan& plan);
 void run_private_bins(const job& work, const cpu_plan& plan);
 void run_partition(const job& work, const cpu_plan& plan);
 void run_sparse_bins(const job& work, const cpu_plan& plan);
 void run_segments(const job& work, const cpu_plan& plan);
 
-// For a plan that gathers panels. False, with nothing written, if one key would keep the other threads
-// waiting.
-bool try_keyed_panels(const job& work, const cpu_plan& plan);
-
-// Adds up one bin of a job without keys in limbs, and finishes it.
+// Adds up one bin of a sum without keys in limbs, and finishes it.
 void finish_bin_exactly(const job& work, const cpu_plan& plan, int64_t bin);
 
 // Runs a sparse_bins plan that accumulates, on the named elements of `out` where they lie. False, with

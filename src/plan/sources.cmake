@@ -1,8 +1,8 @@
 target_sources(samebits PRIVATE
+  plan/cpu/panels.cpp
   plan/cpu/partition.cpp
   plan/cpu/planner.cpp
   plan/cpu/private_bins.cpp
-  plan/cpu/products.cpp
   plan/cpu/segments.cpp
   plan/cpu/sparse_bins.cpp)
 samebits_add_together(gpu_plans.cpp

@@ -1,8 +1,9 @@
 // The C++ calls with exact products. random_jobs_test.cpp checks random ones against an oracle.
 #include <cmath>
 
-#include "api/engine.hpp"
+#include "api/run_job.hpp"
 #include "bulk/backend.hpp"
+#include "core/finish/finish_products.hpp"
 #include "samebits/complex.hpp"
 #include "support/dice.hpp"
 
@@ -28,12 +29,31 @@ TEST_P(Products, SpreadsAndNormsGoAlongAxes) {
   EXPECT_EQ(out.read(), array_of(f32, {5, 13}));
 }
 
-// The reference adds every square as an integer, and divides the long way.
+// A scatter that adds every square as an integer, and divides the long way.
+host_array scattered_in_limbs(const host_array& values, const std::vector<long double>& keys,
+                              const dims& shape, const scatter_options& options) {
+  host_array out = host_array::blank(values.type, shape);
+  const detail::product_format format{values.type, values.type, true};
+  const std::vector<element_bits> numbers = values.elements();
+  const std::size_t width = numbers.size() / keys.size();
+  std::vector<detail::exact_bin> bins(shape[0] * width);
+  for (std::size_t at = 0; at < numbers.size(); ++at)
+    bins[static_cast<std::size_t>(keys[at / width]) * width + at % width].add(
+        format, element_of(format, {numbers[at], numbers[at]}));
+  detail::job_finish finish =
+      finish_for(detail::spec_of(options.reduce), values.type, values.type, {.ddof = options.ddof});
+  std::vector<element_bits> results(bins.size());
+  for (std::size_t bin = 0; bin < bins.size(); ++bin) {
+    finish.out.data = reinterpret_cast<std::byte*>(&results[bin]);
+    bins[bin].finish(finish, 0);
+  }
+  out.assign(results);
+  return out;
+}
+
 TEST_P(Products, SquaresByKeyAgreeWithLimbs) {
   constexpr int length = 60'000;
   constexpr int bins = 5000;
-  const context in_limbs = context::cpu();
-  in_limbs._engine().request.forced = detail::strategy::partition;
   dice roll{3};
   const auto value_at = [&](int style, int at, int reach) -> long double {
     const long double ordinary = 2 * roll.fraction() - 1;
@@ -53,11 +73,10 @@ TEST_P(Products, SquaresByKeyAgreeWithLimbs) {
       const host_array values = array_of(type, numbers);
       const std::vector<long double> listed(keys.begin(), keys.end());
       for (const reduction reduce : {reduction::var, reduction::norm}) {
-        const placed_array expected(in_limbs, host_array::blank(type, {bins}));
-        scatter(in_limbs, placed_array(in_limbs, values), keys, expected, {.reduce = reduce});
+        const host_array expected = scattered_in_limbs(values, listed, {bins}, {.reduce = reduce});
         const placed_array found = blank(type, {bins});
         scatter(where, put(values), put(i32, listed), found, {.reduce = reduce});
-        EXPECT_EQ(found.read(), expected.read()) << "style " << style << ", " << name_of(reduce);
+        EXPECT_EQ(found.read(), expected) << "style " << style << ", " << name_of(reduce);
       }
     }
   }
@@ -65,8 +84,6 @@ TEST_P(Products, SquaresByKeyAgreeWithLimbs) {
 
 TEST_P(Products, SpreadsOfFewBinsAndOfRowsAgreeWithLimbs) {
   constexpr int elements = 36'000;
-  const context in_limbs = context::cpu();
-  in_limbs._engine().request.forced = detail::strategy::partition;
   dice roll{5};
   const auto ordinary = [&]() -> long double { return 2 * roll.fraction() - 1; };
   const std::function<long double()> styles[] = {
@@ -87,12 +104,10 @@ TEST_P(Products, SpreadsOfFewBinsAndOfRowsAgreeWithLimbs) {
       const host_array values = array_of(type, numbers, {elements / width, width});
       for (const scatter_options& options :
            {scatter_options{.reduce = reduction::var}, {.reduce = reduction::std, .ddof = 1}}) {
-        const placed_array expected(in_limbs, host_array::blank(type, {bins, width}));
-        scatter(in_limbs, placed_array(in_limbs, values), placed_array(in_limbs, array_of(i64, keys)),
-                expected, options);
+        const host_array expected = scattered_in_limbs(values, keys, {bins, width}, options);
         const placed_array found = blank(type, {bins, width});
         scatter(where, put(values), put(i64, keys), found, options);
-        EXPECT_EQ(found.read(), expected.read()) << values.description() << ", style " << &style - styles;
+        EXPECT_EQ(found.read(), expected) << values.description() << ", style " << &style - styles;
       }
     }
   }

@@ -13,7 +13,8 @@ cpu_plan plan_of(const job& work, int threads = 16, const plan_request& request 
 }
 
 TEST(CpuPlanner, ChoosesByTheJobsShape) {
-  EXPECT_EQ(plan_of(sum_of(1 << 24, 0)).method, strategy::one_bin);
+  EXPECT_EQ(plan_of(sum_of(1 << 24, 0)).method, strategy::panels);
+  EXPECT_EQ(plan_of(scatter_of(reduction::bit_xor, dtype::int32, 1 << 24, 0)).method, strategy::one_bin);
   EXPECT_EQ(plan_of(sum_of(1 << 24, 1 << 16)).method, strategy::private_bins);
   EXPECT_EQ(plan_of(sum_of(1 << 24, 1 << 22)).method, strategy::partition);
   EXPECT_EQ(plan_of(sum_of(1 << 18, 1 << 16, 64)).method, strategy::segments);
@@ -27,7 +28,7 @@ TEST(CpuPlanner, HashesWideRowsOnlyAmongVeryManyKeys) {
     work.terms.values.steps[2] = sizeof(float);
     return plan_of(work).method;
   };
-  EXPECT_EQ(method_for(2000), strategy::segments);
+  EXPECT_EQ(method_for(2000), strategy::panels);
   EXPECT_EQ(method_for(20'000), strategy::sparse_bins);
 }
 

@@ -1,7 +1,7 @@
 // The planners for exact products: what they choose, and that their plans fit any job and any processor.
 #include "api/columns.hpp"
 #include "jobs.hpp"
-#include "plan/cpu/products.hpp"
+#include "plan/cpu/planner.hpp"
 #include "plan/gpu/planner.hpp"
 #include "samebits/error.hpp"
 
@@ -108,33 +108,33 @@ TEST(GpuProductPlanner, TakesMorePassesUnderAScratchLimitOrRefusesIt) {
   EXPECT_THROW(on_gpu(given, h100, {.scratch_limit = 100}), memory_error);
 }
 
+cpu_plan on_cpu(const job& given, const plan_request& asked = {}) {
+  return plan_for_cpu(given, asked, 16, {});
+}
+
 TEST(CpuProductPlanner, ChoosesByTheJobsShape) {
-  const auto method_for = [](const job& given) { return plan_products_for_cpu(given, {}, 16).method; };
-  EXPECT_EQ(method_for(variance_of(1 << 24, 1000)), product_method::enclosed_bins);
-  EXPECT_EQ(method_for(variance_of(1 << 24, 1 << 23)), product_method::segments);
-  EXPECT_EQ(method_for(variance_of(1 << 18, 1000, 64)), product_method::segments);
+  EXPECT_EQ(on_cpu(variance_of(1 << 24, 0)).method, strategy::panels);
+  EXPECT_EQ(on_cpu(variance_of(1 << 24, 1000)).method, strategy::private_bins);
+  EXPECT_EQ(on_cpu(variance_of(1 << 24, 1 << 23)).method, strategy::partition);
+  EXPECT_EQ(on_cpu(variance_of(1 << 20, 1 << 18, 8)).method, strategy::segments);
+  EXPECT_EQ(on_cpu(variance_of(1 << 18, 1000, 64)).method, strategy::panels);
+  EXPECT_EQ(on_cpu(variance_of(1000, 1 << 20)).method, strategy::sparse_bins);
 }
 
 TEST(CpuProductPlanner, SharesOneLongLineAmongThreadsButNotAShortOne) {
-  const cpu_product_plan shared = plan_products_for_cpu(variance_of(1 << 24, 0), {}, 16);
-  EXPECT_EQ(shared.threads, 16);
-  EXPECT_GE(shared.pieces, 16);
-  EXPECT_EQ(plan_products_for_cpu(variance_of(1000, 0), {}, 16).threads, 1);
+  EXPECT_EQ(on_cpu(variance_of(1 << 24, 0)).threads, 16);
+  EXPECT_EQ(on_cpu(variance_of(1000, 0)).threads, 1);
 }
 
 TEST(CpuProductPlanner, ItsThreadsTablesKeepToAScratchLimit) {
   constexpr int64_t limit = 1 << 20;
   for_each_product([&](const job& given) {
-    const cpu_product_plan plan = plan_products_for_cpu(given, {.scratch_limit = limit}, 16);
-    const int64_t table = plan.method == product_method::exact_bins
-                              ? plan.bins_per_pass * full_layout(given.total).bytes_per_bin()
-                          : plan.method == product_method::enclosed_bins ? enclosed_entry_bytes * given.bins()
-                                                                         : 0;
-    ASSERT_TRUE(plan.threads >= 1 && plan.threads <= 16 && plan.pieces >= 1) << words_for(given);
-    ASSERT_LE(plan.threads * table, limit) << words_for(given);
+    const cpu_plan plan = on_cpu(given, {.scratch_limit = limit});
+    ASSERT_TRUE(cpu_can_run(plan.method, given) && plan.threads >= 1 && plan.threads <= 16)
+        << words_for(given);
+    ASSERT_LE(scratch_bytes(given, plan), limit) << words_for(given);
   });
-  EXPECT_THROW(plan_products_for_cpu(variance_of(1 << 24, 1 << 20), {.scratch_limit = 100}, 16),
-               memory_error);
+  EXPECT_THROW(on_cpu(variance_of(1 << 24, 1 << 20), {.scratch_limit = 100}), memory_error);
 }
 
 job batch_of(int64_t length, int64_t bins) {
@@ -152,8 +152,8 @@ TEST(GpuProductPlanner, AddsToKeptTotalsInOnePassWithoutATable) {
 }
 
 TEST(CpuProductPlanner, AddsOnlyAThinBatchStraightToKeptTotals) {
-  EXPECT_EQ(plan_products_for_cpu(batch_of(1000, 1 << 20), {}, 16).method, product_method::exact_bins);
-  EXPECT_EQ(plan_products_for_cpu(batch_of(1 << 20, 1 << 20), {}, 16).method, product_method::partition);
+  EXPECT_EQ(on_cpu(batch_of(1000, 1 << 20)).method, strategy::sparse_bins);
+  EXPECT_EQ(on_cpu(batch_of(1 << 20, 1 << 20)).method, strategy::partition);
 }
 
 }  // namespace

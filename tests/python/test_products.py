@@ -19,7 +19,7 @@ REDUCTIONS = ["sum", "mean", "var", "std", "norm"]
 BFLOAT16 = ml_dtypes.bfloat16
 
 
-@pytest.fixture(params=["automatic", "segments", "private_bins", "partition", "direct"])
+@pytest.fixture(params=["automatic", "segments", "private_bins", "partition", "direct", "panels"])
 def method(request):
     """The strategies that products tell apart, on either device."""
     _core.force_strategy(request.param)
@@ -169,6 +169,28 @@ def test_float32_spreads_as_the_mean_grows(backend, mean, shape, axis):
     samebits.set_num_threads(3)
     line = x.ravel()
     assert_same_bits(backend.var(np.tile(line, 200)), oracle.reduce_axes(line, "var", [0]))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("mean", [0, 100_000])
+def test_threads_share_a_hot_key_of_wide_rows_as_one_thread_adds_it_in_a_table(dtype, mean):
+    rng = np.random.default_rng(mean)
+    rows = (mean + rng.standard_normal((500, 70))).astype(dtype)
+    rows[:, 3], rows[::50, 5] = 0.1, np.nan
+    # Key 2 is hot, key 9 is empty, and some of the gathered rows do not exist.
+    index = np.where(rng.random(6000) < 0.8, 2, rng.integers(9, size=6000))
+    options = {"gather": rng.integers(510, size=6000), "on_bad_index": "drop"}
+    weights = rng.standard_normal(6000).astype(dtype)
+    jobs = [{"reduce": "mean"}, {"reduce": "std"}, {"reduce": "mean", "weights": weights}]
+    for keys in index, samebits.Groups(index, 10):
+        for job in *jobs, *({**job, "skip_nan": True} for job in jobs):
+            results = []
+            for threads, strategy in (1, "private_bins"), (4, "panels"), (4, "private_bins"):
+                samebits.set_num_threads(threads)
+                _core.force_strategy(strategy)
+                results.append(samebits.scatter(rows, keys, 10, **options, **job))
+            assert_same_bits(results[1], results[0])
+            assert_same_bits(results[2], results[0])
 
 
 def test_a_long_float32_norm_just_past_a_tie(backend):

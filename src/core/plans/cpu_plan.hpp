@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "core/job.hpp"
+#include "core/plans/cpu_tuning.hpp"
 #include "core/plans/strategy.hpp"
 
 namespace samebits::detail {
@@ -20,8 +21,6 @@ struct cpu_plan {
   // The bins that partition covers in one pass over the input: a multiple of table_bins, up to 2^30.
   int64_t pass_bins = 0;
   bool output_is_zeroed = false;
-  // For segments: each key's rows are added as a panel, without a table.
-  bool gathers_panels = false;
 };
 
 // Elements are read, converted and added in batches of at most this many.
@@ -30,28 +29,38 @@ inline constexpr int batch_elements = 1024;
 inline constexpr int max_entry_digits = 4;
 inline constexpr int max_table_copies = 4;
 
-// The bytes of a value once it is widened, as partition stores it.
-inline int widened_bytes(total_kind kind) { return folds(kind) ? 8 : term_bytes(kind); }
+// The bytes of a value and of a weight in a batch, which partition moves. Those of products are not widened.
+inline int value_bytes(const job& work) {
+  if (work.multiplies()) return size_of(work.terms.values.type);
+  return folds(work.total.kind) ? 8 : term_bytes(work.total.kind);
+}
+inline int weight_bytes(const job& work) { return work.has_weights() ? size_of(work.terms.weights.type) : 0; }
+
+// The 64-bit words of an entry of products. One that is to be rounded fills a cache line with two enclosed
+// sums and a count. One that is to be kept has 128 bits for its count, and as many for each limb.
+inline int product_entry_words(const job& work) {
+  const product_tables& kept = work.finish.kept;
+  return work.finish.keeps() ? 2 * (1 + kept.factors.window.count + kept.products.window.count) : 8;
+}
+
+// The words of a spill, which holds one bin's exact totals where its entry cannot.
+inline int64_t spill_words(const job& work) {
+  if (!sums(work.total.kind) && (!work.multiplies() || work.finish.keeps())) return 0;
+  return divide_up<int64_t>(full_layout(work.total).bytes_per_bin(), sizeof(uint64_t));
+}
+
+// Whether sparse_bins adds each element straight to an accumulator's limbs, without a table.
+inline bool deposits_each(const job& work) {
+  return work.finish.keeps() && (sums_floats(work.total.kind) || work.multiplies());
+}
 
 // Whether the job's sums are of floats and end rounded, so that they need be known only well enough for that.
 inline bool rounds_float_sums(const job& work) {
   return sums_floats(work.total.kind) && (work.finish.kind == finish_kind::round || work.finish.divides());
 }
 
-// Whether one_bin can take the job's bins a panel at a time. Otherwise it takes lines one by one, in limbs.
-inline bool fits_panels(const job& work) {
-  const job_total& total = work.total;
-  if (work.keys.kind != key_kind::none || work.finish.keeps()) return false;
-  if (folds(total.kind))
-    return total.code.how == fold::max &&
-           (total.term == term_kind::value || total.term == term_kind::value_and_position);
-  return total.term == term_kind::value &&
-         (rounds_float_sums(work) ||
-          (total.kind == total_kind::integer_sum && work.shape.length <= INT32_MAX));
-}
-
 // Cuts a shape into boxes of at most `most` items. Only a box's outermost extent above 1 may fall short of
-// the shape's, so each box is a consecutive span in row-major order.
+// the shape's, so the items of each box are consecutive in row-major order.
 class box_grid {
  public:
   box_grid(const job_shape& whole, int64_t most) : whole_(whole), box_(whole), boxes_{1, 1, 1} {
@@ -101,7 +110,6 @@ inline int64_t hash_slots(const cpu_plan& plan) {
   return static_cast<int64_t>(std::bit_ceil<uint64_t>(8 * plan.table_bins));
 }
 
-// The batches of a piece.
 inline int64_t batches_per_piece(const box_grid& batches, const cpu_plan& plan) {
   return larger<int64_t>(1, plan.piece_elements / batches.full_box().elements());
 }

@@ -7,8 +7,6 @@
 
 namespace samebits::detail::cpu {
 
-inline constexpr int group_bins = 256;
-
 // Which of the job's bins they are: evenly spaced, or listed.
 struct bin_places {
   int64_t first = 0;
@@ -34,6 +32,17 @@ class bin_set {
  public:
   void add(int at) { words_[at / 64] |= uint64_t{1} << at % 64; }
   bool has(int at) const { return (words_[at / 64] >> at % 64 & 1) != 0; }
+
+  int count() const {
+    int found = 0;
+    for (const uint64_t word : words_) found += std::popcount(word);
+    return found;
+  }
+
+  // Adds every bin of a group of this size.
+  void fill(int size) {
+    for (int at = 0; at < size; ++at) add(at);
+  }
 
   template <class Visit>
   void for_each(const Visit& visit) const {

@@ -5,6 +5,7 @@
 
 #include "core/finish/finish_bin.hpp"
 #include "cpu/finish/group_results.hpp"
+#include "cpu/loaders/value_reader.hpp"
 
 namespace samebits::detail::cpu {
 namespace {
@@ -16,10 +17,9 @@ bool add_old(const result_array& out, const std::byte* old, int size, enclosed_s
       if (is_nan(load_bits(old + at * size_of(out.type), out.type), out.type)) open.add(at);
     }
   }
-  if (out.type >= dtype::float32) return enclosed_simd().add_each(old, out.type, size, sums);
+  const dtype real = larger(out.type, dtype::float32);
   std::array<float, group_bins> singles;
-  simd().widen_to_float(old, out.type, size, singles.data());
-  return enclosed_simd().add_each(singles.data(), dtype::float32, size, sums);
+  return enclosed_simd().add_each(as_reals(old, out.type, real, size, singles.data()), real, size, sums);
 }
 
 int128_t total_of(const uint64_t* entry, sum_window window) {
@@ -120,10 +120,7 @@ void finish_enclosed(const job_finish& finish, enclosed_sums sums, const bin_gro
   bin_counts divisors = group.counts;
   alignas(64) std::array<uint64_t, group_bins> with_old;
   if (finish.out.accumulate) {
-    if (add_old(finish.out, results.old(), group.size, sums, open)) {
-      for (int at = 0; at < group.size; ++at) open.add(at);
-      return;
-    }
+    if (add_old(finish.out, results.old(), group.size, sums, open)) return open.fill(group.size);
     if (finish.divides()) {
       for (int at = 0; at < group_bins; ++at) with_old[at] = at < group.size ? group.counts[at] + 1 : 1;
       divisors = {with_old.data()};

@@ -1,8 +1,19 @@
 #include "cpu/finish/group_results.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 namespace samebits::detail::cpu {
+
+void store_empty(const result_array& out, int64_t first_bin, int64_t bins) {
+  if (out.empty.bits == 0) {
+    std::memset(out.address(first_bin), 0, bins * size_of(out.type));
+    return;
+  }
+  with_word_of_size(size_of(out.type), [&]<class Word>(Word) {
+    std::fill_n(reinterpret_cast<Word*>(out.address(first_bin)), bins, static_cast<Word>(out.empty.bits));
+  });
+}
 
 group_results::group_results(const result_array& out, const bin_group& group) : out_(out), group_(group) {
   results_ = new_buffer_.data();

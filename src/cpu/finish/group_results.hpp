@@ -5,6 +5,9 @@
 
 namespace samebits::detail::cpu {
 
+// The results of bins that took no element.
+void store_empty(const result_array& out, int64_t first_bin, int64_t bins);
+
 class group_results {
  public:
   group_results(const result_array& out, const bin_group& group);

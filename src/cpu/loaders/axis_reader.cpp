@@ -5,9 +5,6 @@
 namespace samebits::detail::cpu {
 namespace {
 
-// Guessing in float32 is twice as fast, but pays only while few coordinates are left unsure.
-constexpr float least_float32_certainty = 0.49F;
-
 uint32_t narrow_slot(int64_t slot, uint32_t dropped) {
   return slot < 0 ? dropped : static_cast<uint32_t>(slot);
 }
@@ -24,7 +21,7 @@ uint64_t bits_at(const void* raw, dtype type, int64_t at) {
 void find_even_slots(const job_axis& axis, const void* raw, int count, uint32_t dropped, uint32_t* slots) {
   const dtype type = axis.coordinates.type;
   const bool as_float32 =
-      type == dtype::float32 && axis.even.float32_guess.certain_within >= least_float32_certainty;
+      type == dtype::float32 && axis.even.float32_guess.certain_within >= cpu_tuned.least_float32_certainty;
   const bool widens = !as_float32 && type != dtype::float64;
   alignas(64) batch_buffer<double> widened;
   if (widens) simd().widen_to_double(raw, type, count, widened.data());
@@ -68,7 +65,7 @@ void read_axis_keys(const job_keys& axes, const element_box& box, lookahead& ahe
   alignas(64) batch_buffer<uint32_t> slots;
   for (int number = 0; number < axes.axis_count; ++number) {
     const job_axis& axis = axes.axes[number];
-    const void* const raw = fetch(axis.coordinates, box, copy, ahead);
+    const void* const raw = fetch(axis.coordinates, box, copy, &ahead);
     const auto find_slots = axis.is_even ? find_even_slots : find_listed_slots;
     find_slots(axis, raw, box.count(), dropped, number == 0 ? keys : slots.data());
     if (number > 0) simd().append_slots(slots.data(), box.count(), static_cast<uint32_t>(axis.slots()), keys);

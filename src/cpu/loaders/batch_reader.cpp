@@ -8,9 +8,6 @@
 namespace samebits::detail::cpu {
 namespace {
 
-// Narrower rows are quicker to add element by element.
-constexpr int64_t least_row_width = 4;
-
 // Makes each index that is not below `limit` no_bin. Returns the first of them, or `count`.
 int mark_bad(int64_t* indices, int count, int64_t limit) {
   int first_bad = count;
@@ -22,7 +19,7 @@ int mark_bad(int64_t* indices, int count, int64_t limit) {
   return first_bad;
 }
 
-uint32_t entry_for(int64_t key, int64_t bin, bin_span bins) {
+uint32_t entry_for(int64_t key, int64_t bin, bin_range bins) {
   const auto entry = static_cast<uint64_t>(bin - bins.first);
   return key != no_bin && entry < bins.spare_entry() ? static_cast<uint32_t>(entry) : bins.spare_entry();
 }
@@ -32,15 +29,15 @@ uint32_t entry_for(int64_t key, int64_t bin, bin_span bins) {
 batch_reader::batch_reader(const job& work, bool keeps_rows)
     : work_(work),
       keeps_rows_(keeps_rows && work.keys.index_per_slice &&
-                  work.total.term != term_kind::position_of_winner),
+                  work.total.term != term_kind::position_of_winner &&
+                  !(work.multiplies() && work.finish.keeps())),
       values_(work) {}
 
-void batch_reader::read_index(const element_box& box, lookahead& ahead) {
+void batch_reader::read_index(const element_box& box, lookahead* ahead) {
   const job_keys& keys = work_.keys;
   const element_box indices = keys.index_per_slice ? box.line() : box;
-  // Lookahead counts elements, which an index for whole slices would outrun.
-  lookahead unused;
-  const void* const raw = fetch(keys.index, indices, raw_, indices.count() == box.count() ? ahead : unused);
+  // A kernel fetches ahead by one item for each element, which is too far for an index of whole slices.
+  const void* const raw = fetch(keys.index, indices, raw_, indices.count() == box.count() ? ahead : nullptr);
   simd().widen_to_int64(raw, keys.index.type, indices.count(), keys_.data());
   if (keys.counts_from_end) {
     for (int at = 0; at < indices.count(); ++at) keys_[at] = checked_key(keys, keys_[at]);
@@ -56,8 +53,7 @@ void batch_reader::read_index(const element_box& box, lookahead& ahead) {
 void batch_reader::read_gather(const element_box& box) {
   const column& gather = work_.terms.gather.slices;
   const auto slices = static_cast<int>(box.shape.length);
-  lookahead unused;
-  simd().widen_to_int64(fetch(gather, box.line(), raw_, unused), gather.type, slices, value_slices_.data());
+  simd().widen_to_int64(fetch(gather, box.line(), raw_), gather.type, slices, value_slices_.data());
   const int first_bad = mark_bad(value_slices_.data(), slices, work_.terms.gather.limit);
   if (first_bad == slices) return;
   if (!work_.keys.drop_bad) work_.finish.fault.raise(fault_kind::bad_gather, box.slice(first_bad));
@@ -67,7 +63,7 @@ void batch_reader::read_gather(const element_box& box) {
   }
 }
 
-const int64_t* batch_reader::read_keys(const element_box& box, lookahead& ahead) {
+const int64_t* batch_reader::read_keys(const element_box& box, lookahead* ahead) {
   if (work_.keys.kind == key_kind::index) {
     read_index(box, ahead);
   } else if (work_.keys.kind == key_kind::axes) {
@@ -80,18 +76,20 @@ const int64_t* batch_reader::read_keys(const element_box& box, lookahead& ahead)
 }
 
 // The usual case, in 32 bits throughout. False if the box is not of that kind, or has a bad index.
-bool batch_reader::find_line_entries(const element_box& box, bin_span bins, lookahead& ahead) {
+bool batch_reader::find_line_entries(const element_box& box, bin_range bins, lookahead& ahead) {
   const job_keys& keys = work_.keys;
-  if (work_.shape.inner != 1 || box.shape.outer != 1 || keys.kind == key_kind::none ||
-      work_.terms.gather.slices.present || work_.bins() > INT32_MAX) {
+  if (work_.shape.inner != 1 || box.shape.outer != 1 || work_.terms.gather.slices.present ||
+      work_.bins() > INT32_MAX) {
     return false;
   }
   const int64_t first_key = bins.first - box.corner.outer * keys.size;
   const bool keys_are_entries = first_key == 0 && bins.count >= keys.size && keys.axis_count <= 1;
-  if (keys.kind == key_kind::axes) {
+  if (keys.kind == key_kind::none) {
+    std::fill_n(entries_.begin(), box.count(), 0);
+  } else if (keys.kind == key_kind::axes) {
     read_axis_keys(keys, box, ahead, keys_are_entries ? bins.spare_entry() : no_key, entries_.data());
   } else {
-    const void* const raw = fetch(keys.index, keys.index_per_slice ? box.line() : box, raw_, ahead);
+    const void* const raw = fetch(keys.index, keys.index_per_slice ? box.line() : box, raw_, &ahead);
     if (!simd().keys_from_index(raw, keys.index.type, box.count(), static_cast<uint32_t>(keys.size),
                                 entries_.data())) {
       ahead = {};
@@ -103,8 +101,8 @@ bool batch_reader::find_line_entries(const element_box& box, bin_span bins, look
   return true;
 }
 
-// False if a row lies only partly in the span.
-bool batch_reader::find_row_entries(const element_box& box, bin_span bins) {
+// False if a row lies only partly in the range.
+bool batch_reader::find_row_entries(const element_box& box, bin_range bins) {
   uint32_t* entry = entries_.data();
   for (int64_t outer = box.corner.outer; outer < box.corner.outer + box.shape.outer; ++outer) {
     for (int64_t along = 0; along < box.shape.length; ++along) {
@@ -119,7 +117,7 @@ bool batch_reader::find_row_entries(const element_box& box, bin_span bins) {
   return true;
 }
 
-void batch_reader::find_element_entries(const element_box& box, bin_span bins) {
+void batch_reader::find_element_entries(const element_box& box, bin_range bins) {
   const job_shape shape = box.shape;
   const int64_t key_step = work_.shape.inner;
   const bool per_slice = work_.keys.index_per_slice;
@@ -144,21 +142,21 @@ void batch_reader::prefetch(const element_box& box) const {
   }
 }
 
-batch batch_reader::read(const element_box& box, bin_span bins) {
+batch batch_reader::read(const element_box& box, bin_range bins) {
   batch found{.entries = entries_.data(), .rows = box.count()};
   const bool has_entries = find_line_entries(box, bins, found.ahead);
-  if (!has_entries) read_keys(box, found.ahead);
+  if (!has_entries) read_keys(box, &found.ahead);
 
   const void* raw = nullptr;
   batch_buffer<std::uint16_t> skipped;
   int skipped_count = 0;
   if (work_.terms.values.present) {
     const int64_t* const slices = work_.terms.gather.slices.present ? value_slices_.data() : box.slices;
-    raw = values_.read({box.corner, box.shape, slices}, found.ahead);
+    raw = values_.read({box.corner, box.shape, slices}, &found.ahead);
     skipped_count = values_.list_skipped(raw, box.count(), skipped);
   }
 
-  if (keeps_rows_ && box.shape.inner >= least_row_width && skipped_count == 0 &&
+  if (keeps_rows_ && box.shape.inner >= cpu_tuned.least_table_row && skipped_count == 0 &&
       find_row_entries(box, bins)) {
     found.width = static_cast<int>(box.shape.inner);
     found.rows = static_cast<int>(box.shape.outer * box.shape.length);
@@ -169,6 +167,7 @@ batch batch_reader::read(const element_box& box, bin_span bins) {
 
   if (work_.total.kind != total_kind::count)
     found.values = values_.take(raw, box, bins.first, entries_.data(), bins.spare_entry());
+  if (work_.has_weights()) found.weights = fetch(work_.terms.weights, box, raw_, &found.ahead);
   return found;
 }
 

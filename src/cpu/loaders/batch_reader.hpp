@@ -6,18 +6,20 @@
 namespace samebits::detail::cpu {
 
 // Consecutive bins, fewer than 2^31. Bin `first + c` has entry c.
-struct bin_span {
+struct bin_range {
   int64_t first;
   int64_t count;
 
-  // The entry of an element that is left out, or whose bin is not in the span.
+  // The entry of an element that is left out, or whose bin is not in the range.
   uint32_t spare_entry() const { return static_cast<uint32_t>(count); }
 };
 
-// Row r of the values joins the `width` entries from entries[r] on.
+// Row r of the values is added to the `width` entries from entries[r] on.
 struct batch {
   const uint32_t* entries = nullptr;
   const void* values = nullptr;
+  // For products, in the same order. Null if the values are squared.
+  const void* weights = nullptr;
   int rows = 0;
   int width = 1;
   lookahead ahead;
@@ -29,22 +31,23 @@ class batch_reader {
   // Without `keeps_rows`, every batch has an entry for each element.
   explicit batch_reader(const job& work, bool keeps_rows = true);
 
-  batch read(const element_box& box, bin_span bins);
+  batch read(const element_box& box, bin_range bins);
 
   // For a box of listed slices that will be read next.
   void prefetch(const element_box& box) const;
 
   // A key for each slice of the box, or for each element if the index has its own; or no_bin.
-  const int64_t* read_keys(const element_box& box, lookahead& ahead);
+  const int64_t* read_keys(const element_box& box, lookahead* ahead = nullptr);
 
-  bool is_lasting(const void* values) const { return values_.is_lasting(values); }
+  // Whether a batch's values or weights stay where they are after the next read.
+  bool is_lasting(const void* array) const { return array != raw_.data() && values_.is_lasting(array); }
 
  private:
-  void read_index(const element_box& box, lookahead& ahead);
+  void read_index(const element_box& box, lookahead* ahead);
   void read_gather(const element_box& box);
-  bool find_line_entries(const element_box& box, bin_span bins, lookahead& ahead);
-  bool find_row_entries(const element_box& box, bin_span bins);
-  void find_element_entries(const element_box& box, bin_span bins);
+  bool find_line_entries(const element_box& box, bin_range bins, lookahead& ahead);
+  bool find_row_entries(const element_box& box, bin_range bins);
+  void find_element_entries(const element_box& box, bin_range bins);
 
   const job& work_;
   bool keeps_rows_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <span>
 
 #include "cpu/runtime/memory.hpp"
 
@@ -39,12 +40,12 @@ void for_each_run(const column& from, element_place place, int group, int64_t co
   int64_t& number = group == 1 ? place.along : place.inner;
   while (count > 0) {
     const std::byte* const start = from.address(place);
-    auto [row, within] = divide(number, from.extents[last]);
-    const int64_t rows = from.extents[last - 1] - divide(row, from.extents[last - 1]).remainder;
+    auto [run, within] = divide(number, from.extents[last]);
+    const int64_t runs = from.extents[last - 1] - divide(run, from.extents[last - 1]).remainder;
     const int64_t before = within * from.strides[last];
-    for (row = 0; row < rows && count > 0; ++row, within = 0) {
+    for (run = 0; run < runs && count > 0; ++run, within = 0) {
       const int64_t length = smaller(count, from.extents[last] - within);
-      visit(row == 0 ? start : start + (row * from.strides[last - 1] - before), from.strides[last], length);
+      visit(run == 0 ? start : start + (run * from.strides[last - 1] - before), from.strides[last], length);
       number += length;
       count -= length;
     }
@@ -64,6 +65,15 @@ void copy_box(const column& from, const element_box& box, std::byte* to) {
       continue;
     }
     const std::byte* const first = from.simple ? from.simple_address({outer, 0, box.corner.inner}) : nullptr;
+    if (shape.inner == 1 && from.simple) {
+      static constexpr std::byte zeros[Bytes] = {};
+      const int64_t step = from.steps[1];
+      for (const int64_t slice : std::span(box.slices, shape.length)) {
+        std::memcpy(to, slice < 0 ? zeros : first + slice * step, Bytes);
+        to += Bytes;
+      }
+      continue;
+    }
     for (int64_t along = 0; along < shape.length; ++along) {
       if (const int64_t slice = box.slice(along); slice < 0) {
         to = std::fill_n(to, shape.inner * Bytes, std::byte{});
@@ -78,17 +88,19 @@ void copy_box(const column& from, const element_box& box, std::byte* to) {
 
 }  // namespace
 
-const void* fetch(const column& from, const element_box& box, raw_buffer& copy, lookahead& ahead) {
+const void* fetch(const column& from, const element_box& box, raw_buffer& copy, lookahead* ahead) {
   const int bytes = size_of(from.type);
   if (lies_dense(from, box)) {
     const std::byte* const first = from.simple_address(box.corner);
-    ahead.note(first + int64_t{bytes} * box.count(), bytes);
+    if (ahead != nullptr) ahead->note(first + int64_t{bytes} * box.count(), bytes);
     return first;
   }
   with_word_of_size(bytes, [&]<class Word>(Word) { copy_box<sizeof(Word)>(from, box, copy.data()); });
   // The next batch of a cropped line lies about where a dense one's would.
-  if (!from.simple && box.shape.is_line() && box.slices == nullptr && from.steps[1] == bytes)
-    ahead.note(from.address({box.corner.outer, box.corner.along + box.count() - 1, box.corner.inner}), bytes);
+  if (ahead != nullptr && !from.simple && box.shape.is_line() && box.slices == nullptr &&
+      from.steps[1] == bytes)
+    ahead->note(from.address({box.corner.outer, box.corner.along + box.count() - 1, box.corner.inner}),
+                bytes);
   return copy.data();
 }
 

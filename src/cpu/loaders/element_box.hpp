@@ -38,8 +38,8 @@ inline element_box box_of(const box_grid& grid, int64_t number) {
 using raw_buffer = std::array<std::byte, 8 * batch_elements>;
 
 // The box's elements, dense and aligned: where they lie if they are so already, and otherwise in `copy`.
-// Notes in `ahead` what will be read next.
-const void* fetch(const column& from, const element_box& box, raw_buffer& copy, lookahead& ahead);
+// Notes in any `ahead` what will be read next.
+const void* fetch(const column& from, const element_box& box, raw_buffer& copy, lookahead* ahead = nullptr);
 
 // Packs `count` elements of `bytes` bytes each that lie `stride` apart.
 void copy_strided(const std::byte* from, int64_t stride, int count, int bytes, std::byte* to);

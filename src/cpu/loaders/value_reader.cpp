@@ -1,5 +1,6 @@
 #include "cpu/loaders/value_reader.hpp"
 
+#include <cmath>
 #include <cstring>
 
 #include "core/terms/take.hpp"
@@ -29,6 +30,25 @@ dtype widened_type(const job& work) {
                                                                                   : dtype::uint64;
 }
 
+dtype real_type(const job& work) {
+  return fits_float32(work.terms.values.type) && fits_float32(work.factors().type) ? dtype::float32
+                                                                                   : dtype::float64;
+}
+
+const void* as_reals(const void* from, dtype type, dtype real, int count, void* copy) {
+  if (type == real) return from;
+  if (real == dtype::float32) {
+    simd().widen_to_float(from, type, count, static_cast<float*>(copy));
+    return copy;
+  }
+  auto* const doubles = static_cast<double*>(copy);
+  simd().widen_to_double(from, type, count, doubles);
+  if (size_of(type) == 8) {
+    for (int at = 0; at < count; ++at) doubles[at] = std::abs(doubles[at]) < 0x1p53 ? doubles[at] : NAN;
+  }
+  return copy;
+}
+
 int value_reader::list_skipped(const void* raw, int count, batch_buffer<std::uint16_t>& skipped) const {
   const dtype type = work_.terms.values.type;
   if (!work_.terms.skip_nan || !simd().has_nan(raw, type, count)) return 0;
@@ -48,11 +68,10 @@ const void* value_reader::take_pair_sums(const void* raw, const element_box& box
   const pair_operand& pair = work_.terms.pair;
   const dtype type = work_.terms.values.type;
   if (type >= dtype::float32) {
-    lookahead unused;
     void* const sums = pair.sums != nullptr
                            ? static_cast<std::byte*>(pair.sums) + box.corner.along * size_of(type)
                            : taken_.data();
-    simd().add_pairs(raw, fetch(pair.addend, box, taken_, unused), type, box.count(), sums);
+    simd().add_pairs(raw, fetch(pair.addend, box, taken_), type, box.count(), sums);
     return sums;
   }
   box.for_each([&](int64_t at, const element_place& place) {
@@ -68,10 +87,9 @@ const void* value_reader::take_pair_sums(const void* raw, const element_box& box
 }
 
 const void* value_reader::take_limb_bits(const void* raw, int count) {
-  const dtype type = work_.terms.values.type;
+  const dtype real = real_type(work_);
   batch_buffer<float> singles;
-  if (size_of(type) == 2) simd().widen_to_float(raw, type, count, singles.data());
-  simd().limb_bits_of(size_of(type) == 2 ? singles.data() : raw, larger(type, dtype::float32), count,
+  simd().limb_bits_of(as_reals(raw, work_.terms.values.type, real, count, singles.data()), real, count,
                       taken<uint64_t>());
   return taken_.data();
 }
@@ -81,6 +99,7 @@ const void* value_reader::take(const void* raw, const element_box& box, int64_t 
   const job_total& total = work_.total;
   const dtype type = work_.terms.values.type;
   const int count = box.count();
+  if (work_.multiplies()) return raw;
   if (total.term == term_kind::pair_sum) return take_pair_sums(raw, box);
   if (total.term == term_kind::limb_bit) return take_limb_bits(raw, count);
   if (total.term == term_kind::rounded_square) {
@@ -89,7 +108,7 @@ const void* value_reader::take(const void* raw, const element_box& box, int64_t 
     for (int at = 0; at < count; ++at) roots[at] *= roots[at];
   } else if (folds(total.kind)) {
     simd().encode_words(raw, type, count, total.code, taken<uint64_t>());
-  } else if (size_of(type) == widened_bytes(total.kind)) {
+  } else if (size_of(type) == value_bytes(work_)) {
     return raw;
   } else if (is_float(type)) {
     simd().widen_to_float(raw, type, count, taken<float>());
@@ -113,7 +132,7 @@ const void* value_reader::take(const void* raw, const element_box& box, int64_t 
 
 const void* value_reader::zeroed(const void* taken, int count, const batch_buffer<std::uint16_t>& listed,
                                  int listed_count) {
-  const int64_t bytes = widened_bytes(work_.total.kind);
+  const int64_t bytes = value_bytes(work_);
   if (taken != taken_.data()) std::memcpy(taken_.data(), taken, count * bytes);
   for (int at = 0; at < listed_count; ++at)
     store_bits(taken_.data() + listed[at] * bytes, widened_type(work_), 0);

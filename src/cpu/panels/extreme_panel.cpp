@@ -22,7 +22,7 @@ rank_code rank_code_for(const fold_code& of_words, bool skips_nan) {
   const auto identity = static_cast<int64_t>(of_words.decode(0));
   if (!is_float(type)) return {bytes, flip, 0, 0, lowest, highest, lowest, identity};
 
-  // So many NaN lie beyond each infinity.
+  // The number of bit patterns beyond each infinity, which are NaN.
   const auto nans = static_cast<int64_t>(format_of(type).hidden_bit() - 1);
   if (skips_nan) {
     const int64_t floor = lowest + 2 * nans - 1;
@@ -42,7 +42,7 @@ extreme_panel::extreme_panel(const job& work)
 
 // If no element rises above the floor, all tie and the first wins.
 void extreme_panel::reset(int size) {
-  size_ = size;
+  resize(size);
   with_word_of_size(code_.bytes, [&]<class Word>(Word) {
     std::fill_n(reinterpret_cast<Word*>(ranks_.data()), padded_size(), static_cast<Word>(code_.floor));
   });
@@ -88,10 +88,11 @@ void extreme_panel::finish_values(int first, bin_group group) const {
   finish_words(finish, of_words, words.data(), group);
 }
 
-void extreme_panel::finish(bin_places places, const cpu_plan& /*plan*/) {
-  for_each_group(places, [&](int first, const bin_group& group) {
-    has_positions_ ? finish_positions(first, group) : finish_values(first, group);
-  });
+bool extreme_panel::finish(bin_places places, const open_bin_visitor& /*finish_open*/) {
+  for (int first = 0; first < size_; first += group_bins)
+    has_positions_ ? finish_positions(first, group_at(places, first))
+                   : finish_values(first, group_at(places, first));
+  return true;
 }
 
 }  // namespace samebits::detail::cpu

@@ -1,9 +1,11 @@
-// The totals of one panel, for each kind of reduction. All take blocks of rows or lines, merge, and finish.
+// The totals of one panel, as a policy for each kind of total. Each can be reset, take blocks of rows or of
+// lines, merge with another, and finish.
 #pragma once
 
 #include <functional>
 
 #include "cpu/finish/bin_group.hpp"
+#include "cpu/loaders/value_reader.hpp"
 #include "cpu/panels/panel_layout.hpp"
 #include "cpu/simd/integer_kernels.hpp"
 
@@ -12,74 +14,114 @@ namespace samebits::detail::cpu {
 template <class T>
 using panel_plane = std::array<T, most_panel_bins>;
 
-// What holds unless a kind says otherwise.
+// Takes a bin that must be added again exactly.
+using open_bin_visitor = std::function<void(int64_t)>;
+
+// What converts a row is told this in place of a bin.
+inline constexpr int every_bin = -1;
+
+// What holds unless a policy says otherwise.
 class panel_totals {
  public:
-  static bool converts(const job& /*work*/) { return false; }
+  static constexpr bool has_factors = false;
 
-  // Turns dense elements into what `add` takes.
-  void convert_row(const std::byte* /*from*/, int /*count*/, std::byte* /*to*/) {}
-  void convert_line(const std::byte* /*from*/, int /*count*/, std::byte* /*to*/, int /*bin*/) {}
+  static bool converts(const job& /*work*/) { return false; }
+  // Turns a dense row, or a dense line of one bin, into what `add` takes.
+  void convert(operand_places /*from*/, int /*count*/, std::array<std::byte*, 2> /*to*/, int /*bin*/) {}
+
+  // A policy may first try a quick way, and return false from `finish` if that fails. The panel is then
+  // filled again. After this call it no longer tries.
+  void take_care() {}
 
   // Whether no element from this position on can change the bin.
   bool is_settled(int /*bin*/, int64_t /*position*/) const { return false; }
   int size() const { return size_; }
 
+  // How many elements each bin was given. Whoever fills the panel counts them.
+  int64_t length = 0;
+
  protected:
   explicit panel_totals(const job& work) : work_(work) {}
 
-  int padded_size() const { return round_up(size_, widest_vector); }
-
-  // Calls visit(first, group) for each group of the panel's bins.
-  template <class Visit>
-  void for_each_group(bin_places places, const Visit& visit) const {
-    for_each_group(places, work_.shape.length, visit);
+  void resize(int size) {
+    size_ = size;
+    length = 0;
   }
 
-  template <class Visit>
-  void for_each_group(bin_places places, int64_t length, const Visit& visit) const {
-    for (int first = 0; first < size_; first += group_bins) {
-      visit(first, bin_group{places.from(first),
-                             smaller(group_bins, size_ - first),
-                             {.all = static_cast<uint64_t>(length)}});
-    }
+  int padded_size() const { return round_up(size_, widest_vector); }
+
+  // The group of the panel's bins that starts at `first`.
+  bin_group group_at(bin_places places, int first) const {
+    return {places.from(first), smaller(group_bins, size_ - first), {.all = static_cast<uint64_t>(length)}};
   }
 
   const job& work_;
   int size_ = 0;
 };
 
-class float_panel : public panel_totals {
+// What the two policies of enclosed sums share. They add float32 or float64, with zeros for skipped elements.
+class enclosed_panel : public panel_totals {
  public:
-  explicit float_panel(const job& work);
-
   static bool converts(const job& work) {
-    return work.terms.skip_nan || size_of(work.terms.values.type) == 2;
+    return work.terms.skip_nan || work.terms.values.type != real_type(work) ||
+           work.factors().type != real_type(work);
   }
-  void convert_row(const std::byte* from, int count, std::byte* to);
-  void convert_line(const std::byte* from, int count, std::byte* to, int bin);
+  void convert(operand_places from, int count, std::array<std::byte*, 2> to, int bin);
 
   void reset(int size);
-  void add(const row_block& block);
-  void add(const line_block& block, int first_bin);
-  void merge(float_panel& other);
-  // The threads are for bins that must be added again.
-  void finish(bin_places places, const cpu_plan& plan);
-  // For bins that took `length` elements each. Calls finish_exactly(bin) for those that must be added again.
-  void finish(bin_places places, int64_t length, const std::function<void(int64_t)>& finish_exactly);
+  void merge(enclosed_panel& other);
+
+ protected:
+  enclosed_panel(const job& work, int sums_per_bin);
+
+  void clear_if_unused();
+  // Whether the block may set the sums, in place of adding to them.
+  bool is_first(const row_block& block);
+  // As group_at, with each bin's own count.
+  bin_group counted_group_at(bin_places places, int first);
+
+  std::array<enclosed_planes<most_panel_bins>, 2> planes_;
+  const enclosed_kernels& kernels_ = enclosed_simd();
+  dtype real_;
+  bool has_huge_ = false;
 
  private:
-  const std::byte* widened(const std::byte* from, int count, std::byte* to) const;
-  void clear_if_unused();
-
-  enclosed_planes<most_panel_bins> planes_;
-  // Less the length, and kept only if NaN is skipped and the job counts.
+  // Each bin's count less the length, kept only if NaN is skipped and the job counts.
   alignas(64) panel_plane<uint64_t> counts_;
-  const enclosed_kernels& kernels_ = enclosed_simd();
-  dtype type_;
+  int sums_per_bin_;
   bool has_counts_;
   bool is_unused_ = true;
-  bool has_huge_ = false;
+};
+
+class float_panel : public enclosed_panel {
+ public:
+  explicit float_panel(const job& work) : enclosed_panel(work, 1) {}
+
+  void add(const row_block& block) {
+    has_huge_ |= kernels_.add_rows(block, real_, is_first(block), planes_[0].sums());
+  }
+  void add(const line_block& block, int first_bin);
+  bool finish(bin_places places, const open_bin_visitor& finish_open);
+};
+
+// Its quick way is to add squares of float32 without compensation.
+class product_panel : public enclosed_panel {
+ public:
+  static constexpr bool has_factors = true;
+
+  explicit product_panel(const job& work);
+
+  void take_care() { how_.is_plain = false; }
+  void add(const row_block& block) { kernels_.add_product_rows(block, how_, is_first(block), sums_from(0)); }
+  void add(const line_block& block, int first_bin);
+  bool finish(bin_places places, const open_bin_visitor& finish_open);
+
+ private:
+  product_sums sums_from(int first);
+
+  product_adding how_;
+  // How many more failures than successes plain sums may still have.
+  int plain_credit_;
 };
 
 class integer_panel : public panel_totals {
@@ -92,7 +134,7 @@ class integer_panel : public panel_totals {
     kernels_.add_lines(block, type_, {&wrapped_[first_bin], &upper_[first_bin]});
   }
   void merge(integer_panel& other);
-  void finish(bin_places places, const cpu_plan& plan);
+  bool finish(bin_places places, const open_bin_visitor& finish_open);
 
  private:
   bool is_wide() const { return size_of(type_) == 8; }
@@ -117,7 +159,7 @@ class extreme_panel : public panel_totals {
     kernels_.fold_lines(block, code_, bins_from(first_bin));
   }
   void merge(extreme_panel& other);
-  void finish(bin_places places, const cpu_plan& plan);
+  bool finish(bin_places places, const open_bin_visitor& finish_open);
 
  private:
   ranked_bins bins_from(int first) {

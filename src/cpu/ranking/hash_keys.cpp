@@ -8,19 +8,12 @@
 namespace samebits::detail::cpu {
 namespace {
 
-// Slots stay emptier while they fit the cache, since a second probe is a branch that no processor foresees.
-constexpr int64_t cached_slots = 1 << 14;
-// The share of the keys that is hashed before deciding whether to go on.
-constexpr int64_t trial_share = 32;
-// Sorting is quicker if more than one key in so many is distinct.
-constexpr int64_t least_repeats = 6;
-
 class word_numbers {
  public:
   int64_t count() const { return count_; }
 
   void reserve(int64_t more, int64_t& room) {
-    const int64_t wanted = larger(2 * (count_ + more), smaller(8 * count_, cached_slots));
+    const int64_t wanted = larger(2 * (count_ + more), smaller(8 * count_, cpu_tuned.cached_hash_slots));
     if (wanted <= size_) return;
     const int64_t old_size = std::exchange(size_, static_cast<int64_t>(std::bit_ceil<uint64_t>(wanted)));
     spend_scratch(room, size_ * int64_t{sizeof(numbered_word)});
@@ -36,7 +29,7 @@ class word_numbers {
   void number(std::span<const uint64_t> words, Rank* numbers) {
     batch_buffer<uint64_t> homes;
     for (std::size_t at = 0; at < words.size(); ++at) homes[at] = home_of(words[at]);
-    constexpr std::size_t ahead = 16;
+    constexpr std::size_t ahead = cpu_tuned.elements_ahead;
     for (std::size_t at = 0; at < words.size(); ++at) {
       if (at + ahead < words.size()) __builtin_prefetch(&slots_[homes[at + ahead]]);
       numbered_word& slot = slot_for(words[at], homes[at]);
@@ -89,13 +82,15 @@ template <class Rank>
 std::optional<distinct_words> rank_by_hashing(const key_words& keys, bool may_give_up, Rank* ranks,
                                               int64_t room) {
   word_numbers numbers;
-  const int64_t stage = larger<int64_t>(keys.length() / trial_share, batch_elements);
+  const int64_t stage = larger<int64_t>(keys.length() / cpu_tuned.hashing_trial_share, batch_elements);
   for (int64_t seen = 0; seen < keys.length(); seen += stage) {
-    // Were the rest like the keys so far, that share of repeats would foretell too few.
-    const bool starts_distinct =
-        seen == stage && (seen - numbers.count()) * trial_share < seen * least_repeats / 2;
+    // Repeats grow with the square of the keys seen, so those in the trial foretell how often all will
+    // repeat.
+    const bool starts_distinct = seen == stage && (seen - numbers.count()) * cpu_tuned.hashing_trial_share <
+                                                      seen * cpu_tuned.least_key_repeats / 2;
     const bool is_too_varied =
-        numbers.count() > larger(keys.length() / least_repeats, cached_slots) && seen < keys.length() / 2;
+        numbers.count() > larger(keys.length() / cpu_tuned.least_key_repeats, cpu_tuned.cached_hash_slots) &&
+        seen < keys.length() / 2;
     if (may_give_up && (starts_distinct || is_too_varied)) return {};
     keys.for_each_batch(0, seen, smaller(seen + stage, keys.length()),
                         [&](int /*worker*/, int64_t first, std::span<const uint64_t> words) {
@@ -110,7 +105,7 @@ std::optional<distinct_words> rank_by_hashing(const key_words& keys, bool may_gi
     rank_of_number[known.number] = static_cast<Rank>(distinct.count);
     distinct.words[distinct.count++] = known.word;
   }
-  for_each_span(keys.threads(), keys.length(), keys_per_piece,
+  for_each_span(keys.threads(), keys.length(), cpu_tuned.piece_elements,
                 [&](int /*worker*/, int64_t first, int64_t end) {
                   for (; first < end; ++first) ranks[first] = rank_of_number[ranks[first]];
                 });

@@ -13,7 +13,7 @@
 namespace samebits::detail::cpu {
 namespace {
 
-// Nothing, and soon, if it reaches `limit`.
+// The span of the keys, or nothing if it is `limit` or more wide. The first few keys mostly show that.
 std::optional<word_span> span_below(uint64_t limit, const key_words& keys) {
   std::vector<word_span> spans(keys.threads());
   const auto see = [&](int worker, int64_t /*first*/, std::span<const uint64_t> words) {

@@ -12,8 +12,7 @@
 
 namespace samebits::detail::cpu {
 
-inline constexpr int64_t keys_per_piece = 1 << 16;
-// As a word, as a key, and as a rank.
+// A distinct key is held as a word, in its own type, and as a rank.
 inline constexpr int64_t bytes_per_distinct_key = 24;
 
 // The keys as unsigned words in the same order.
@@ -23,7 +22,7 @@ class key_words {
       : keys_(keys),
         length_(length),
         flip_(keys.type == dtype::uint64 ? 0 : top_bit<uint64_t>),
-        threads_(thread_count(length / keys_per_piece)) {}
+        threads_(thread_count(length / cpu_tuned.piece_elements)) {}
 
   int64_t length() const { return length_; }
   int threads() const { return threads_; }
@@ -31,7 +30,7 @@ class key_words {
   // Calls visit(worker, position of the first, words) for each batch.
   template <class Visit>
   void for_each_batch(int threads, const Visit& visit) const {
-    for_each_span(threads, length_, keys_per_piece,
+    for_each_span(threads, length_, cpu_tuned.piece_elements,
                   [&](int worker, int64_t first, int64_t end) { for_each_batch(worker, first, end, visit); });
   }
 
@@ -42,8 +41,7 @@ class key_words {
     alignas(cache_line) batch_buffer<uint64_t> words;
     for (; first < end; first += batch_elements) {
       const auto count = static_cast<int>(smaller<int64_t>(batch_elements, end - first));
-      lookahead unused;
-      const void* const raw = fetch(keys_, {{0, first, 0}, {1, count, 1}}, copy, unused);
+      const void* const raw = fetch(keys_, {{0, first, 0}, {1, count, 1}}, copy);
       simd().widen_to_int64(raw, keys_.type, count, reinterpret_cast<int64_t*>(words.data()));
       for (uint64_t& word : std::span(words.data(), count)) word ^= flip;
       visit(worker, first, std::span<const uint64_t>(words.data(), count));

@@ -10,12 +10,6 @@
 namespace samebits::detail::cpu {
 namespace {
 
-constexpr std::size_t most_inserted = 24;
-// Up to here, there are about as many piles as words. More words get few enough piles for the cache.
-constexpr int most_pile_bits = 12;
-constexpr int most_range_bits = 10;
-constexpr int64_t words_per_range = 2048;
-
 // Piles of equal width that cover a span.
 struct piles {
   uint64_t least;
@@ -44,15 +38,16 @@ void insert_each(const numbered_word* from, std::size_t count, numbered_word* to
 
 // Each level leaves piles of at most an eighth of its span, which bounds the depth.
 void sort_words(std::span<numbered_word> words, numbered_word* spare) {
-  if (words.size() <= most_inserted) return insert_each(words.data(), words.size(), words.data());
+  if (words.size() <= cpu_tuned.most_inserted_keys)
+    return insert_each(words.data(), words.size(), words.data());
   word_span span;
   for (const numbered_word& each : words) span.join({each.word, each.word});
   if (span.least == span.greatest) return;
 
   const int size_bits = bit_width(words.size());
-  const piles pile(span, size_bits <= most_pile_bits + 1
-                             ? smaller(size_bits + 1, most_pile_bits + 1)
-                             : smaller(size_bits - most_pile_bits + 2, most_range_bits));
+  const piles pile(span, size_bits <= cpu_tuned.most_pile_bits + 1
+                             ? smaller(size_bits + 1, cpu_tuned.most_pile_bits + 1)
+                             : smaller(size_bits - cpu_tuned.most_pile_bits + 2, cpu_tuned.most_range_bits));
   std::vector<int64_t> ends(pile.last + 1);
   for (const numbered_word& each : words) ++ends[pile.of(each.word)];
   int64_t largest = 0;
@@ -62,10 +57,10 @@ void sort_words(std::span<numbered_word> words, numbered_word* spare) {
     placed += std::exchange(end, placed);
   }
   for (const numbered_word& each : words) spare[ends[pile.of(each.word)]++] = each;
-  if (std::cmp_greater(largest, most_inserted)) {
+  if (std::cmp_greater(largest, cpu_tuned.most_inserted_keys)) {
     int64_t first = 0;
     for (const int64_t end : ends) {
-      if (std::cmp_greater(end - first, most_inserted))
+      if (std::cmp_greater(end - first, cpu_tuned.most_inserted_keys))
         sort_words({spare + first, spare + end}, &words[first]);
       first = end;
     }
@@ -85,7 +80,8 @@ distinct_words rank_by_sorting(const key_words& keys, int32_t* ranks) {
     std::ranges::copy(words, &copy[first]);
   });
 
-  const piles range(span, std::clamp(bit_width(keys.length() / words_per_range), 1, most_range_bits));
+  const piles range(
+      span, std::clamp(bit_width(keys.length() / cpu_tuned.keys_per_range), 1, cpu_tuned.most_range_bits));
   std::vector<int64_t> starts(range.last + 2);
   for (const uint64_t word : copy) ++starts[range.of(word) + 1];
   const int64_t largest = std::ranges::max(starts);
@@ -106,7 +102,7 @@ distinct_words rank_by_sorting(const key_words& keys, int32_t* ranks) {
 
   int64_t rank = -1;
   uint64_t last = ~dealt[0].word;
-  constexpr int64_t ahead = 32;
+  constexpr int64_t ahead = 2 * cpu_tuned.elements_ahead;
   for (int64_t at = 0; at < keys.length(); ++at) {
     __builtin_prefetch(ranks + dealt[smaller(at + ahead, keys.length() - 1)].number, 1);
     rank += std::exchange(last, dealt[at].word) != dealt[at].word ? 1 : 0;

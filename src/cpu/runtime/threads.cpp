@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "core/float_mode.hpp"
+#include "core/plans/cpu_tuning.hpp"
 #include "cpu/runtime/cpu_limit.hpp"
 #include "cpu/runtime/memory.hpp"
 #include "samebits/error.hpp"
@@ -46,10 +47,10 @@ class affinity {
 #endif
 };
 
-// The steps of one call follow each other closely, and sleeping between them would cost more than this wait.
 template <class Condition>
 void wait_briefly_for(const Condition& holds) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(100);
+  const auto deadline =
+      std::chrono::steady_clock::now() + std::chrono::microseconds(cpu_tuned.waiting_microseconds);
   while (!holds() && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
 }
 

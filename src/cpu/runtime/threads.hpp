@@ -1,6 +1,7 @@
 // The threads that help a call. They start when first needed, and serve all callers.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 namespace samebits::detail::cpu {
@@ -10,6 +11,20 @@ void set_thread_count(int count);
 
 // How many threads a call may use, and no more than `wanted`.
 int thread_count(std::int64_t wanted = INT32_MAX);
+
+// One of several nearly equal parts of some work.
+struct work_part {
+  std::int64_t number = 0;
+  std::int64_t parts = 1;
+
+  std::int64_t first_of(std::int64_t items) const { return share_before(number, items); }
+  std::int64_t end_of(std::int64_t items) const { return share_before(number + 1, items); }
+
+ private:
+  std::int64_t share_before(std::int64_t part, std::int64_t items) const {
+    return parts == 1 ? part * items : part * (items / parts) + std::min(part, items % parts);
+  }
+};
 
 using piece_function = void (*)(const void* closure, int worker, std::int64_t piece);
 void share_pieces(int threads, std::int64_t pieces, piece_function function, const void* closure);

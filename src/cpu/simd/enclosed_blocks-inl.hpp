@@ -1,12 +1,5 @@
 // Sums of blocks of floats. A few plain additions give each block's sum, and the range of its magnitudes says
 // whether that is exact, or else how much it may have lost. NaN and infinities pass through as they are.
-#if defined(SAMEBITS_SIMD_ENCLOSED_BLOCKS_INL) == defined(HWY_TARGET_TOGGLE)
-#ifdef SAMEBITS_SIMD_ENCLOSED_BLOCKS_INL
-#undef SAMEBITS_SIMD_ENCLOSED_BLOCKS_INL
-#else
-#define SAMEBITS_SIMD_ENCLOSED_BLOCKS_INL
-#endif
-
 #include "cpu/simd/enclosed_sums-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -44,26 +37,24 @@ class magnitudes {
   hn::Vec<parts> least_;
 };
 
-constexpr double two_to(int exponent) { return std::bit_cast<double>(uint64_t(exponent + 1023) << 52); }
-
 // For up to 2^Bits float32 that are added in float64.
 template <int Bits>
 struct float32_rule {
   // The sum is exact if the bottom times this reaches the top.
-  static constexpr auto exact_span = static_cast<float>(two_to(29 - Bits));
-  static constexpr double lost_per_top = two_to(2 * Bits - 52);
+  static constexpr auto exact_span = static_cast<float>(power_of_two(29 - Bits));
+  static constexpr double lost_per_top = power_of_two(2 * Bits - 52);
 };
 
-// For up to 2^Bits float64. They are added to an offset, which rounds them all to one unit, and what that
-// rounds off is added apart.
+// For up to 2^Bits float64. They are added to a large offset, which rounds them all to one unit, and what
+// that rounds off is added apart. This is the extraction of Rump, Ogita and Oishi.
 template <int Bits>
 struct float64_rule {
-  static constexpr double offset_per_top = 1.5 * two_to(Bits + 2);
-  static constexpr double least_bottom_per_top = two_to(2 * Bits - 50);
-  static constexpr double lost_per_top = two_to(3 * Bits - 103);
+  static constexpr double offset_per_top = 1.5 * power_of_two(Bits + 2);
+  static constexpr double least_bottom_per_top = power_of_two(2 * Bits - 50);
+  static constexpr double lost_per_top = power_of_two(3 * Bits - 103);
 };
 
-// These keep every product of a top normal and finite.
+// Between these limits, a top times any of the rule's constants is normal and finite.
 HWY_INLINE hn::Vec<doubles> usable_top(hn::Vec<doubles> top) {
   return hn::Min(hn::Max(top, hn::Set(doubles{}, 0x1p-900)), hn::Set(doubles{}, least_huge));
 }
@@ -88,9 +79,7 @@ struct column_sums {
       part = {hn::IfThenZeroElse(taken, part.high), hn::IfThenZeroElse(taken, part.low),
               hn::IfThenZeroElse(taken, part.lost)};
     }
-    auto total = enclosed<doubles>::load(sums + column);
-    total.template merge<HasLow>(part);
-    total.store(sums + column);
+    part.merge_into<HasLow>(sums + column);
   }
 };
 
@@ -170,18 +159,25 @@ HWY_INLINE bool add_columns(const column_sums& to, int column, int first_new, do
   return !hn::AllFalse(d, any);
 }
 
+// Calls add(vectors, column, first_new) for groups of columns that cover the width: `Vectors` vectors of them
+// while those last, and then one. The last overlaps the one before it.
+template <int Vectors, int Lanes, class Add>
+HWY_INLINE void for_each_column_group(int width, const Add& add) {
+  int column = 0;
+  for (; column + Vectors * Lanes <= width; column += Vectors * Lanes)
+    add(std::integral_constant<int, Vectors>{}, column, 0);
+  for (; column < width; column += Lanes)
+    add(std::integral_constant<int, 1>{}, smaller(column, width - Lanes), column);
+}
+
 template <class Real>
 HWY_NOINLINE bool add_rows_of(const row_block& block, bool is_first, enclosed_sums sums) {
-  constexpr int lanes = HWY_LANES(Real);
-  constexpr int vectors = sizeof(Real) / 2;
   const column_sums to{block, is_first, sums};
-  const int width = block.width;
   bool any_huge = false;
-  int column = 0;
-  for (; column + vectors * lanes <= width; column += vectors * lanes)
-    any_huge |= add_columns<vectors>(to, column, 0, Real{});
-  for (; column < width; column += lanes)
-    any_huge |= add_columns<1>(to, smaller(column, width - lanes), column, Real{});
+  for_each_column_group<sizeof(Real) / 2, HWY_LANES(Real)>(
+      block.width, [&](auto vectors, int column, int first_new) SAMEBITS_SIMD_LAMBDA {
+        any_huge |= add_columns<decltype(vectors)::value>(to, column, first_new, Real{});
+      });
   return any_huge;
 }
 
@@ -192,5 +188,3 @@ inline bool add_float_rows(const row_block& block, dtype type, bool is_first, en
 
 }  // namespace samebits::detail::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-
-#endif

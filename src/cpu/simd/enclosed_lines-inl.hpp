@@ -1,4 +1,4 @@
-// Sums along lines of floats, a run at a time, by the rules for blocks.
+// Sums along lines of floats, a run at a time, with the same bounds as a block of rows has.
 #if defined(SAMEBITS_SIMD_ENCLOSED_LINES_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef SAMEBITS_SIMD_ENCLOSED_LINES_INL
 #undef SAMEBITS_SIMD_ENCLOSED_LINES_INL
@@ -14,26 +14,29 @@ namespace samebits::detail::cpu::HWY_NAMESPACE {
 inline constexpr int run_bits = 10;
 inline constexpr int run_length = 1 << run_bits;
 
-// Calls visit(number, vector) for a run's vectors, numbered from 0 to Ways - 1 in turn, with zeros to fill
-// the last. Calls each_turn(position) before each full turn.
-template <int Ways, class Real, class Visit, class Turn>
-HWY_INLINE void for_each_vector_of(const Real* values, int count, const Visit& visit, const Turn& each_turn) {
-  const hn::ScalableTag<Real> d;
+// Calls visit(way, vector) for a run's vectors, whose ways go from 0 to Ways - 1 in turn, with zeros to fill
+// the last. Any further runs add a vector each to the call. Calls each_turn(position) before each full turn.
+template <int Ways, class Tag = void, class Real, class Visit, class Turn, class... More>
+HWY_INLINE void for_each_vector_of(const Real* values, int count, const Visit& visit, const Turn& each_turn,
+                                   const More*... more) {
+  const std::conditional_t<std::is_void_v<Tag>, hn::ScalableTag<Real>, Tag> d;
   constexpr int lanes = hn::MaxLanes(d);
   int at = 0;
   for (; at + Ways * lanes <= count; at += Ways * lanes) {
     each_turn(at);
-    for (int way = 0; way < Ways; ++way) visit(way, load_once(d, values + at + way * lanes));
+    for (int way = 0; way < Ways; ++way)
+      visit(way, load_once(d, values + at + way * lanes), load_once(d, more + at + way * lanes)...);
   }
-  for (; at + lanes <= count; at += lanes) visit(0, hn::LoadU(d, values + at));
+  for (; at + lanes <= count; at += lanes) visit(0, hn::LoadU(d, values + at), hn::LoadU(d, more + at)...);
   if (at == count) return;
-  if (HWY_LIKELY(count >= lanes)) {
-    const auto seen = hn::FirstN(d, at + lanes - count);
-    return visit(Ways - 1, hn::IfThenZeroElse(seen, hn::LoadU(d, values + count - lanes)));
-  }
-  HWY_ALIGN Real padded[lanes] = {};
-  std::memcpy(padded, values, count * sizeof(Real));
-  visit(0, hn::Load(d, padded));
+  const auto load_rest = [&](const Real* run) SAMEBITS_SIMD_LAMBDA {
+    if (HWY_LIKELY(count >= lanes))
+      return hn::IfThenZeroElse(hn::FirstN(d, at + lanes - count), hn::LoadU(d, run + count - lanes));
+    HWY_ALIGN Real padded[lanes] = {};
+    std::memcpy(padded, run, count * sizeof(Real));
+    return hn::Load(d, padded);
+  };
+  visit(Ways - 1, load_rest(values), load_rest(more)...);
 }
 
 HWY_INLINE hn::Vec<one_double> sum_of_lanes(hn::Vec<doubles> lanes) {
@@ -130,7 +133,7 @@ HWY_INLINE double add_run(const double* values, int count, enclosed<one_double>&
   return hn::GetLane(top);
 }
 
-// In one pass, if the run's top proves to be near that of an earlier one.
+// Adds in one pass, and keeps the sum only if the run's top proves to be near that of an earlier run.
 HWY_INLINE bool try_add_run_like(double earlier_top, const double* values, int count,
                                  enclosed<one_double>& total) {
   constexpr int ways = offset_run::ways;

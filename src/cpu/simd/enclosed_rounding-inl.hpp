@@ -1,12 +1,5 @@
-// From enclosed sums to results. Rounding never reverses an order, so a result is settled if both ends of the
-// enclosure round to it.
-#if defined(SAMEBITS_SIMD_ENCLOSED_ROUNDING_INL) == defined(HWY_TARGET_TOGGLE)
-#ifdef SAMEBITS_SIMD_ENCLOSED_ROUNDING_INL
-#undef SAMEBITS_SIMD_ENCLOSED_ROUNDING_INL
-#else
-#define SAMEBITS_SIMD_ENCLOSED_ROUNDING_INL
-#endif
-
+// From enclosed sums to results. This is Ziv's rounding test (src/core/bounds/rounding_test.hpp) in vectors:
+// a result is settled if both ends of its enclosure round to it.
 #include "cpu/simd/enclosed_sums-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -53,17 +46,7 @@ inline void enclose_entries(const uint64_t* entries, int count, sum_window windo
 // dividend - quotient * divisor, which is exact for a whole divisor and the rounded quotient.
 HWY_INLINE hn::Vec<doubles> remainder_of(hn::Vec<doubles> dividend, hn::Vec<doubles> quotient,
                                          hn::Vec<doubles> divisor) {
-#if HWY_NATIVE_FMA
-  return hn::NegMulAdd(quotient, divisor, dividend);
-#else
-  HWY_ALIGN double lanes[3][double_lanes];
-  hn::Store(dividend, doubles{}, lanes[0]);
-  hn::Store(quotient, doubles{}, lanes[1]);
-  hn::Store(divisor, doubles{}, lanes[2]);
-  for (int at = 0; at < double_lanes; ++at)
-    lanes[0][at] = std::fma(-lanes[1][at], lanes[2][at], lanes[0][at]);
-  return hn::Load(doubles{}, lanes[0]);
-#endif
+  return less_product(doubles{}, dividend, quotient, divisor);
 }
 
 HWY_INLINE hn::Mask<doubles> is_zero(hn::Vec<doubles> values) { return hn::Eq(values, hn::Zero(doubles{})); }
@@ -184,11 +167,11 @@ class rounder {
     const auto special = hn::IfThenElse(hn::Eq(total.high, total.high), total.high,
                                         hn::Set(d, std::bit_cast<double>(float64_format().canonical_nan())));
     const auto is_finite = hn::Lt(hn::Abs(total.high), hn::Set(d, HUGE_VAL));
-    // One float64 operation then gives the result, or the side of a narrower one.
+    // If no sum has lost anything, one float64 operation gives the result, or a number that rounds to it.
     constexpr bool takes_low = Type == dtype::float64 && !Divides;
-    const auto is_plain = is_zero(takes_low ? total.lost : hn::Or(total.lost, total.low));
+    const auto is_exact = is_zero(takes_low ? total.lost : hn::Or(total.lost, total.low));
     auto result = hn::Add(total.high, takes_low ? total.low : hn::Zero(d));
-    if (hn::AllFalse(d, hn::AndNot(is_plain, is_finite))) {
+    if (hn::AllFalse(d, hn::AndNot(is_exact, is_finite))) {
       if constexpr (Divides) {
         const auto quotient = hn::Div(result, divisor);
         result = Type == dtype::float64 ? quotient
@@ -200,7 +183,7 @@ class rounder {
         normalise(total);
         divide(total, divisor);
       }
-      auto settled = is_plain;
+      auto settled = is_exact;
       result = settle<Type>(total, settled);
       settled = hn::Or(settled, hn::Not(is_finite));
       if (!hn::AllTrue(d, settled)) listed_ = list_unsettled(d, settled, bin, count_, open_, listed_);
@@ -251,5 +234,3 @@ inline int round_enclosed(enclosed_sums sums, const bin_counts* divisors, int co
 
 }  // namespace samebits::detail::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-
-#endif

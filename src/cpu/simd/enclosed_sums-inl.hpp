@@ -15,7 +15,8 @@ namespace samebits::detail::cpu::HWY_NAMESPACE {
 using one_double = hn::CappedTag<double, 1>;
 inline constexpr int double_lanes = HWY_LANES(double);
 
-// Leaves the rounded sum in `total`, and returns what was rounded off.
+// The two_sum of src/core/bounds, for any number of lanes. Highway's operations cannot be called from code
+// that is compiled for no instruction set of its own, so the two cannot be one template.
 template <class V>
 HWY_INLINE V two_sum(V& total, V term) {
   const V sum = hn::Add(total, term);
@@ -25,7 +26,24 @@ HWY_INLINE V two_sum(V& total, V term) {
   return error;
 }
 
-// Adds to `high`, which must be 0 or no smaller than the values, and what that rounds off to `low`.
+// from - a * b, rounded once.
+template <class D>
+HWY_INLINE hn::Vec<D> less_product([[maybe_unused]] D d, hn::Vec<D> from, hn::Vec<D> a, hn::Vec<D> b) {
+#if HWY_NATIVE_FMA
+  return hn::NegMulAdd(a, b, from);
+#else
+  HWY_ALIGN double lanes[3][hn::MaxLanes(d)];
+  hn::Store(from, d, lanes[0]);
+  hn::Store(a, d, lanes[1]);
+  hn::Store(b, d, lanes[2]);
+  for (std::size_t at = 0; at < hn::MaxLanes(d); ++at)
+    lanes[0][at] = std::fma(-lanes[1][at], lanes[2][at], lanes[0][at]);
+  return hn::Load(d, lanes[0]);
+#endif
+}
+
+// Dekker's Fast2Sum. Adds to `high`, which must be 0 or no smaller than the values, and adds what that rounds
+// off to `low`.
 HWY_INLINE void add_to_offset(hn::Vec<doubles> values, hn::Vec<doubles>& high, hn::Vec<doubles>& low) {
   const auto sum = hn::Add(high, values);
   low = hn::Add(low, hn::Sub(values, hn::Sub(sum, high)));
@@ -38,6 +56,8 @@ struct enclosed {
   hn::Vec<D> high;
   hn::Vec<D> low;
   hn::Vec<D> lost;
+
+  static HWY_INLINE enclosed zero() { return {hn::Zero(D{}), hn::Zero(D{}), hn::Zero(D{})}; }
 
   static HWY_INLINE enclosed load(enclosed_sums from) {
     return {hn::LoadU(D{}, from.high), hn::LoadU(D{}, from.low), hn::LoadU(D{}, from.lost)};
@@ -52,13 +72,49 @@ struct enclosed {
   HWY_INLINE void add_to_low(hn::Vec<D> term) { lost = hn::Add(lost, hn::Abs(two_sum(low, term))); }
   HWY_INLINE void add(hn::Vec<D> term) { add_to_low(two_sum(high, term)); }
 
+  // These three bound what `low` rounds off, where those above measure it. That takes fewer operations, but
+  // an exact sum is then no longer known to be exact.
+  HWY_INLINE void add_to_low_quickly(hn::Vec<D> term) {
+    low = hn::Add(low, term);
+    lost = hn::MulAdd(hn::Abs(low), hn::Set(D{}, 0x1p-52), lost);
+  }
+  HWY_INLINE void add_quickly(hn::Vec<D> term) { add_to_low_quickly(two_sum(high, term)); }
+
+  // Real holds every lane of `a` and `b`. The product of two float32 is exact in float64.
+  template <class Real>
+  HWY_INLINE void add_product(hn::Vec<D> a, hn::Vec<D> b) {
+    const auto product = hn::Mul(a, b);
+    const auto dropped = two_sum(high, product);
+    add_to_low_quickly(sizeof(Real) == 4 ? dropped : hn::Sub(dropped, less_product(D{}, product, a, b)));
+  }
+
   template <bool HasLow = true>
   HWY_INLINE void merge(const enclosed& other) {
     add(other.high);
     if constexpr (HasLow) add_to_low(other.low);
     lost = hn::Add(lost, other.lost);
   }
+
+  template <bool HasLow = true>
+  HWY_INLINE void merge_into(enclosed_sums to) const {
+    enclosed total = load(to);
+    total.merge<HasLow>(*this);
+    total.store(to);
+  }
 };
+
+template <class D>
+HWY_INLINE enclosed<one_double> merge_lanes(const enclosed<D>& sums) {
+  if constexpr (hn::MaxLanes(D{}) == 1) {
+    return {sums.high, sums.low, sums.lost};
+  } else {
+    const hn::Half<D> half;
+    enclosed<hn::Half<D>> lower{LowerHalf(half, sums.high), LowerHalf(half, sums.low),
+                                LowerHalf(half, sums.lost)};
+    lower.merge({UpperHalf(half, sums.high), UpperHalf(half, sums.low), UpperHalf(half, sums.lost)});
+    return merge_lanes(lower);
+  }
+}
 
 HWY_INLINE hn::Mask<doubles> is_huge(hn::Vec<doubles> values) {
   const auto magnitude = hn::Abs(values);
@@ -76,35 +132,23 @@ HWY_INLINE bool has_huge(const double* values, int count) {
   return !hn::AllFalse(doubles{}, any);
 }
 
+template <class D>
+HWY_INLINE void add_in_place(D /*lanes*/, hn::Vec<D> values, enclosed_sums to) {
+  auto total = enclosed<D>::load(to);
+  total.add(values);
+  total.store(to);
+}
+
 HWY_INLINE void add_one(double value, enclosed_sums to) {
-  double high = *to.high;
-  double low = *to.low;
-  const auto error_of = [](double& total, double term) SAMEBITS_SIMD_LAMBDA {
-    const double before = std::exchange(total, total + term);
-    const double taken = total - before;
-    return (before - (total - taken)) + (term - taken);
-  };
-  *to.lost += std::abs(error_of(low, error_of(high, value)));
-  *to.high = high;
-  *to.low = low;
+  add_in_place(one_double{}, hn::Set(one_double{}, value), to);
 }
 
 template <class Real>
 HWY_INLINE void add_each_of(const Real* values, int count, enclosed_sums sums) {
   int at = 0;
-  for (; at + double_lanes <= count; at += double_lanes) {
-    auto total = enclosed<doubles>::load(sums + at);
-    total.add(load_doubles(values + at));
-    total.store(sums + at);
-  }
+  for (; at + double_lanes <= count; at += double_lanes)
+    add_in_place(doubles{}, load_doubles(values + at), sums + at);
   for (; at < count; ++at) add_one(values[at], sums + at);
-}
-
-// Calls visit(pointer) with float or double.
-template <class Visit>
-HWY_INLINE auto with_reals(const void* from, dtype type, const Visit& visit) {
-  return type == dtype::float32 ? visit(static_cast<const float*>(from))
-                                : visit(static_cast<const double*>(from));
 }
 
 inline bool add_each(const void* values, dtype type, int count, enclosed_sums sums) {
@@ -112,6 +156,12 @@ inline bool add_each(const void* values, dtype type, int count, enclosed_sums su
     add_each_of(typed, count, sums);
     return has_huge(typed, count);
   });
+}
+
+inline void add_limbs(const int32_t* limbs, double unit, int count, enclosed_sums sums) {
+  double terms[group_bins];
+  for (int at = 0; at < count; ++at) terms[at] = limbs[at] * unit;
+  add_each_of(terms, count, sums);
 }
 
 inline bool add_to_entries(const entry_update& update, const void* values, dtype type, enclosed_sums sums) {
@@ -131,11 +181,7 @@ inline bool add_to_entries(const entry_update& update, const void* values, dtype
 }
 
 inline void merge_enclosed(enclosed_sums from, int count, enclosed_sums to) {
-  for (int at = 0; at < count; at += double_lanes) {
-    auto total = enclosed<doubles>::load(to + at);
-    total.merge(enclosed<doubles>::load(from + at));
-    total.store(to + at);
-  }
+  for (int at = 0; at < count; at += double_lanes) enclosed<doubles>::load(from + at).merge_into(to + at);
 }
 
 // Calls note(position, is NaN) for each element.

@@ -1,11 +1,4 @@
 // Updates of a table's entries.
-#if defined(SAMEBITS_SIMD_ENTRIES_INL) == defined(HWY_TARGET_TOGGLE)
-#ifdef SAMEBITS_SIMD_ENTRIES_INL
-#undef SAMEBITS_SIMD_ENTRIES_INL
-#else
-#define SAMEBITS_SIMD_ENTRIES_INL
-#endif
-
 #include "cpu/simd/terms-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -149,13 +142,11 @@ HWY_NOINLINE int add_floats_as(const entry_update& update, const Real* values, s
 
 inline int add_floats(const entry_update& update, const void* values, dtype type, sum_window window,
                       std::uint16_t* outliers) {
-  const auto add = [&](const auto* typed) HWY_ATTR {
+  return with_reals(values, type, [&](const auto* typed) HWY_ATTR {
     if (window.digits == 1) return add_floats_as<1>(update, typed, window, outliers);
     if (window.digits == 2) return add_floats_as<2>(update, typed, window, outliers);
     return add_floats_as<max_entry_digits>(update, typed, window, outliers);
-  };
-  return type == dtype::float32 ? add(static_cast<const float*>(values))
-                                : add(static_cast<const double*>(values));
+  });
 }
 
 inline void add_wide_integers(const entry_update& update, const uint64_t* values, bool is_unsigned) {
@@ -244,5 +235,3 @@ inline uint64_t magnitude_bits(const uint64_t* digits, int64_t count) {
 
 }  // namespace samebits::detail::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-
-#endif

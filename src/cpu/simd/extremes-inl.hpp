@@ -1,11 +1,4 @@
 // The greatest rank of blocks of elements, and where it first appears.
-#if defined(SAMEBITS_SIMD_EXTREMES_INL) == defined(HWY_TARGET_TOGGLE)
-#ifdef SAMEBITS_SIMD_EXTREMES_INL
-#undef SAMEBITS_SIMD_EXTREMES_INL
-#else
-#define SAMEBITS_SIMD_EXTREMES_INL
-#endif
-
 #include "cpu/simd/integer_kernels.hpp"
 #include "cpu/simd/vectors-inl.hpp"
 
@@ -120,7 +113,7 @@ HWY_INLINE hn::TFromD<D> greatest_lane(D d, hn::Vec<D> lanes) {
   }
 }
 
-// Both are for at least a vector of elements. This one stops at the ceiling.
+// This and the next need at least a vector of elements. This one stops once it meets the ceiling.
 template <class D, class Rank>
 HWY_INLINE Rank greatest_rank(D d, const ranker<D>& ranks_of, const Rank* elements, int count, Rank ceiling) {
   constexpr int lanes = hn::MaxLanes(d);
@@ -139,7 +132,7 @@ HWY_INLINE Rank greatest_rank(D d, const ranker<D>& ranks_of, const Rank* elemen
   return smaller(greatest_lane(d, best), ceiling);
 }
 
-// The first element whose rank is above `beaten`. If another thread took it away, any.
+// The first element whose rank is above `beaten`. If another thread has changed it, any element.
 template <class D, class Rank>
 HWY_INLINE int first_above(D d, const ranker<D>& ranks_of, const Rank* elements, int count, Rank beaten) {
   constexpr int lanes = hn::MaxLanes(d);
@@ -256,13 +249,11 @@ inline void decode_ranks(const void* ranks, int count, const rank_code& code, vo
       const auto ordered =
           static_cast<word>((from[at] - static_cast<word>(own.shift)) ^ static_cast<word>(own.flip));
       const auto flip = static_cast<word>(static_cast<Rank>(ordered) < 0 ? own.flip_if_negative : 0);
-      to[at] = from[at] == static_cast<word>(own.odd_rank) ? static_cast<word>(own.odd_bits)
-                                                           : static_cast<word>(ordered ^ flip);
+      to[at] = from[at] == static_cast<word>(own.special_rank) ? static_cast<word>(own.special_bits)
+                                                               : static_cast<word>(ordered ^ flip);
     }
   });
 }
 
 }  // namespace samebits::detail::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-
-#endif

@@ -1,4 +1,4 @@
-// The inner loops of panels whose totals are integers: sums of integers, and the extremes of any type.
+// The inner loops of panels and lines whose totals are integers: sums of integers, and folds of any type.
 #pragma once
 
 #include "cpu/simd/blocks.hpp"
@@ -24,9 +24,9 @@ struct rank_code {
   // Ranks beyond these count as these. Nothing ranks below the floor, so an empty bin has it.
   int64_t floor;
   int64_t ceiling;
-  // For floats, one of those two is no number's rank. These bits are then the result.
-  int64_t odd_rank;
-  int64_t odd_bits;
+  // For floats, one of those two stands for NaN or for an empty bin, and has these bits as its result.
+  int64_t special_rank;
+  int64_t special_bits;
 };
 
 struct ranked_bins {
@@ -43,6 +43,8 @@ struct integer_kernels {
   void (*fold_lines)(const line_block& block, const rank_code& code, ranked_bins bins);
   // Back to the elements' bits, with no padding.
   void (*decode_ranks)(const void* ranks, int count, const rank_code& code, void* results);
+  // Any fold of a batch, as the word that the code gives it.
+  uint64_t (*fold_batch)(const void* values, dtype type, int count, const fold_code& code);
 };
 
 const integer_kernels& integer_simd();

@@ -1,11 +1,4 @@
 // Sums of blocks of integers.
-#if defined(SAMEBITS_SIMD_INTEGER_SUMS_INL) == defined(HWY_TARGET_TOGGLE)
-#ifdef SAMEBITS_SIMD_INTEGER_SUMS_INL
-#undef SAMEBITS_SIMD_INTEGER_SUMS_INL
-#else
-#define SAMEBITS_SIMD_INTEGER_SUMS_INL
-#endif
-
 #include "cpu/simd/integer_kernels.hpp"
 #include "cpu/simd/vectors-inl.hpp"
 
@@ -23,7 +16,7 @@ HWY_INLINE void with_narrow_integers(dtype type, const Visit& visit) {
   });
 }
 
-// It holds the sum of 2^15 of these.
+// A type that holds the sum of 2^15 elements.
 template <class T>
 using partial_sum_of = std::conditional_t<sizeof(T) <= 2, int32_t, int64_t>;
 
@@ -74,7 +67,7 @@ inline void add_integer_rows(const row_block& block, dtype type, integer_sums su
 }
 
 // A line has at most 2^15 elements.
-inline void add_integer_lines(const line_block& block, dtype type, integer_sums sums) {
+HWY_INLINE void add_integer_lines(const line_block& block, dtype type, integer_sums sums) {
   const int length = block.length;
   if (size_of(type) == 8) {
     const uint64_t bias = bias_of(type);
@@ -103,5 +96,3 @@ inline void add_integer_lines(const line_block& block, dtype type, integer_sums 
 
 }  // namespace samebits::detail::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-
-#endif

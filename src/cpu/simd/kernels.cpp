@@ -14,8 +14,6 @@
 
 #include "cpu/simd/entries-inl.hpp"
 #include "cpu/simd/keys-inl.hpp"
-#include "cpu/simd/lines-inl.hpp"
-#include "cpu/simd/terms-inl.hpp"
 #include "cpu/simd/widen-inl.hpp"
 
 namespace samebits::detail::cpu::HWY_NAMESPACE {
@@ -33,8 +31,8 @@ const kernels* kernel_set() {
       encode_words,
       add_pairs,
       limb_bits_of,
-      has_nan,
-      has_nan_or_minus_zero,
+      has_nan<false>,
+      has_nan<true>,
       keys_from_index,
       guess_slots,
       append_slots,
@@ -46,8 +44,6 @@ const kernels* kernel_set() {
       add_wide_integers,
       merge_words,
       magnitude_bits,
-      sum_batch,
-      fold_batch,
   };
   return &table;
 }

@@ -57,7 +57,7 @@ struct lookahead {
 
 enum class combine : std::uint8_t { max, bit_or, bit_xor, add, count };
 
-// Row r of a batch joins the `width` entries from entries[r] on.
+// Row r of a batch is added to the `width` entries from entries[r] on.
 struct entry_update {
   uint64_t* table;
   // From one copy of the table to the next, in words. 0 if there is one copy.
@@ -80,15 +80,15 @@ struct kernels {
   const char* instruction_set;
 
   void (*widen_to_int64)(const void* from, dtype type, int count, int64_t* to);
-  // From float16 or bfloat16.
+  // From any type of up to 16 bits.
   void (*widen_to_float)(const void* from, dtype type, int count, float* to);
   void (*widen_to_double)(const void* from, dtype type, int count, double* to);
   void (*encode_words)(const void* from, dtype type, int count, const fold_code& code, uint64_t* to);
   // The next two are for float32 and float64. `to` may be `a` or `b`, and needs no padding.
   void (*add_pairs)(const void* a, const void* b, dtype type, int count, void* to);
   void (*limb_bits_of)(const void* from, dtype type, int count, uint64_t* to);
-  bool (*has_nan)(const void* from, dtype type, int count);
-  // For any number of floats.
+  // These two are for any number of floats.
+  bool (*has_nan)(const void* from, dtype type, int64_t count);
   bool (*has_nan_or_minus_zero)(const void* from, dtype type, int64_t count);
 
   // False, with the keys undefined, if any index is negative or reaches `limit`, which is at most 2^31.
@@ -105,9 +105,9 @@ struct kernels {
 
   // For entries of one digit. When counting, there are no terms.
   void (*update_entries)(const entry_update& update, combine how, const uint64_t* terms);
-  // Any number of uint8 or of 32 or 64-bit integers, less `first_key`, take the place of the update's
-  // entries. Takes them in groups for as long as they lie below the spare entry, and returns how many it
-  // took. The last copy of the table must have room up to a power of two.
+  // Counts any number of keys where they lie, and ignores the update's entries. They are uint8, or integers
+  // of 32 or 64 bits, and `first_key` has entry 0. Stops before a group with a key that the table lacks, and
+  // returns how many it took. The last copy of the table must have room up to a power of two.
   int64_t (*count_keys)(const entry_update& update, const void* keys, dtype type, int64_t count,
                         int64_t first_key);
   // For float32 or float64. Lists the positions that the window cannot hold, and returns their number.
@@ -115,14 +115,10 @@ struct kernels {
                     std::uint16_t* outliers);
   // For entries with two digits of 32 bits.
   void (*add_wide_integers)(const entry_update& update, const uint64_t* values, bool is_unsigned);
-  // to[i] joins from[i], for any number of words.
+  // Combines from[i] into to[i], for any number of words.
   void (*merge_words)(combine how, const uint64_t* from, int64_t count, uint64_t* to);
   // The bits that any of the words' magnitudes uses, for any number of words.
   uint64_t (*magnitude_bits)(const uint64_t* words, int64_t count);
-
-  // For float32, float64, int64 or uint64.
-  void (*sum_batch)(const void* values, dtype type, int count, line_sum& total);
-  uint64_t (*fold_batch)(const void* values, dtype type, int count, const fold_code& code);
 };
 
 // For the best instruction set that this processor has.

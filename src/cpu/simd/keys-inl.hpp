@@ -1,11 +1,4 @@
 // From indices and coordinates to 32-bit keys.
-#if defined(SAMEBITS_SIMD_KEYS_INL) == defined(HWY_TARGET_TOGGLE)
-#ifdef SAMEBITS_SIMD_KEYS_INL
-#undef SAMEBITS_SIMD_KEYS_INL
-#else
-#define SAMEBITS_SIMD_KEYS_INL
-#endif
-
 #include "cpu/simd/vectors-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -92,5 +85,3 @@ inline uint32_t differing_bits(const uint32_t* keys, int count) {
 
 }  // namespace samebits::detail::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-
-#endif

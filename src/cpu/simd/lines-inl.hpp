@@ -1,12 +1,6 @@
-// Reductions of a batch of values to one total.
-#if defined(SAMEBITS_SIMD_LINES_INL) == defined(HWY_TARGET_TOGGLE)
-#ifdef SAMEBITS_SIMD_LINES_INL
-#undef SAMEBITS_SIMD_LINES_INL
-#else
-#define SAMEBITS_SIMD_LINES_INL
-#endif
-
-#include "cpu/simd/vectors-inl.hpp"
+// Reductions of a batch of values to one exact total.
+#include "cpu/simd/enclosed_lines-inl.hpp"
+#include "cpu/simd/integer_sums-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace samebits::detail::cpu::HWY_NAMESPACE {
@@ -16,41 +10,6 @@ struct exponent_range {
   int top = 0;
   int bottom = 0;
   bool has_special = false;
-};
-
-// Follows the greatest magnitude, and the least that is not zero, by their bits.
-template <class Real>
-class range_finder {
- public:
-  HWY_INLINE range_finder() : greatest_(hn::Zero(d_)), least_(hn::Set(d_, magnitude_mask)) {}
-
-  HWY_INLINE void see(const Real* values) {
-    const auto mask = hn::Set(d_, magnitude_mask);
-    const auto bits = hn::BitCast(d_, hn::LoadU(hn::ScalableTag<Real>{}, values));
-    const auto magnitude = hn::And(bits, mask);
-    greatest_ = hn::Max(greatest_, magnitude);
-    least_ = hn::Min(least_, hn::And(hn::Sub(magnitude, hn::Set(d_, 1)), mask));
-  }
-
-  HWY_INLINE exponent_range range() const {
-    const auto greatest = static_cast<uint64_t>(hn::GetLane(hn::MaxOfLanes(d_, greatest_)));
-    if (greatest == 0) return {};
-    const auto least = static_cast<uint64_t>(hn::GetLane(hn::MinOfLanes(d_, least_))) + 1;
-    return {last_place(greatest) + format.precision(), last_place(least), greatest >= format.infinity()};
-  }
-
- private:
-  using bits = typename limb_scale<Real>::mantissa;
-  static constexpr float_format format = limb_scale<Real>::format();
-  static constexpr auto magnitude_mask = static_cast<bits>(format.sign_bit() - 1);
-  static constexpr hn::ScalableTag<bits> d_{};
-
-  static HWY_INLINE int last_place(uint64_t magnitude) {
-    return larger(static_cast<int>(magnitude >> format.fraction_bits), 1) - 1 + format.unit_exponent();
-  }
-
-  hn::Vec<hn::ScalableTag<bits>> greatest_;
-  hn::Vec<hn::ScalableTag<bits>> least_;
 };
 
 // Adds up, as two integers, the bits of each value from 2^bottom to 2^(bottom + span).
@@ -112,9 +71,6 @@ class band_sum {
   int bottom_;
 };
 
-// A band costs about as much as adding this many values one by one.
-inline constexpr int values_per_band = 4;
-
 template <class Real>
 HWY_NOINLINE void sum_one_by_one(const Real* values, int count, line_sum& total) {
   using scale = limb_scale<Real>;
@@ -127,10 +83,18 @@ HWY_NOINLINE void sum_one_by_one(const Real* values, int count, line_sum& total)
 
 template <class Real>
 HWY_INLINE exponent_range range_of(const Real* values, int count) {
-  range_finder<Real> finder;
-  for_each_group<HWY_LANES(Real)>(values, count, Real{0},
-                                  [&](const Real* group, int) HWY_ATTR { finder.see(group); });
-  return finder.range();
+  const hn::ScalableTag<Real> d;
+  magnitudes<Real> range;
+  for_each_vector_of<2>(
+      values, count, [&](int /*way*/, auto vector) SAMEBITS_SIMD_LAMBDA { range.see(vector); },
+      [](int /*at*/) {});
+  const Real top = hn::GetLane(hn::MaxOfLanes(d, range.top()));
+  if (std::isinf(top)) return {0, 0, true};
+  const Real bottom = smaller(top, hn::GetLane(hn::MinOfLanes(d, range.bottom())));
+  const auto exponent_of = [](Real power) {
+    return std::ilogb(larger(power, std::numeric_limits<Real>::min()));
+  };
+  return {exponent_of(top) + 1, exponent_of(bottom) - limb_scale<Real>::format().fraction_bits};
 }
 
 // Copies the values with 0 for NaN and infinities, and returns the flags of those.
@@ -147,19 +111,23 @@ HWY_INLINE uint32_t set_specials_apart(const Real* values, int count, Real* HWY_
   return static_cast<uint32_t>(flags);
 }
 
-// For any values: band after band from the top, or one by one where floating point cannot help.
+// For any values: band after band from the top, or one by one where floating point cannot help. Returns
+// the top of their range.
 template <class Real>
-HWY_NOINLINE void sum_in_bands(const Real* values, int count, exponent_range& range, line_sum& total) {
+HWY_NOINLINE int sum_in_bands(const Real* values, int count, line_sum& total) {
   using scale = limb_scale<Real>;
   HWY_ALIGN Real finite[batch_elements];
+  exponent_range range = range_of(values, count);
   if (range.has_special) {
     total.flags |= set_specials_apart(values, count, finite);
     values = finite;
     range = range_of(values, count);
   }
   const int bands = (range.top - range.bottom - 1) / band_sum::span + 1;
-  if (range.top > band_sum::highest_top || count <= values_per_band * bands)
-    return sum_one_by_one(values, count, total);
+  if (range.top > band_sum::highest_top || count <= cpu_tuned.values_per_band * bands) {
+    sum_one_by_one(values, count, total);
+    return range.top;
+  }
   constexpr int lanes = HWY_LANES(double);
   HWY_ALIGN double rest[batch_elements];
   for_each_group<lanes>(values, count, Real{0}, [&](const Real* group, int at) HWY_ATTR {
@@ -171,28 +139,26 @@ HWY_NOINLINE void sum_in_bands(const Real* values, int count, exponent_range& ra
       hn::Store(sum.add(hn::Load(doubles{}, rest + at)), doubles{}, rest + at);
     sum.spill(total, scale::format().unit_exponent());
   }
+  return range.top;
 }
 
-// Adds in float64, which is exact if the range of the values then proves to be narrow enough.
+// Adds in float64, and keeps that sum if its bound shows it to be exact.
 HWY_INLINE void sum_values(const float* values, int count, line_sum& total) {
-  constexpr int lanes = HWY_LANES(double);
-  range_finder<float> finder;
-  hn::Vec<doubles> sums[4];
-  for (auto& sum : sums) sum = hn::Zero(doubles{});
-  for_each_group<4 * lanes>(values, count, 0.0F, [&](const float* group, int) HWY_ATTR {
-    fetch_after<16 * lanes>(group);
-    for (int at = 0; at < 4 * lanes; at += HWY_LANES(float)) finder.see(group + at);
-    for (int part = 0; part < 4; ++part) sums[part] = hn::Add(sums[part], load_doubles(group + part * lanes));
-  });
-  exponent_range range = finder.range();
-  if (range.has_special || range.top - range.bottom + bit_width(count - 1) > 53)
-    return sum_in_bands(values, count, range, total);
-  const auto sum = hn::SumOfLanes(doubles{}, hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3])));
-  const auto units = static_cast<int64_t>(hn::GetLane(sum) * power_of_two(-range.bottom));
-  total.add(make_term(units, range.bottom - float32_format().unit_exponent()));
+  auto sum = enclosed<one_double>::zero();
+  add_run(values, count, sum);
+  float_parts parts = take_apart(bit_cast<uint64_t>(hn::GetLane(sum.high)), float64_format());
+  if (parts.special != 0 || hn::GetLane(sum.lost) != 0) {
+    sum_in_bands(values, count, total);
+  } else if (parts.mantissa != 0) {
+    const int zeros = lowest_set_bit(parts.mantissa);
+    parts.mantissa >>= zeros;
+    parts.position += zeros + float64_format().unit_exponent() - float32_format().unit_exponent();
+    total.add(make_term<int64_t>(parts));
+  }
 }
 
-// Adds in the band that suited the last batch, and keeps the sum if this batch proves to lie in it too.
+// Adds in the band that suited the last batch, and keeps the sum if this batch proves to lie in it too. A
+// band is exact over 100 bits, where add_run is exact over 83.
 HWY_INLINE void sum_values(const double* values, int count, line_sum& total) {
   constexpr int lanes = HWY_LANES(double);
   constexpr int step = larger(2 * lanes, 8);
@@ -203,46 +169,33 @@ HWY_INLINE void sum_values(const double* values, int count, line_sum& total) {
     for (int at = 0; at < step; at += lanes) sum.add(load_doubles(group + at));
   });
   if (sum.took_all()) return sum.spill(total, unit_exponent);
-  exponent_range range = range_of(values, count);
-  sum_in_bands(values, count, range, total);
+  const int top = sum_in_bands(values, count, total);
   // Values stray further below their usual size than above it.
   total.expected_bottom =
-      std::clamp(range.top + 8, unit_exponent + band_sum::span, band_sum::highest_top) - band_sum::span;
-}
-
-HWY_INLINE void sum_integers(const uint64_t* values, bool is_unsigned, int count, line_sum& total) {
-  const words d;
-  constexpr int lanes = HWY_LANES(uint64_t);
-  constexpr int step = larger(lanes, 8);
-  // Flipping the sign bit adds 2^63, which makes every value unsigned.
-  const uint64_t bias = is_unsigned ? 0 : top_bit<uint64_t>;
-  auto wrapped = hn::Zero(d);
-  auto high = hn::Zero(d);
-  for_each_group<step>(values, count, bias, [&](const uint64_t* group, int) HWY_ATTR {
-    fetch_after<8 * step>(group);
-    for (int at = 0; at < step; at += lanes) {
-      const auto biased = hn::Xor(hn::LoadU(d, group + at), hn::Set(d, bias));
-      wrapped = hn::Add(wrapped, biased);
-      high = hn::Add(high, hn::ShiftRight<32>(biased));
-    }
-  });
-  const uint64_t high_sum = wrapping_sum(high);
-  const uint64_t low_sum = wrapping_sum(wrapped) - (high_sum << 32);
-  total.add(make_term(static_cast<int64_t>(low_sum), 0));
-  total.add(make_term(static_cast<int64_t>(high_sum - count * (bias >> 32)), 32));
+      std::clamp(top + 8, unit_exponent + band_sum::span, band_sum::highest_top) - band_sum::span;
 }
 
 inline void sum_batch(const void* values, dtype type, int count, line_sum& total) {
-  if (is_float(type) && count <= 3 * values_per_band) {
-    return type == dtype::float32 ? sum_one_by_one(static_cast<const float*>(values), count, total)
-                                  : sum_one_by_one(static_cast<const double*>(values), count, total);
+  if (is_float(type)) {
+    return with_reals(values, type, [&](const auto* reals) HWY_ATTR {
+      count <= 3 * cpu_tuned.values_per_band ? sum_one_by_one(reals, count, total)
+                                             : sum_values(reals, count, total);
+    });
   }
-  if (type == dtype::float32) return sum_values(static_cast<const float*>(values), count, total);
-  if (type == dtype::float64) return sum_values(static_cast<const double*>(values), count, total);
-  sum_integers(static_cast<const uint64_t*>(values), type == dtype::uint64, count, total);
+  uint64_t wrapped = 0;
+  uint64_t upper = 0;
+  constexpr int run = 64;
+  for (int at = 0; at < count; at += run) {
+    const std::byte* const first = static_cast<const std::byte*>(values) + at * sizeof(uint64_t);
+    fetch_after<run * sizeof(uint64_t)>(first);
+    add_integer_lines({first, 0, 1, smaller(run, count - at)}, type, {&wrapped, &upper});
+  }
+  upper -= count * (bias_of(type) >> 32);
+  total.add(make_term(static_cast<int64_t>(wrapped - (upper << 32)), 0));
+  total.add(make_term(static_cast<int64_t>(upper), 32));
 }
 
-// Many totals at once, so that no step waits for the last.
+// It keeps many totals side by side, so that no step waits for the one before it.
 template <fold How, class Word, class Encode>
 HWY_INLINE Word fold_encoded(const Word* bits, int count, const Encode& encode) {
   constexpr int step = 128 / sizeof(Word);
@@ -278,5 +231,3 @@ inline uint64_t fold_batch(const void* values, dtype type, int count, const fold
 
 }  // namespace samebits::detail::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-
-#endif

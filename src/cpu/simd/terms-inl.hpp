@@ -1,11 +1,4 @@
 // From values to the digits of a sum's window.
-#if defined(SAMEBITS_SIMD_TERMS_INL) == defined(HWY_TARGET_TOGGLE)
-#ifdef SAMEBITS_SIMD_TERMS_INL
-#undef SAMEBITS_SIMD_TERMS_INL
-#else
-#define SAMEBITS_SIMD_TERMS_INL
-#endif
-
 #include "cpu/simd/vectors-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -73,5 +66,3 @@ HWY_INLINE void split_integers(const uint64_t* values, bool is_unsigned, int cou
 
 }  // namespace samebits::detail::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-
-#endif

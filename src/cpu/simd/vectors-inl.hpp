@@ -1,5 +1,6 @@
 // What the kernels share. Loops with no tails, masks or shuffles are plain C++, which the compiler vectorises
-// for the target that Highway has switched on.
+// for the target that Highway has switched on. An -inl.hpp file is read once for each target, and has a guard
+// like this one only if several files include it.
 #if defined(SAMEBITS_SIMD_VECTORS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef SAMEBITS_SIMD_VECTORS_INL
 #undef SAMEBITS_SIMD_VECTORS_INL
@@ -14,6 +15,7 @@
 #include <cmath>
 #include <cstring>
 #include <functional>
+#include <limits>
 #include <numeric>
 #include <utility>
 
@@ -32,9 +34,9 @@ using doubles = hn::ScalableTag<double>;
 using words = hn::ScalableTag<uint64_t>;
 
 // For exponents from -1074 to 1023.
-HWY_INLINE double power_of_two(int exponent) {
-  return bit_cast<double>(exponent >= -1022 ? static_cast<uint64_t>(exponent + 1023) << 52
-                                            : uint64_t{1} << (exponent + 1074));
+constexpr double power_of_two(int exponent) {
+  return std::bit_cast<double>(exponent >= -1022 ? static_cast<uint64_t>(exponent + 1023) << 52
+                                                 : uint64_t{1} << (exponent + 1074));
 }
 
 // Adding this to a value of at most 2^(exponent + 50) rounds it to a multiple of 2^exponent, and raises the
@@ -51,9 +53,14 @@ HWY_INLINE hn::Vec<D> load_once(D d, const hn::TFromD<D>* from) {
   return loaded;
 }
 
-HWY_INLINE hn::Vec<doubles> load_doubles(const double* from) { return hn::LoadU(doubles{}, from); }
-HWY_INLINE hn::Vec<doubles> load_doubles(const float* from) {
-  return hn::PromoteTo(doubles{}, hn::LoadU(hn::Rebind<float, doubles>{}, from));
+HWY_INLINE hn::Vec<doubles> as_doubles(hn::Vec<doubles> values) { return values; }
+HWY_INLINE hn::Vec<doubles> as_doubles(hn::Vec<hn::Rebind<float, doubles>> values) {
+  return hn::PromoteTo(doubles{}, values);
+}
+
+template <class Real>
+HWY_INLINE hn::Vec<doubles> load_doubles(const Real* from) {
+  return as_doubles(hn::LoadU(hn::Rebind<Real, doubles>{}, from));
 }
 
 // SumOfLanes ends in a signed addition under GCC, which may not wrap.
@@ -63,12 +70,9 @@ HWY_INLINE uint64_t wrapping_sum(hn::Vec<words> lanes) {
   return std::accumulate(std::begin(stored), std::end(stored), uint64_t{0});
 }
 
-// Far enough to hide the latency of memory.
-inline constexpr int fetch_distance = 8192;
-
 template <int Bytes>
 HWY_INLINE void fetch_after(const void* group) {
-  for (int at = 0; at < Bytes; at += 64) prefetch(group, fetch_distance + at);
+  for (int at = 0; at < Bytes; at += 64) prefetch(group, cpu_tuned.bytes_ahead + at);
 }
 
 // Calls visit(pointer, position) for each group of Step values. The last group is filled up with `filler`.
@@ -117,19 +121,18 @@ HWY_INLINE auto with_integers(const void* from, dtype type, const Visit& visit) 
   }
 }
 
+// Calls visit(pointer) with float or double.
+template <class Visit>
+HWY_INLINE auto with_reals(const void* from, dtype type, const Visit& visit) {
+  return type == dtype::float32 ? visit(static_cast<const float*>(from))
+                                : visit(static_cast<const double*>(from));
+}
+
 // Calls visit(pointer) with the unsigned type of the elements' size.
 template <class Visit>
 HWY_INLINE auto with_words(const void* from, dtype type, const Visit& visit) {
-  switch (size_of(type)) {
-    case 1:
-      return visit(static_cast<const std::uint8_t*>(from));
-    case 2:
-      return visit(static_cast<const std::uint16_t*>(from));
-    case 4:
-      return visit(static_cast<const uint32_t*>(from));
-    default:
-      return visit(static_cast<const uint64_t*>(from));
-  }
+  return with_word_of_size(size_of(type),
+                           [&]<class Word>(Word) HWY_ATTR { return visit(static_cast<const Word*>(from)); });
 }
 
 // Any byte but 0 is true.

@@ -1,11 +1,4 @@
 // From the elements' own types to those that the other kernels take.
-#if defined(SAMEBITS_SIMD_WIDEN_INL) == defined(HWY_TARGET_TOGGLE)
-#ifdef SAMEBITS_SIMD_WIDEN_INL
-#undef SAMEBITS_SIMD_WIDEN_INL
-#else
-#define SAMEBITS_SIMD_WIDEN_INL
-#endif
-
 #include "cpu/simd/vectors-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -28,6 +21,7 @@ inline void widen_to_int64(const void* from, dtype type, int count, int64_t* to)
 
 // Highway's own conversion does not keep infinities and NaN on every target.
 inline void widen_to_float(const void* from, dtype type, int count, float* HWY_RESTRICT to) {
+  if (!is_float(type)) return widen_integers(from, type, count, to);
   const auto* const halves = static_cast<const std::uint16_t*>(from);
   if (type == dtype::bfloat16) {
     for (int at = 0; at < count; ++at) to[at] = std::bit_cast<float>(uint32_t{halves[at]} << 16);
@@ -82,12 +76,9 @@ HWY_INLINE void add_pairs_of(const Real* a, const Real* b, int count, Real* to) 
 }
 
 inline void add_pairs(const void* a, const void* b, dtype type, int count, void* to) {
-  if (type == dtype::float32) {
-    add_pairs_of(static_cast<const float*>(a), static_cast<const float*>(b), count, static_cast<float*>(to));
-  } else {
-    add_pairs_of(static_cast<const double*>(a), static_cast<const double*>(b), count,
-                 static_cast<double*>(to));
-  }
+  with_reals(a, type, [&]<class Real>(const Real* typed) HWY_ATTR {
+    add_pairs_of(typed, static_cast<const Real*>(b), count, static_cast<Real*>(to));
+  });
 }
 
 template <class Real, class Bits = typename limb_scale<Real>::bits>
@@ -104,32 +95,21 @@ inline void limb_bits_of(const void* from, dtype type, int count, uint64_t* to) 
   type == dtype::float32 ? limb_bits_of<float>(from, count, to) : limb_bits_of<double>(from, count, to);
 }
 
-inline bool has_nan(const void* from, dtype type, int count) {
-  const float_format format = format_of(type);
-  return with_words(from, type, [&]<class Word>(const Word* bits) HWY_ATTR {
-    // The sum carries into the sign bit just when the magnitude is above infinity's.
-    const auto magnitude = static_cast<Word>(format.sign_bit() - 1);
-    const auto fraction = static_cast<Word>(format.hidden_bit() - 1);
-    Word any = 0;
-    for (int at = 0; at < count; ++at) any |= static_cast<Word>((bits[at] & magnitude) + fraction);
-    return any > magnitude;
-  });
-}
-
-inline bool has_nan_or_minus_zero(const void* from, dtype type, int64_t count) {
+template <bool OrMinusZero>
+bool has_nan(const void* from, dtype type, int64_t count) {
   const float_format format = format_of(type);
   return with_words(from, type, [&]<class Word>(const Word* bits) HWY_ATTR {
     const auto magnitude = static_cast<Word>(format.sign_bit() - 1);
     const auto fraction = static_cast<Word>(format.hidden_bit() - 1);
     Word any = 0;
-    // Taking 1 clears a sign bit only if no other bit is set.
+    // The sum carries into the sign bit just when the magnitude is above infinity's. Taking 1 clears a sign
+    // bit only if no other bit is set.
     for (int64_t at = 0; at < count; ++at)
-      any |= static_cast<Word>(((bits[at] & magnitude) + fraction) | (bits[at] & ~(bits[at] - 1)));
+      any |= static_cast<Word>(((bits[at] & magnitude) + fraction) |
+                               (OrMinusZero ? bits[at] & ~(bits[at] - 1) : 0));
     return any > magnitude;
   });
 }
 
 }  // namespace samebits::detail::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-
-#endif

@@ -1,17 +1,19 @@
 #include "cpu/tables/thread_table.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
-#include <cstring>
+
+#include "core/finish/finish_bin.hpp"
+#include "cpu/runtime/threads.hpp"
 
 namespace samebits::detail::cpu {
 namespace {
 
-// A digit that has reached 2^this moves to its bin's row.
-constexpr int full_digit_bits = 62;
+// With the spare entry, and for whole cache lines.
+int64_t words_for(int64_t bins, int width) { return round_up<int64_t>(bins + 1, cache_line / 8) * width; }
 
-// With the spare entry, in whole cache lines.
-int64_t words_for(int64_t bins, int digits) { return round_up<int64_t>((bins + 1) * digits, cache_line / 8); }
+int64_t mark_words(int64_t bins) { return words_for(bins, 1) / 8; }
 
 // What count_keys needs after the last copy. It is never cleared or read.
 int64_t slack_words(const job& work, int64_t bins) {
@@ -21,69 +23,57 @@ int64_t slack_words(const job& work, int64_t bins) {
 
 }  // namespace
 
-thread_table::thread_table(const job& work, const entry_format& format, const cpu_plan& plan)
-    : format_(format),
+std::unique_ptr<thread_table> make_table(const job& work, const cpu_plan& plan,
+                                         std::optional<sum_window> window) {
+  if (work.multiplies() && work.finish.keeps()) return make_carry_save_table(work, plan);
+  return work.multiplies() || !window ? make_enclosed_table(work, plan)
+                                      : make_digit_table(work, plan, *window);
+}
+
+thread_table::thread_table(const job& work, const cpu_plan& plan, int entry_words, int copies,
+                           bool may_stay_open)
+    : work_(work),
       value_type_(widened_type(work)),
-      copies_(format.encloses ? 1 : plan.table_copies),
-      entries_(make_scratch<uint64_t>(copies_ * format.window.digits * words_for(plan.table_bins, 1) +
-                                      slack_words(work, plan.table_bins))),
-      counts_(make_scratch<uint64_t>(work.total.counted ? copies_ * words_for(plan.table_bins, 1) : 0)),
-      row_numbers_(make_scratch<uint32_t>(format.limbs > 0 ? plan.table_bins : 0, usage::sparse)),
-      rows_(make_scratch<int32_t>(format.limbs > 0 ? plan.table_bins * (format.limbs + 1) : 0,
-                                  usage::sparse)) {}
+      copies_(copies),
+      entries_{entry_words},
+      counts_{work.total.counted && !work.multiplies() ? 1 : 0},
+      may_stay_open_(may_stay_open),
+      spill_layout_(full_layout(work.total)),
+      spill_words_(spill_words(work)) {
+  const int64_t bins = plan.table_bins;
+  entries_.words = make_scratch<uint64_t>(copies * words_for(bins, entry_words) +
+                                          (may_stay_open ? mark_words(bins) : slack_words(work, bins)));
+  counts_.words = make_scratch<uint64_t>(copies * words_for(bins, counts_.width));
+  spill_numbers_ = make_scratch<uint32_t>(spill_words_ > 0 ? bins : 0, usage::sparse);
+  spills_ = make_scratch<uint64_t>(bins * spill_words_, usage::sparse);
+}
 
-void thread_table::reset(bin_span bins) {
+void thread_table::reset(bin_range bins) {
   bins_ = bins;
-  entry_stride_ = words_for(bins.count, format_.window.digits);
-  count_stride_ = words_for(bins.count, 1);
-  room_ = int64_t{1} << (full_digit_bits - format_.window.digit_bits);
-  rows_used_ = 0;
-  has_huge_ = false;
+  spills_used_ = 0;
   open_ = nullptr;
-  const int64_t words = format_.encloses ? 3 * count_stride_ + count_stride_ / 8 : copies_ * entry_stride_;
-  std::memset(entries_.get(), 0, words * sizeof(uint64_t));
-  if (counts_) std::fill_n(counts_.get(), copies_ * count_stride_, 0);
-}
-
-bool thread_table::has_any_row(int64_t first_entry, int count) const {
-  return rows_used_ > 0 &&
-         (has_row(first_entry) || simd().differing_bits(&row_numbers_[first_entry], count) != 0);
-}
-
-int32_t* thread_table::claim_row(int64_t entry) {
-  if (rows_used_ == 0) std::fill_n(row_numbers_.get(), bins_.count, 0);
-  if (row_numbers_[entry] == 0) {
-    row_numbers_[entry] = ++rows_used_;
-    std::fill_n(row_at(entry), format_.limbs + 1, 0);
+  for (word_arrays* const arrays : {&entries_, &counts_}) {
+    arrays->stride = words_for(bins.count, arrays->width);
+    std::fill_n(arrays->words.get(), copies_ * arrays->stride, 0);
   }
-  return row_at(entry);
+  if (may_stay_open_) std::fill_n(open_marks(), bins.count + 1, 0);
 }
 
-void thread_table::spill_full_digits() {
-  const int digits = format_.window.digits;
-  for (int copy = 0; copy < copies_; ++copy) {
-    uint64_t* const words = entries_.get() + copy * entry_stride_;
-    if (simd().magnitude_bits(words, bins_.count * digits) >> full_digit_bits == 0) continue;
-    for (int64_t at = 0; at < bins_.count * digits; ++at) {
-      const auto units = static_cast<int64_t>(words[at]);
-      if (units >> full_digit_bits == units >> 63) continue;
-      deposit(make_term(units, format_.position_of(static_cast<int>(at % digits))),
-              limbs_of(claim_row(at / digits)));
-      words[at] = 0;
-    }
-  }
-  room_ = int64_t{1} << (full_digit_bits - format_.window.digit_bits);
+entry_update thread_table::update_of(const batch& elements) const {
+  return {entries_.words.get(), copies_ > 1 ? entries_.stride : 0,
+          elements.entries,     elements.rows,
+          elements.width,       bins_.spare_entry(),
+          &elements.ahead};
 }
 
-void thread_table::add_outlier(const batch& elements, int position) {
-  const auto [row_number, within] =
-      elements.width == 1 ? quotient_and_remainder{position, 0} : divide(position, elements.width);
-  if (elements.entries[row_number] == bins_.spare_entry()) return;
-  const auto* const value = static_cast<const std::byte*>(elements.values) + position * size_of(value_type_);
-  const float_parts parts = take_apart(load_bits(value, value_type_), format_of(value_type_));
-  int32_t* const row = claim_row(elements.entries[row_number] + within);
-  *row |= static_cast<int32_t>(parts.special);
-  deposit(make_term<int64_t>(parts), limbs_of(row));
+void thread_table::add(const batch& elements) {
+  if (open_ != nullptr) return add_to_open(elements);
+  add_to_entries(elements);
+  if (!counts_.words) return;
+  const lookahead none;
+  simd().update_entries({counts_.words.get(), copies_ > 1 ? counts_.stride : 0, elements.entries,
+                         elements.rows, elements.width, bins_.spare_entry(), &none},
+                        combine::count, nullptr);
 }
 
 void thread_table::add_to_open(const batch& elements) {
@@ -96,44 +86,89 @@ void thread_table::add_to_open(const batch& elements) {
       count += open_[smaller<int64_t>(entry + within, bins_.count)];
     }
   }
-  for (int at = 0; at < count; ++at) add_outlier(elements, wanted[at]);
+  for (int at = 0; at < count; ++at) spill_element(elements, wanted[at]);
 }
 
-void thread_table::add_sums(const batch& elements, const entry_update& update) {
-  if (elements.rows > room_) spill_full_digits();
-  room_ -= elements.rows;
-
-  const auto* const integers = static_cast<const uint64_t*>(elements.values);
-  if (is_float(value_type_)) {
-    batch_buffer<std::uint16_t> outliers;
-    const int count =
-        simd().add_floats(update, elements.values, value_type_, format_.window, outliers.data());
-    for (int at = 0; at < count; ++at) add_outlier(elements, outliers[at]);
-  } else if (format_.window.digits == 2) {
-    simd().add_wide_integers(update, integers, value_type_ == dtype::uint64);
-  } else {
-    simd().update_entries(update, combine::add, integers);
+bin_table thread_table::claim_spill(int64_t entry) {
+  if (spills_used_ == 0) std::fill_n(spill_numbers_.get(), bins_.count, 0);
+  if (spill_numbers_[entry] == 0) {
+    spill_numbers_[entry] = ++spills_used_;
+    std::fill_n(spill_memory(entry), spill_words_, 0);
   }
+  return spill_of(entry);
 }
 
-entry_update thread_table::update_of(uint64_t* words, int64_t stride, const batch& elements) const {
-  return {words,          copies_ > 1 ? stride : 0, elements.entries, elements.rows,
-          elements.width, bins_.spare_entry(),      &elements.ahead};
+void thread_table::spill_element(const batch& elements, int position) {
+  const auto [row, within] =
+      elements.width == 1 ? quotient_and_remainder{position, 0} : divide(position, elements.width);
+  if (elements.entries[row] != bins_.spare_entry())
+    add_to_spill(elements, position, claim_spill(elements.entries[row] + within));
 }
 
-void thread_table::add(const batch& elements) {
-  if (open_ != nullptr) return add_to_open(elements);
-  const entry_update update = update_of(entries_.get(), entry_stride_, elements);
-  if (format_.encloses) {
-    has_huge_ |= enclosed_simd().add_to_entries(update, elements.values, value_type_, sums());
-  } else if (format_.how == combine::add) {
-    add_sums(elements, update);
-  } else {
-    simd().update_entries(update, format_.how, static_cast<const uint64_t*>(elements.values));
+void thread_table::add_to_spill(const batch& elements, int position, const bin_table& spill) const {
+  const auto* const value = static_cast<const std::byte*>(elements.values) + position * size_of(value_type_);
+  const float_parts parts = take_apart(load_bits(value, value_type_), format_of(value_type_));
+  *spill.flags |= parts.special;
+  deposit(make_term<int64_t>(parts), spill.span(0));
+}
+
+const uint64_t* thread_table::merged(const filled_tables& filled, word_arrays thread_table::*which,
+                                     combine how, int64_t first, int size, uint64_t* buffer) const {
+  const int width = (this->*which).width;
+  if (filled.tables.size() == 1 && copies_ == 1) return &(this->*which).words[first * width];
+  std::fill_n(buffer, round_up(size * width, widest_vector), 0);
+  for_each_copy(filled, which, first,
+                [&](const uint64_t* copy) { simd().merge_words(how, copy, size * width, buffer); });
+  return buffer;
+}
+
+void thread_table::finish(const filled_tables& filled, int64_t entries, int threads,
+                          const std::function<void()>& add_again) {
+  thread_table& table = *filled.tables[0];
+  std::atomic<bool> any_open = false;
+  for_each_span(threads, entries, cpu_tuned.piece_entries, [&](int /*worker*/, int64_t first, int64_t end) {
+    alignas(cache_line) std::array<uint64_t, group_bins> counts;
+    for (; first < end; first += group_bins) {
+      bin_group group{filled.places.from(first), static_cast<int>(smaller<int64_t>(group_bins, end - first))};
+      if (table.counts_.words)
+        group.counts.each =
+            table.merged(filled, &thread_table::counts_, combine::add, first, group.size, counts.data());
+      bin_set open;
+      table.finish_group(filled, first, group, open);
+      open.for_each([&](int at) { table.open_marks()[first + at] = 1; });
+      if (open.count() > 0) any_open = true;
+    }
+  });
+  if (!any_open) return;
+  for (thread_table* const each : filled.tables) each->open_ = table.open_marks();
+  add_again();
+  for_each_span(threads, entries, cpu_tuned.piece_entries, [&](int /*worker*/, int64_t entry, int64_t end) {
+    for (; entry < end; ++entry) {
+      if (table.open_[entry] != 0) table.finish_spills(filled, entry, filled.places[entry]);
+    }
+  });
+}
+
+void thread_table::finish_spills(const filled_tables& filled, int64_t entry, int64_t bin) const {
+  uint64_t count = counts_.words ? 0 : 1;
+  if (counts_.words)
+    for_each_copy(filled, &thread_table::counts_, entry, [&](const uint64_t* own) { count += *own; });
+  if (filled.tables.size() == 1 && has_spill(entry)) {
+    const bin_table spill = spill_of(entry);
+    return finish_sum(filled.finish, bin, spill.span(0), unit_exponent_of(work_.total.kind), *spill.flags,
+                      count);
   }
-  if (!counts_) return;
-  const batch keys_only{elements.entries, nullptr, elements.rows, elements.width};
-  simd().update_entries(update_of(counts_.get(), count_stride_, keys_only), combine::count, nullptr);
+  line_sum sum;
+  finish_with_spills(filled, entry, bin, count, sum);
+}
+
+void thread_table::finish_with_spills(const filled_tables& filled, int64_t entry, int64_t bin, uint64_t count,
+                                      line_sum& sum) const {
+  for (const thread_table* table : filled.tables) {
+    if (table->has_spill(entry)) sum.merge(table->spill_of(entry).span(0), *table->spill_of(entry).flags);
+  }
+  const const_limb_span total{sum.limbs, 1, spill_layout_.window};
+  finish_sum(filled.finish, bin, total, unit_exponent_of(work_.total.kind), sum.flags, count);
 }
 
 }  // namespace samebits::detail::cpu

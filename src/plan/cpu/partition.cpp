@@ -27,12 +27,12 @@ int64_t scratch_bytes(const job& work, const cpu_plan& plan) {
   const box_grid batches(work.shape, batch_elements);
   const int64_t ranges = plan.pass_bins / plan.table_bins + 2;
   const int64_t tiles = divide_up(batches.count(), batches_per_piece(batches, plan));
-  const int64_t value_bytes = widened_bytes(work.total.kind);
+  const int64_t term_bytes = value_bytes(work) + weight_bytes(work);
 
   // A byte more for each element covers the list of a tile's batches.
   const int64_t sorter =
-      (plan.piece_elements + batch_elements) * (number + value_bytes + 1) + 2 * offset * ranges;
-  const int64_t moved = work.shape.elements() * (int64_t{sizeof(moved_entry)} + value_bytes);
+      (plan.piece_elements + batch_elements) * (number + term_bytes + 1) + 2 * offset * ranges;
+  const int64_t moved = work.shape.elements() * (int64_t{sizeof(moved_entry)} + term_bytes);
   const int64_t runs = tiles * (number * ranges + offset);
   const int64_t unmoved = (number + offset) * batches.count() + 3 * offset * ranges;
   return plan.threads * (table_bytes(work, plan) + sorter) + moved + runs + unmoved;

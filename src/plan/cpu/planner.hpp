@@ -2,7 +2,6 @@
 #pragma once
 
 #include "core/plans/cpu_plan.hpp"
-#include "plan/cpu/tuning.hpp"
 
 namespace samebits::detail {
 

@@ -19,6 +19,7 @@ void size(cpu_plan& plan, const job& work, const cpu_tuning& /*tuning*/) {
 }
 
 int64_t scratch_bytes(const job& work, const cpu_plan& plan) {
+  if (deposits_each(work)) return 0;
   const int64_t staged_results = work.finish.adds_to_old() ? int64_t{sizeof(uint64_t)} * plan.table_bins : 0;
   return table_bytes(work, plan) + staged_results +
          int64_t{sizeof(uint32_t)} * (hash_slots(plan) + plan.table_bins);

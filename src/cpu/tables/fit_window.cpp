@@ -1,8 +1,8 @@
-#include "cpu/tables/entry_format.hpp"
-
+// Chooses the bits that the digits of a float sum cover, from a sample of its values.
 #include <algorithm>
 
 #include "core/read_element.hpp"
+#include "cpu/tables/thread_table.hpp"
 
 namespace samebits::detail::cpu {
 namespace {
@@ -11,15 +11,13 @@ namespace {
 constexpr int float_digit_bits = 42;
 // Above 2^this, splitting a value or rounding an entry could overflow.
 constexpr int highest_top = 960;
-constexpr int least_samples = 32;
-constexpr int most_samples = 512;
-// A window should reach this much further than the sample does.
-constexpr int spare_bits = 6;
+
+using sampled_exponents = std::array<int, cpu_tuned.most_samples>;
 
 // Each sampled value that is finite and not zero is a multiple of 2^bottom, and less than 2^top.
 struct sample {
-  std::array<int, most_samples> tops;
-  std::array<int, most_samples> bottoms;
+  sampled_exponents tops;
+  sampled_exponents bottoms;
   int count = 0;
   int specials = 0;
 };
@@ -28,7 +26,8 @@ template <class Total>
 void take_sample(const job& work, sample& found) {
   const int64_t elements = work.shape.elements();
   const int64_t slices = work.terms.gather.slices.present ? work.terms.gather.limit : work.shape.length;
-  const int64_t wanted = std::min(elements, std::clamp<int64_t>(elements / 256, least_samples, most_samples));
+  const int64_t wanted = std::min(elements, std::clamp(elements / cpu_tuned.elements_per_sample,
+                                                       cpu_tuned.least_samples, cpu_tuned.most_samples));
   for (int64_t number = 1; number <= wanted && slices > 0; ++number) {
     // Steps of the golden ratio spread evenly, and fall in with no period of the data.
     const uint64_t fraction = number * 0x9e3779b97f4a7c15U;
@@ -44,7 +43,7 @@ void take_sample(const job& work, sample& found) {
   }
 }
 
-int ranked(std::array<int, most_samples>& exponents, int count, int rank) {
+int ranked(sampled_exponents& exponents, int count, int rank) {
   if (rank == 0) return *std::min_element(exponents.begin(), exponents.begin() + count);
   std::nth_element(exponents.begin(), exponents.begin() + rank, exponents.begin() + count);
   return exponents[rank];
@@ -55,10 +54,12 @@ sum_window window_for(sample& found) {
   const int count = found.count;
   int top = count > 0 ? *std::max_element(found.tops.begin(), found.tops.begin() + count) : 0;
   // Most data has a few values close to zero, which are not worth another digit.
-  const int bottom = count > 0 ? ranked(found.bottoms, count, count / 64) : -Total::precision;
+  const int bottom =
+      count > 0 ? ranked(found.bottoms, count, count / cpu_tuned.samples_per_outlier) : -Total::precision;
 
   int digits = 1;
-  while (digits < max_entry_digits && top - bottom + spare_bits > digits * float_digit_bits) digits *= 2;
+  while (digits < max_entry_digits && top - bottom + cpu_tuned.spare_window_bits > digits * float_digit_bits)
+    digits *= 2;
   const int bits = digits * float_digit_bits;
   if (top - bottom > bits) {
     top = ranked(found.tops, count, count / 2) + (bits - Total::precision) / 2;
@@ -71,23 +72,18 @@ sum_window window_for(sample& found) {
 
 }  // namespace
 
-entry_format format_for(const job& work) {
-  return with_total(work.total.kind, [&]<class Total>(Total) -> entry_format {
+std::optional<sum_window> fit_window(const job& work) {
+  return with_total(work.total.kind, [&]<class Total>(Total) -> std::optional<sum_window> {
     if constexpr (is_float_sum<Total>) {
       sample found;
       take_sample<Total>(work, found);
       const sum_window window = window_for<Total>(found);
-      const bool is_awkward = window.digits > 2 || found.specials > found.count / 128;
-      if (is_awkward && rounds_float_sums(work))
-        return {combine::add, {max_entry_digits}, Total::unit_exponent, Total::full_range, true};
-      return {combine::add, window, Total::unit_exponent, Total::full_range};
-    } else if constexpr (is_sum<Total>) {
-      const bool is_wide = size_of(work.terms.values.type) == 8 || work.total.term == term_kind::pair_sum;
-      return {combine::add, {is_wide ? 2 : 1, limb_bits, 0}, 0, Total::full_range};
-    } else if constexpr (is_fold<Total>) {
-      return {static_cast<combine>(work.total.code.how)};
+      const bool is_awkward =
+          window.digits > 2 || found.specials > found.count / cpu_tuned.samples_per_special;
+      return is_awkward && rounds_float_sums(work) ? std::nullopt : std::optional(window);
     } else {
-      return {};
+      const bool is_wide = size_of(work.terms.values.type) == 8 || work.adds_pairs();
+      return sum_window{is_sum<Total> && is_wide ? 2 : 1, limb_bits, 0};
     }
   });
 }
