@@ -30,6 +30,9 @@ struct cpu_tuning {
   // For so few elements, setting up batches or bands of exponents takes longer than adding them one by one.
   std::int64_t most_singly_added = 32;
   int values_per_band = 4;
+  // A run of float64 is added in one pass if its greatest value is within this power of two of the last
+  // run's.
+  double run_nearness = 4;
 
   // A panel's line ends with a sum across the lanes, which a line with fewer elements or bytes cannot repay.
   std::int64_t least_panel_line = 32;

@@ -137,7 +137,7 @@ HWY_INLINE double add_run(const double* values, int count, enclosed<one_double>&
 HWY_INLINE bool try_add_run_like(double earlier_top, const double* values, int count,
                                  enclosed<one_double>& total) {
   constexpr int ways = offset_run::ways;
-  constexpr double nearness = 4;
+  constexpr double nearness = cpu_tuned.run_nearness;
   if (earlier_top * nearness >= least_huge) return false;
   magnitudes<double> range;
   offset_run run(hn::Set(doubles{}, earlier_top * nearness));
