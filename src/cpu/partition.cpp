@@ -167,8 +167,9 @@ class partition final : public bin_ranges {
     }
   }
 
+  // Out of line, where its loop has the registers to itself.
   template <int64_t ValueBytes>
-  void move_elements(tile_sorter& sorter, int64_t tile_start, int operand) {
+  SAMEBITS_NOINLINE void move_elements(tile_sorter& sorter, int64_t tile_start, int operand) {
     const int shift = shift_;
     const auto mask = static_cast<uint32_t>(plan_.table_bins - 1);
     uint32_t* const next = sorter.next.data();
