@@ -63,13 +63,28 @@ std::size_t instructions_in(const std::string& cubin) {
   return bytes / 16;
 }
 
-compiled scatter_into(const std::string& target) {
-  return compile("#include <samebits/exact.hpp>\n__global__ void scatter(" + target +
-                     R"(* totals, int* keys, float* x, int n) {
+// Each thread adds to `width` neighbouring targets.
+compiled scatter_into(const std::string& target, int width) {
+  const std::string definitions =
+      "using target = " + target + "; constexpr int width = " + std::to_string(width) + ";";
+  return compile("#include <samebits/exact.hpp>\n" + definitions + R"(
+  __global__ void scatter(target* totals, int* keys, float* x, int n) {
     const int i = blockIdx.x * blockDim.x + threadIdx.x;
-    if (i < n) samebits::atomic_add(totals + keys[i], x[i]);
+    if (i >= n) return;
+    target* const row = totals + width * keys[i];
+    const float value = x[i];
+    #pragma unroll
+    for (int column = 0; column < width; ++column) samebits::atomic_add(row + column, value * (column + 1));
   })",
                  {"-std=c++17", "-arch=sm_90", "--ptxas-options=-v"});
+}
+
+void expect_exact_adds_within(int adds, std::size_t instructions_each) {
+  const compiled plain = scatter_into("float", adds);
+  const compiled exact = scatter_into("samebits::exact<float>", adds);
+  ASSERT_TRUE(plain.succeeded && exact.succeeded) << plain.log << exact.log;
+  EXPECT_LE(instructions_in(exact.cubin) - instructions_in(plain.cubin), adds * instructions_each);
+  EXPECT_NE(exact.log.find(" 0 bytes stack frame"), std::string::npos) << exact.log;
 }
 
 TEST(Nvrtc, CompilesForTheOldestGpuWithNoOtherHeader) { expect_clean_build({"-std=c++17", "-arch=sm_75"}); }
@@ -78,13 +93,9 @@ TEST(Nvrtc, CompilesWithCudasHalfTypesAndFastMath) {
   expect_clean_build({"-std=c++17", "-arch=sm_90", "--use_fast_math", "-I" SAMEBITS_CUDA_INCLUDE_DIR});
 }
 
-TEST(Nvrtc, AnExactAddIsShortAndNeedsNoStack) {
-  const compiled plain = scatter_into("float");
-  const compiled exact = scatter_into("samebits::exact<float>");
-  ASSERT_TRUE(plain.succeeded && exact.succeeded) << plain.log << exact.log;
-  EXPECT_LE(instructions_in(exact.cubin) - instructions_in(plain.cubin), 165);
-  EXPECT_NE(exact.log.find(" 0 bytes stack frame"), std::string::npos) << exact.log;
-}
+TEST(Nvrtc, AnExactAddIsShortAndNeedsNoStack) { expect_exact_adds_within(1, 165); }
+
+TEST(Nvrtc, NineExactAddsShareTheirCode) { expect_exact_adds_within(9, 60); }
 
 }  // namespace
 }  // namespace samebits::test

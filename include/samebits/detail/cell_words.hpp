@@ -16,7 +16,7 @@ SAMEBITS_INLINE constexpr float_format result_format() {
   return format_of<Result>();
 }
 
-// As for a limb: 1 if adding `digit`, taken as unsigned, moves a word past the top of the signed range.
+// 1 if adding `digit`, taken as unsigned, moves a word that held `old` past the top of the signed range.
 SAMEBITS_INLINE int word_carry(uint64_t old, uint64_t digit) {
   return static_cast<int64_t>(old) > static_cast<int64_t>(digit ^ ~top_bit<uint64_t>) ? 1 : 0;
 }
@@ -138,7 +138,7 @@ SAMEBITS_INLINE own_type<T> own_term(Operand operand) {
   }
 }
 
-// A friend of each kind of cell.
+// The one way into a cell's words. Each kind of cell names it as a friend.
 struct cell_access {
   template <class Cell>
   static SAMEBITS_INLINE owned_words owned(Cell* cell) {
@@ -160,8 +160,7 @@ struct cell_access {
     if constexpr (std::is_same_v<Operand, Cell>) {
       operand.add_to(words, Subtracts);
     } else if constexpr (!is_cell<Operand> && !has_float_parts<Operand>) {
-      const auto term = atomics::own_term<typename Cell::value_type>(operand);
-      Cell::add_term(words, Subtracts ? negated(term) : term);
+      Cell::add_term(words, signed_term<Subtracts, Cell>(operand));
     }
   }
 
@@ -171,8 +170,19 @@ struct cell_access {
       const auto vector = atomics::own_value(operand);
       SAMEBITS_UNROLL
       for (int part = 0; part < parts_of<Operand>::count; ++part)
-        add<Subtracts>(contended(cells + part, options), cells, vector.parts[part]);
+        add_atomically<Subtracts>(cells + part, vector.parts[part], options);
     } else {
+#ifdef __CUDA_ARCH__
+      if constexpr (!is_cell<Operand>) {
+        // An add in shared memory is so quick that a call would slow it.
+        if (is_relaxed(options.order) && options.scope == thread_scope::device && __isGlobal(cells)) {
+          const auto term = signed_term<Subtracts, Cell>(operand);
+          // Besides skipping zeros, the branch makes lanes that parted within the call meet again after it.
+          if (bits_of(term) != 0) add_out_of_line(cells, term);
+          return;
+        }
+      }
+#endif
       add<Subtracts>(contended(cells, options), cells, operand);
     }
   }
@@ -191,6 +201,20 @@ struct cell_access {
   template <class Total>
   static SAMEBITS_INLINE void clear(Total& total) {
     total = Total();
+  }
+
+ private:
+  template <bool Subtracts, class Cell, class Operand>
+  static SAMEBITS_INLINE own_type<typename Cell::value_type> signed_term(Operand operand) {
+    const auto term = atomics::own_term<typename Cell::value_type>(operand);
+    return Subtracts ? negated(term) : term;
+  }
+
+  // A kernel's adds with the default options all call one copy of the code, which is long. It must find the
+  // active lanes for itself: a mask that is passed into a function can deadlock the warp.
+  template <class Cell>
+  static SAMEBITS_NOINLINE void add_out_of_line(Cell* cell, own_type<typename Cell::value_type> term) {
+    Cell::add_term(contended(cell, {}), term);
   }
 };
 
