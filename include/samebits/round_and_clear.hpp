@@ -8,7 +8,8 @@
 
 namespace samebits {
 
-// Any launch shape with one axis will do. With `accumulate`, the old value of `out` is one more term.
+// A thread rounds one cell at a time and strides over the array, so any launch shape with one axis will do.
+// With `accumulate`, the old value of `out` is one more term.
 template <class Cell, class Result>
 __global__ void round_and_clear_kernel(Cell* cells, Result* out, detail::size_t count, bool accumulate) {
   const detail::size_t threads = detail::size_t{gridDim.x} * blockDim.x;

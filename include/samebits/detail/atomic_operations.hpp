@@ -15,7 +15,7 @@ template <op Op>
 inline constexpr bool is_bitwise = Op == op::bit_and || Op == op::bit_or || Op == op::bit_xor;
 template <op Op>
 inline constexpr bool is_counter = Op == op::inc || Op == op::dec;
-// Repeating these soon stops changing the target.
+// Most updates of these kinds leave the target as it is, so it pays to read the target first.
 template <op Op>
 inline constexpr bool settles = is_extreme<Op> || Op == op::bit_and || Op == op::bit_or;
 

@@ -37,7 +37,7 @@ SAMEBITS_INLINE constexpr T round_up(T count, T step) {
   return divide_up(count, step) * step;
 }
 
-// 64 for zero.
+// Gives 64 for zero.
 SAMEBITS_INLINE int leading_zeros(uint64_t word) {
 #ifdef __CUDA_ARCH__
   return __clzll(static_cast<long long>(word));
@@ -53,7 +53,7 @@ SAMEBITS_INLINE int leading_zeros(uint128_t word) {
 
 SAMEBITS_INLINE int bit_width(uint64_t word) { return 64 - leading_zeros(word); }
 
-// -1 for zero.
+// Gives -1 for zero.
 SAMEBITS_INLINE int lowest_set_bit(uint64_t word) { return bit_width(word & (0 - word)) - 1; }
 
 }  // namespace samebits::detail

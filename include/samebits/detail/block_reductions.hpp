@@ -23,7 +23,7 @@ struct bins_shape {
   SAMEBITS_INLINE int words() const { return layout.plane() * width; }
 };
 
-// Spends the room on keeping every bin, then on range, then on copies.
+// The room goes first to holding every bin, then to a wider range of values, and last to copies of the bins.
 SAMEBITS_INLINE constexpr bins_shape shape_within(std::size_t bytes, std::size_t size, bin_width width) {
   constexpr std::size_t beyond_any_gpu = 1 << 20;
   const auto room = static_cast<int>(smaller(bytes, beyond_any_gpu) / sizeof(uint32_t));
@@ -35,7 +35,7 @@ SAMEBITS_INLINE constexpr bins_shape shape_within(std::size_t bytes, std::size_t
   return {{kept, copy_shift}, words};
 }
 
-// Enough for some copies, but not so much that fewer blocks run at once, and never what needs an opt-in.
+// Enough for some copies, but not so much that fewer blocks run at once, nor more than any kernel may have.
 SAMEBITS_INLINE constexpr std::size_t usual_bytes(std::size_t size, bin_width width) {
   constexpr std::size_t comfortable = 20 << 10;
   constexpr std::size_t launch_limit = 48 << 10;
@@ -127,13 +127,13 @@ struct exact_totals {
   using scale = limb_scale<wide>;
   exact<T>* totals;
 
-  // The least is the values from 2^-62 to 2^34. The most is all that a finite value touches.
+  // The narrowest window holds the values from 2^-62 to 2^34, and the widest holds every finite value.
   static SAMEBITS_INLINE constexpr bin_width width() {
     const int highest_term = (scale::format().special_exponent() - 2) / limb_bits;
     return {scale::limbs_per_term + 2, highest_term + scale::limbs_per_term};
   }
 
-  // Centred on values near one.
+  // The window is centred on values near one.
   static __device__ __forceinline__ limb_window window(int count) {
     const int limb_of_one = (scale::format().special_exponent() / 2 - 1) / limb_bits;
     return {smaller(limb_of_one - (count - scale::limbs_per_term) / 2, width().most - count), count};

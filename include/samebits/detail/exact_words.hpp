@@ -145,7 +145,7 @@ SAMEBITS_HOST_DEVICE uint64_t rounded_total(const uint64_t* words, float_format 
 // finds none of our functions.
 namespace samebits::detail::cells {
 
-// What does not depend on the type of the terms.
+// The part of an exact cell that does not depend on the type of its terms.
 template <int Words>
 class exact_total {
  protected:
@@ -173,7 +173,7 @@ class exact_total {
   SAMEBITS_INLINE uint32_t flags() const { return atomics::header_in(words_[0]).flags(); }
   SAMEBITS_INLINE bool has_overflowed() const { return (flags() & atomics::saw_overflow) != 0; }
 
-  // A finite total has only one spelling.
+  // Equal finite totals have equal words, so nothing need be rounded.
   SAMEBITS_INLINE bool has_total_of(const exact_total& other) const {
     if (flags() != 0 && other.flags() != 0)
       return special_result(flags(), float32_format()) == special_result(other.flags(), float32_format());

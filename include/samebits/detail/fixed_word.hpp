@@ -75,7 +75,7 @@ SAMEBITS_INLINE uint64_t rounded_fixed_total(uint64_t word, int exponent, float_
 
 namespace samebits::detail::cells {
 
-// What depends on neither the type of the terms nor the unit.
+// The part of a fixed cell that depends on neither the type of its terms nor its unit.
 class fixed_total {
  protected:
   friend atomics::cell_access;

@@ -53,7 +53,7 @@ __device__ __forceinline__ std::uint16_t fma_bfloat16(std::uint16_t a, std::uint
   return a;
 }
 
-// 1, which only the assembler knows.
+// Always 1, but the compiler cannot see that.
 __device__ __forceinline__ int opaque_one() {
   int one;
   asm("mov.u32 %0, 1;" : "=r"(one));
@@ -163,7 +163,7 @@ __device__ __forceinline__ void follow_earlier_kernels() {
 #endif
 }
 
-// For a kernel that follows none.
+// Lets the next kernel take its place in line, in a kernel that need not wait for an earlier one.
 __device__ __forceinline__ void let_next_kernel_start() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.launch_dependents;" ::: "memory");

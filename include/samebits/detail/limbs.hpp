@@ -31,7 +31,7 @@ struct limb_scale<double> {
   static SAMEBITS_INLINE constexpr float_format format() { return float64_format(); }
 };
 
-// The limbs that a table keeps.
+// The range of limbs that a table keeps of each total.
 struct limb_window {
   int first = 0;
   int count = 0;

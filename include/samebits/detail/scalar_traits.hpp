@@ -119,7 +119,7 @@ SAMEBITS_INLINE bool is_nan(T value) {
   }
 }
 
-// cell.hpp says which types are.
+// cell.hpp makes this true for the cells.
 template <class T>
 inline constexpr bool is_cell = false;
 

@@ -36,7 +36,7 @@ struct shared_layout {
     return multiply_add(bin, 4 << copy_shift, shared_address(first_plane) + 4 * slot(0));
   }
 
-  // Visits a bin's slots, starting where neighbouring bins do not, so that a warp reads distinct banks.
+  // Visits each copy of a bin. Neighbouring bins start at different copies, so a warp reads distinct banks.
   template <class Visit>
   __device__ __forceinline__ void for_each_slot(int bin, Visit&& visit) const {
     for (int copy = 0; copy < copies(); ++copy) visit((bin << copy_shift) + ((bin + copy) & (copies() - 1)));
@@ -47,7 +47,7 @@ __device__ __forceinline__ void clear_shared(uint32_t* words, int count) {
   for (int word = thread_in_block(); word < count; word += threads_in_block()) words[word] = 0;
 }
 
-// One plane. A block may add fewer than 2^32 to each copy.
+// Counts take one plane. Each copy of a bin must stay below 2^32.
 struct shared_counts {
   uint32_t* words;
   shared_layout layout;
@@ -81,7 +81,7 @@ __device__ __forceinline__ void atomic_fold(fold how, Word* target, Word word) {
   }
 }
 
-// One plane of uint32_t or uint64_t words.
+// Folds take one plane, of uint32_t or uint64_t words.
 template <class Word>
 struct shared_folds {
   Word* words;

@@ -9,7 +9,7 @@
 
 namespace samebits::detail {
 
-// rest + carry_out(old, digit), through the carry flag.
+// The same as rest + carry_out(old, digit), but shorter, since it uses the processor's carry flag.
 template <class Rest>
 __device__ __forceinline__ Rest plus_carry(Rest rest, int32_t old, uint32_t digit) {
   auto low = static_cast<uint32_t>(rest);
@@ -18,7 +18,7 @@ __device__ __forceinline__ Rest plus_carry(Rest rest, int32_t old, uint32_t digi
   return static_cast<Rest>(uint64_t{high} << 32 | low);
 }
 
-// An array in registers has no run-time index.
+// items[at], by comparisons. An index known only at run time would move the array out of registers.
 template <int Count, class T>
 __device__ __forceinline__ T pick(const T* items, int at) {
   T picked = items[0];
@@ -30,14 +30,14 @@ __device__ __forceinline__ T pick(const T* items, int at) {
 // Reductions over all 32 lanes. Never over fewer: groups with different masks can meet again part-way, and
 // nvcc 13.0's code then adds up both.
 struct full_warp {
-  // Whether they may be used: every lane is here, with the same key.
+  // Whether all 32 lanes are here and have the same key. Only then may `sum` be called.
   static __device__ __forceinline__ bool shares(uint32_t key) {
     constexpr uint32_t lanes = ~0U;
     int all_same = 0;
     return has_warp_reductions() && __activemask() == lanes && __match_all_sync(lanes, key, &all_same) != 0;
   }
 
-  // Of numbers below 2^57.
+  // The sum over the warp. Each lane's number must be below 2^57 in magnitude.
   static __device__ __forceinline__ int64_t sum(int64_t own) {
     constexpr uint32_t low_bits = (1U << 20) - 1;
     const int64_t low = warp_sum(static_cast<uint32_t>(own) & low_bits);
@@ -57,7 +57,7 @@ struct shared_sums {
   limb_window window;
   Overflow overflow;
 
-  // For float or double.
+  // T is float or double.
   template <class T>
   __device__ __forceinline__ void add(uint32_t bin, T value) const {
     add_each<1>(&bin, &value);
@@ -67,7 +67,7 @@ struct shared_sums {
   template <int Count, class T>
   __device__ __forceinline__ void add_each(const uint32_t* bins, const T* values) const {
     using scale = limb_scale<T>;
-    // Branches would keep the updates from overlapping, so the other values add zero to an idle word.
+    // A branch would keep the updates from overlapping, so a skipped value adds zero to some other word.
     const uint32_t idle = shared_address(limbs) + 4 * smaller<uint32_t>(threadIdx.x % 32, layout.plane() - 1);
     term<typename scale::mantissa> terms[Count];
     uint32_t addresses[Count];
@@ -85,7 +85,7 @@ struct shared_sums {
     int32_t old[Count];
     add_to_limbs<scale::limbs_per_term>(addresses, terms, old);
 
-    // A term's last digit is below 2^25, so only a limb that close to either end can have overflowed.
+    // A term's last digit is below 2^25, so only a limb that near the limits of int32 can have overflowed.
     constexpr uint32_t safe = (1U << 31) - (1U << 25);
     uint32_t farthest = 0;
     SAMEBITS_UNROLL
@@ -99,21 +99,21 @@ struct shared_sums {
       carries[i] = left_over(static_cast<int32_t>(terms[i].high), old[i]);
       any_left |= carries[i] != 0;
     }
-    // The limbs of a hot bin are often near an end, but seldom pass it.
+    // The limbs of a hot bin are often near those limits, but seldom pass them.
     if (__builtin_expect(!any_left, true)) return;
     SAMEBITS_NO_UNROLL
     for (int i = 0; i < Count; ++i)
       finish_adding(pick<Count>(bins, i), pick<Count>(values, i), pick<Count>(carries, i));
   }
 
-  // A term at any limb.
+  // Adds a term whose limbs may lie inside the window or outside it.
   __device__ __forceinline__ void add_term(uint32_t bin, const term<int64_t>& value) const {
     SAMEBITS_NO_UNROLL
     for (int half = 0; half < 2; ++half) carry_on(bin, value.limb + half, half == 0 ? value.low : value.high);
   }
 
-  // Four values of one bin as one update, if they are close enough in size to share a 64-bit integer. A warp
-  // that shares the bin and has too few copies of it would queue, so its float32 go in one update too.
+  // Adds four values to one bin in one update, or gives false if their sum would not fit a 64-bit integer.
+  // If a whole warp adds float32 to a bin that has few copies, its lanes would queue, so they add as one.
   template <class T>
   __device__ __forceinline__ bool try_add_run(uint32_t bin, const T* values) const {
     using scale = limb_scale<T>;
@@ -143,7 +143,7 @@ struct shared_sums {
     return true;
   }
 
-  // A term whose first `Limbs` limbs lie in the window, with its limb number counted from the window's first.
+  // Adds a term whose first `Limbs` limbs lie in the window. Its limb counts from the window's first.
   template <int Limbs, class High>
   __device__ __forceinline__ void add_inside(uint32_t bin, const term<High>& value) const {
     term<High> terms[] = {value};
@@ -176,8 +176,8 @@ struct shared_sums {
     return layout.address(limbs, bin) + static_cast<uint32_t>(limb) * plane_bytes();
   }
 
-  // Adds each term's first `Limbs` limbs. It leaves what the last of them held in `old` and, if there are
-  // several, the amount whose low digit went there in `high`.
+  // Adds each term to its first `Limbs` limbs. Afterwards `old` is what the last of these held before. If
+  // Limbs > 1, the term's `high` is the amount that reached that limb, which took only the low 32 bits.
   template <int Limbs, int Count, class High>
   __device__ __forceinline__ void add_to_limbs(uint32_t (&addresses)[Count], term<High> (&terms)[Count],
                                                int32_t (&old)[Count]) const {
@@ -231,8 +231,8 @@ struct shared_sums {
     return rank < static_cast<uint32_t>(larger(0, smaller(finite, inside))) << rank_shift<T>;
   }
 
-  // An ordinary value in units of a position in the window, or else zero. With its exponent lowered, a float
-  // is the integer wanted, and one exact conversion gives sign and shift.
+  // The value as a whole number of units of 2^position in the window, or zero if it is not `ordinary`.
+  // Lowering its exponent divides it by the unit, and one exact conversion then gives the signed integer.
   template <class T>
   __device__ __forceinline__ int64_t in_units(T value, int position, bool ordinary) const {
     constexpr uint32_t exponent_step = 1U << (rank_shift<T> - 1);
@@ -273,7 +273,7 @@ struct shared_sums {
     if (amount != 0) overflow.add(bin, limb, amount);
   }
 
-  // Adds what add_each left of a value: the carry out of its last limb, or all of it.
+  // Adds what add_each has not: the carry out of a value's last limb, or the whole of a skipped value.
   template <class T>
   __device__ __forceinline__ void finish_adding(uint32_t bin, T value, int32_t carry) const {
     using scale = limb_scale<T>;

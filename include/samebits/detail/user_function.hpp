@@ -16,7 +16,7 @@ namespace samebits::detail::atomics {
    (static_cast<void>(static_cast<T>((*detail::atomics::none<Function>())(*detail::atomics::none<T>()))), \
     true))
 
-// True, which only the assembler knows.
+// Always true, but the compiler cannot see that.
 SAMEBITS_INLINE bool opaque_true() {
 #ifdef __CUDA_ARCH__
   return opaque_one() != 0;

@@ -15,14 +15,14 @@ class cluster_groups {
     if (threadIdx.x < most_cluster_blocks) notes().range_sizes[threadIdx.x] = 0;
   }
 
-  // The block's only one.
+  // A block has just one tile.
   __device__ __forceinline__ slice_tile tile() const {
     const uint32_t slices = divide_up(task_.length, gridDim.x);
     return {blockIdx.x, blockIdx.x * slices, smaller((blockIdx.x + 1) * slices, task_.length)};
   }
 
-  // By the whole cluster, which waits. An increment that returns nothing costs the same however many lanes
-  // share its key.
+  // By the whole cluster, and ends in its barrier. Lanes need not merge their counts first: an increment that
+  // returns nothing costs the same however many share its key.
   __device__ __forceinline__ void count(const uint32_t (&keys)[keys_in_flight], bool falls) const {
     falls = __syncthreads_or(falls) != 0;
     if (threadIdx.x == 0) notes().falls = falls;
@@ -35,8 +35,9 @@ class cluster_groups {
     wait_for_cluster();
   }
 
-  // By the whole cluster, which waits. A block takes a range of the keys, and turns each table's counts into
-  // the places of that block's first slices. Returns whether the index is sorted, and so needs none.
+  // By the whole cluster, and ends in its barrier. Each block takes a range of the keys. In every block's
+  // table, it replaces a key's count by the position where that block's slices of the key begin. Returns
+  // whether the index is sorted, in which case no slice need be placed.
   __device__ __forceinline__ bool find_starts() const {
     const uint32_t block = threadIdx.x / most_cluster_blocks;
     const uint32_t range = threadIdx.x % most_cluster_blocks;

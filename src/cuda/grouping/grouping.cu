@@ -21,7 +21,7 @@ struct index_reading {
   uint32_t first_bad = no_entry;
   bool falls = false;
 
-  // A slice that the tile lacks has the key `size`.
+  // Past the end of the tile, the key is `size`.
   __device__ __forceinline__ void load(const job& work, const grouping& task, const slice_tile& tile,
                                        uint32_t (&keys)[keys_in_flight]) {
     // Each of this thread's slices, and then the one after each.
@@ -61,6 +61,9 @@ __device__ __forceinline__ void raise_bad_slice(const job& work, uint32_t slice)
     work.finish.fault.raise(fault_kind::bad_index, slice * work.keys.position_step);
 }
 
+// A counting sort by one cluster. Each block counts one tile's keys in its shared memory, and a thread holds
+// up to four of those keys throughout. Each block then turns the counts of one range of keys into starts, a
+// key to a thread. Last, each thread places its own slices.
 __global__ void __launch_bounds__(max_block_threads, 1)
     group_in_cluster(const __grid_constant__ job work, const __grid_constant__ grouping task) {
   const cluster_groups cluster(task);
@@ -79,11 +82,17 @@ __global__ void __launch_bounds__(max_block_threads, 1)
   if (blockIdx.x == 0 && threadIdx.x == 0) task.groups.summary->is_sorted = 1;
 }
 
-// What blocks tell each other of their tiles.
+// What a block tells the others of its tiles. A key falls if it is less than the one before. A tile waits if
+// it was in order, and so has not been ordered by range. A range is crowded if it has too many slices for one
+// block.
 constexpr uint32_t some_key_falls = 1;
 constexpr uint32_t some_tile_waits = 2;
 constexpr uint32_t may_be_crowded = 4;
 
+// For an index of any length. Blocks take turns at tiles, where a thread copies up to four keys and the block
+// orders them by range. After a barrier of the whole grid, all go on in one of three ways: a sorted index
+// only has its starts found; otherwise each block groups whole ranges; but if a range is crowded, slices draw
+// tickets.
 __global__ void __launch_bounds__(max_block_threads, 1)
     group_by_key(const __grid_constant__ job work, const __grid_constant__ grouping task) {
   follow_earlier_kernels();

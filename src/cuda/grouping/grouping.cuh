@@ -24,9 +24,9 @@ struct grouping {
   grouping_plan plan;
   group_arrays groups;
   uint32_t* tickets;
-  // For tickets: how many slices each block's share of the keys has.
+  // Only for grouping by tickets: how many slices each block's share of the keys has.
   uint32_t* range_sizes;
-  // For each range and tile, where the one's slices lie among the other's.
+  // For each range of keys and each tile, a range_run that says where in the tile that range's slices lie.
   uint32_t* runs;
   block_votes findings;
   block_votes crowding;
@@ -39,14 +39,14 @@ struct grouping {
     return {number, number * plan.tile_slices, smaller((number + 1) * plan.tile_slices, length)};
   }
 
-  // Calls visit(tile) for this block's.
+  // Calls visit(tile) for each of this block's tiles.
   template <class Visit>
   __device__ __forceinline__ void for_each_tile(Visit&& visit) const {
 #pragma unroll 1
     for (uint32_t number = blockIdx.x; number < plan.tiles; number += gridDim.x) visit(tile(number));
   }
 
-  // A slice that the tile lacks has the key `size`.
+  // Past the end of the tile, the key is `size`.
   __device__ __forceinline__ void load_copied_keys(const slice_tile& from,
                                                    uint32_t (&keys)[keys_in_flight]) const {
 #pragma unroll
@@ -54,7 +54,7 @@ struct grouping {
   }
 };
 
-// Each step has its own use for these.
+// A block's shared memory. Each step of the grouping has its own use for these arrays.
 struct grouping_memory {
   uint32_t per_key[most_range_keys];
   uint32_t per_block[2][max_block_threads];
@@ -65,6 +65,7 @@ __device__ __forceinline__ grouping_memory& memory_for_grouping() {
   return *reinterpret_cast<grouping_memory*>(dynamic_shared_memory());
 }
 
+// Cuts a long segment into pieces of about equal length, each of which a block will gather.
 __device__ __noinline__ inline void list_pieces(const grouping& task, uint32_t key, segment span) {
   const uint32_t count = divide_up(span.end - span.begin, task.plan.piece_slices);
   const uint32_t slices = divide_up(span.end - span.begin, count);
@@ -79,7 +80,8 @@ __device__ __noinline__ inline void list_pieces(const grouping& task, uint32_t k
   }
 }
 
-// By the whole block, after a barrier: turns some keys' counts into their starts, there and in the groups.
+// By the whole block, after a barrier. A prefix sum turns the counts of some keys into their starts, both in
+// `counts` and in the groups. `placed` is the number of slices that have lower keys.
 __device__ __forceinline__ void add_up_starts(const grouping& task, uint32_t first_key, uint32_t keys,
                                               uint32_t* counts, uint32_t placed) {
 #pragma unroll 1

@@ -12,7 +12,8 @@ struct range_run {
   uint32_t count : 16;
 };
 
-// By a whole warp. Those that share the first lane's counter, as all do if keys are local, draw as one.
+// By a whole warp. Each lane increments counter `number` and gets its old value. Lanes that share the first
+// lane's counter, as all do if neighbours have neighbouring keys, make one atomic between them.
 __device__ __forceinline__ uint32_t draw_from(uint32_t* counter_of_each, uint32_t number) {
   const uint32_t lane = threadIdx.x % 32;
   const bool follows = number == __shfl_sync(whole_warp, number, 0);
@@ -23,8 +24,9 @@ __device__ __forceinline__ uint32_t draw_from(uint32_t* counter_of_each, uint32_
   return follows ? first + __popc(together & ((1U << lane) - 1)) : drawn;
 }
 
-// By the whole block. A key of `size` is left out. Tickets then hold a key's place in its range, and below
-// that the slice's place in its tile. True if a range would be crowded, were every tile like this one.
+// By the whole block. Writes the tile's slices to `tickets` in the order of their ranges, and leaves out
+// those whose key is `size`. A word's high bits are the key's place in its range, and its low bits the
+// slice's place in the tile. Returns whether some range would be crowded if every tile were like this one.
 __device__ __forceinline__ bool order_tile_by_range(const grouping& task, const slice_tile& tile,
                                                     const uint32_t (&keys)[keys_in_flight]) {
   const grouping_plan& plan = task.plan;
@@ -74,8 +76,9 @@ class range_reader {
     return prefix_in_block(own).total;
   }
 
-  // By the whole block, with a barrier before the first visit(the key's place in the range, the slice). Gives
-  // the range's slices, and this thread's share of those in the ranges below.
+  // By the whole block. After a barrier, it calls visit(the key's place in the range, the slice) for each
+  // slice. The result's `total` counts those slices. Its `before`, summed over the block, counts those of
+  // lower ranges.
   template <class Visit>
   __device__ __forceinline__ block_prefix read(Visit&& visit) {
     auto& [ends, shifts] = memory_for_grouping().per_block;
@@ -144,7 +147,7 @@ class range_reader {
   uint32_t own_begin_ = 0;
 };
 
-// By the whole grid, which waits. Whether some range has so many slices that its block would hold up the
+// By the whole grid, with a barrier. Whether some range has so many slices that its block would hold up the
 // others.
 __device__ __forceinline__ bool has_crowded_range(const grouping& task) {
   bool is_crowded = false;
@@ -158,6 +161,8 @@ __device__ __forceinline__ bool has_crowded_range(const grouping& task) {
   return task.crowding.any();
 }
 
+// Each block sorts whole ranges by counting: it reads a range's slices once to count their keys, and again to
+// place them.
 __device__ __forceinline__ void group_by_ranges(const grouping& task) {
   const grouping_plan& plan = task.plan;
   uint32_t* const cursors = memory_for_grouping().per_key;

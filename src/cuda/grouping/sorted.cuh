@@ -5,8 +5,9 @@
 
 namespace samebits::detail::cuda {
 
-// Three probes at a time halve the waits for memory, and the first steps probe the `marks`, which are every
-// 2^mark_shift-th key. Whatever the keys are, the answer grows with `key`.
+// Counts the slices whose keys are less than `key`, by a four-way search, which waits for memory half as
+// often as a binary one. Its first steps read `marks`, a copy in shared memory of every 2^mark_shift-th key.
+// Even for keys that are out of order, the answer never falls as `key` rises.
 __device__ __forceinline__ uint32_t slices_below(const grouping& task, const uint32_t* marks, int mark_shift,
                                                  uint32_t key) {
   uint32_t below = 0;
@@ -25,7 +26,7 @@ __device__ __forceinline__ uint32_t slices_below(const grouping& task, const uin
   return below;
 }
 
-// A warp takes 31 keys, and its last lane finds where they end.
+// Each lane finds where one key starts, and learns from the next lane where it ends. So a warp takes 31 keys.
 __device__ __forceinline__ void find_sorted_starts(const grouping& task) {
   uint32_t* const marks = memory_for_grouping().per_key;
   const int mark_shift = round_up(bit_width(task.length / blockDim.x), 2);

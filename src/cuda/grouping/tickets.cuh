@@ -1,11 +1,12 @@
-// For any index: each slice takes a ticket from its key's counter in global memory.
+// The way to group that serves any index. Each slice takes a ticket from its key's counter in global memory,
+// and its place is then its key's start plus its ticket.
 #pragma once
 
 #include "cuda/grouping/grouping.cuh"
 
 namespace samebits::detail::cuda {
 
-// A block adds up the starts of 2^this keys.
+// Each block finds the starts of 2^share_shift neighbouring keys.
 __device__ __forceinline__ int share_shift(const grouping& task) { return bit_width(task.size / gridDim.x); }
 
 // The first keys that a tile meets share their counters in shared memory. A frequent key is sure to be among
