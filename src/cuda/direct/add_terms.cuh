@@ -11,7 +11,8 @@ namespace samebits::detail::cuda {
 inline constexpr int quad = slices_per_direct_item;
 inline constexpr uint32_t no_place = UINT32_MAX;
 
-// A plain item has four whole slices.
+// Adds one item at a time. A plain item has four whole slices, a dense index, and no option or hashing, and
+// so is read with fewer instructions.
 template <class Total, bool IsPlain>
 class quad_adder {
  public:
@@ -77,7 +78,7 @@ class quad_adder {
     } else if (values.present) {
       load_each(origin, values, {0, 1, 2, 3}, bits);
     }
-    // A thread has few loads in flight, so it asks for those of its turn after next.
+    // A thread has few loads in flight, so it prefetches the item that it will take two turns from now.
     if (const uint32_t ahead = pass_.arrays.plan.slices_ahead;
         along + ahead + quad <= static_cast<uint32_t>(work_.shape.length)) {
       prefetch_to_l2(index.data + uint64_t{along + ahead} * static_cast<uint32_t>(index.steps[1]));
@@ -105,7 +106,7 @@ class quad_adder {
     }
   }
 
-  // Sets the places, and gives the terms.
+  // Reads any item. Like read_plainly, it sets `places_` and `column_` beside the terms.
   __device__ __forceinline__ void read(typename Total::value (&terms)[quad]) {
     const auto length = static_cast<uint32_t>(work_.shape.length);
     const auto size = static_cast<uint32_t>(work_.keys.size);
@@ -198,11 +199,12 @@ class quad_adder {
     }
   }
 
-  // Plain bins are not hashed, so their places tell, which saves the loop four registers.
+  // A plain item's bins are not hashed, so a bin follows from its place. That saves the loop four registers.
   __device__ __forceinline__ uint32_t first_bin_of(int i) const {
     return IsPlain ? pass_.first + places_[i] - column_ : first_bins_[i];
   }
 
+  // Adds the amounts to word `number` of their places. Neighbours that share a place go in one update.
   template <bool Folds>
   __device__ __forceinline__ void add_runs(int number, uint64_t (&amounts)[quad]) const {
     const fold how = work_.total.code.how;
@@ -251,7 +253,7 @@ __device__ __forceinline__ void add_all_terms(const job& work, const direct_word
   const uint32_t share = round_up(divide_up(items, gridDim.x), 32U);
   const uint32_t end = smaller((blockIdx.x + 1) * share, items);
   uint32_t item = blockIdx.x * share + threadIdx.x;
-  // Two loops, so that the second's many registers cost the first none.
+  // Plain items have a loop of their own, which needs far fewer registers than the general one.
   quad_adder<Total, true> plain(work, pass, hot);
 #pragma unroll 1
   for (; item < smaller(end, pass.arrays.plan.plain_items); item += blockDim.x) plain.add(item);

@@ -20,8 +20,9 @@ __device__ __forceinline__ uint64_t digit_of(const float_parts& parts, int posit
   return parts.negative ? 0 - digit : digit;
 }
 
-// Cuts floats from the top digit down. Adding 1.5 * 2^52 units rounds to whole units and leaves their number
-// in the low bits, and what that dropped is exact.
+// Cuts a float into digits from the top down, as Rump, Ogita and Oishi's ExtractScalar does. Adding 1.5 *
+// 2^52 of a digit's units rounds the float to whole units, and leaves their number in the low bits of the
+// sum. The remainder is exact, and goes on to the next digit.
 template <class Total>
 class digit_cutter {
  public:
@@ -42,7 +43,7 @@ class digit_cutter {
   __device__ __forceinline__ int digits() const { return digits_; }
   __device__ __forceinline__ bool can_cut(double term) const { return fabs(term) < limit_; }
 
-  // The digits above have been cut from `rest`.
+  // Takes one digit out of `rest`, from which all higher digits must have been cut.
   __device__ __forceinline__ uint64_t cut(double& rest, int digit) const {
     const double rounder = __hiloint2double(static_cast<int>(rounder_ + digit * rounder_step_), 0);
     const double rounded = __dadd_rn(rest, rounder);
@@ -53,13 +54,13 @@ class digit_cutter {
  private:
   int digits_ = 0;
   double limit_ = 0;
-  // High words of float64 values.
+  // The high 32 bits of the constant that rounds to digit 0, and what each further digit adds to them.
   uint32_t rounder_ = 0;
   uint32_t rounder_step_ = 0;
 };
 
-// A finite term that is too large to cut, or what cutting left. Digits that the layout lacks go to the
-// strays.
+// Adds a finite term that is too large to cut, or the remainder below the lowest digit. Digits that the
+// layout lacks become strays.
 template <class Total>
 __device__ __noinline__ void add_rare_term(direct_words<Total> pass, uint32_t place,
                                            typename Total::value term) {

@@ -8,45 +8,85 @@
 namespace samebits::detail::cuda {
 namespace {
 
-// Terms that cancel change an old result only if it is -0 or NaN. Only then must bins be counted to tell them
-// from those that take nothing.
+// The blocks from `first_block` on, which share a step among their threads.
+struct later_blocks {
+  uint32_t first_block;
+
+  __device__ __forceinline__ uint32_t thread() const {
+    return (blockIdx.x - first_block) * blockDim.x + threadIdx.x;
+  }
+  __device__ __forceinline__ uint32_t threads() const { return (gridDim.x - first_block) * blockDim.x; }
+
+  // The memory is aligned to 16 bytes, and so is its end once rounded up.
+  __device__ __forceinline__ void clear(void* memory, uint64_t bytes) const {
+    const auto vectors = static_cast<uint32_t>((bytes + sizeof(uint4) - 1) / sizeof(uint4));
+#pragma unroll 1
+    for (uint32_t at = thread(); at < vectors; at += threads()) static_cast<uint4*>(memory)[at] = {};
+  }
+};
+
+// A bin whose terms cancel has the same words as one that took no term. The two give different results only
+// if the old result is odd, which means -0 or NaN. So bins count their elements only if some old result is
+// odd.
 template <class Word>
-__device__ __forceinline__ bool has_odd_words(const job& work) {
+__device__ __forceinline__ bool has_odd_words(const job& work, later_blocks team) {
   const float_format format = format_of(work.finish.out.type);
-  const int64_t step = int64_t{gridDim.x} * blockDim.x;
+  const auto bins = static_cast<uint32_t>(work.bins());
   bool found = false;
 #pragma unroll 4
-  for (int64_t bin = blockIdx.x * blockDim.x + threadIdx.x; bin < work.bins(); bin += step) {
+  for (uint32_t bin = team.thread(); bin < bins; bin += team.threads()) {
     const Word old = reinterpret_cast<const Word*>(work.finish.out.data)[bin];
     found |= old == format.sign_bit() || format.is_nan(old);
   }
   return found;
 }
 
-__device__ __forceinline__ bool has_odd_results(const job& work) {
+__device__ __forceinline__ bool has_odd_results(const job& work, later_blocks team) {
   const int bytes = size_of(work.finish.out.type);
-  if (bytes == 2) return has_odd_words<std::uint16_t>(work);
-  return bytes == 4 ? has_odd_words<uint32_t>(work) : has_odd_words<uint64_t>(work);
+  if (bytes == 2) return has_odd_words<std::uint16_t>(work, team);
+  return bytes == 4 ? has_odd_words<uint32_t>(work, team) : has_odd_words<uint64_t>(work, team);
 }
 
-// Passes of equal size, and a multiple of the eight places that share a word of flags.
-__device__ __forceinline__ uint32_t places_per_pass(const direct_plan& plan, const word_layout& layout,
-                                                    uint32_t left) {
+// The remaining passes get equal sizes. A size is a multiple of eight, since eight places share a word of
+// flags.
+SAMEBITS_INLINE uint32_t places_per_pass(const direct_plan& plan, const word_layout& layout, uint32_t left) {
   const uint32_t most =
       larger((layout.is_local != 0 ? plan.most_words : plan.cached_words) / layout.words() & ~7U, 8U);
   return round_up(divide_up(left, divide_up(left, most)), 8U);
 }
 
 template <class Total>
-__device__ __forceinline__ void clear_pass(const direct_arrays& arrays, uint32_t places, int words) {
-  clear_in_grid(arrays.words, int64_t{places} * words * sizeof(uint64_t));
+__device__ __forceinline__ void clear_pass(const direct_arrays& arrays, uint32_t places, int words,
+                                           later_blocks team) {
+  team.clear(arrays.words, uint64_t{places} * words * sizeof(uint64_t));
   if constexpr (is_float_sum<Total>) {
-    clear_in_grid(arrays.flags, places / 2);
-    clear_in_grid(arrays.strays, sizeof(stray_digit) << arrays.plan.stray_shift);
+    team.clear(arrays.flags, places / 2);
+    team.clear(arrays.strays, sizeof(stray_digit) << arrays.plan.stray_shift);
   }
 }
 
-// Twice the digits or so, on the sides that needed more. Once they span the full range, nothing can stray.
+// Block 0 chooses the layout, and block 1 finds the hot rows. Meanwhile the others clear the words and look
+// at the old results. In a small grid, the first two help with that afterwards.
+template <class Total>
+__device__ __forceinline__ void prepare(const job& work, const direct_arrays& arrays, const hot_rows& hot,
+                                        uint64_t* own_fault) {
+  constexpr uint32_t many_blocks = 8;
+  const direct_plan& plan = arrays.plan;
+  if (blockIdx.x == 0) {
+    const word_layout chosen = choose_layout<Total>(work, arrays);
+    if (threadIdx.x == 0) *arrays.state = {chosen};
+    if (threadIdx.x == 0) *own_fault = 0;
+  }
+  if (plan.seeks_hot_rows && blockIdx.x == smaller(1U, gridDim.x - 1)) hot.find(work, arrays);
+  const later_blocks team{gridDim.x >= many_blocks ? 2U : 0U};
+  if (blockIdx.x < team.first_block) return arrays.odd_results.post(0);
+  clear_pass<Total>(arrays, arrays.usual_places, usual_layout(plan).words(), team);
+  if (arrays.row_tags != nullptr) team.clear(arrays.row_tags, sizeof(uint32_t) << plan.slot_shift);
+  if (plan.counting == bin_counting::for_odd_results) arrays.odd_results.cast(has_odd_results(work, team));
+}
+
+// Adds digits on each side that had strays, about as many as the layout has at most. Once the digits span the
+// type's whole range, nothing can stray.
 template <class Total>
 __device__ __forceinline__ void widen(word_layout& layout, const direct_state& found, int digit_bits) {
   if constexpr (is_float_sum<Total>) {
@@ -61,6 +101,11 @@ __device__ __forceinline__ void widen(word_layout& layout, const direct_state& f
   }
 }
 
+// One cooperative launch, in three steps with a barrier of the whole grid between them:
+//   1. Two blocks sample the input, while the others clear the words.
+//   2. Each block takes its own stretch of the input. A thread cuts four terms of one column into digits, and
+//      adds them with atomics. A warp's lanes take neighbouring columns, which share requests.
+//   3. Each thread rounds a few neighbouring bins.
 template <class Total>
 __global__ void __launch_bounds__(direct_threads, 2)
     add_directly(const __grid_constant__ job work, const __grid_constant__ direct_arrays arrays,
@@ -70,30 +115,24 @@ __global__ void __launch_bounds__(direct_threads, 2)
   const direct_plan& plan = arrays.plan;
   direct_state& state = *arrays.state;
   const bool is_leader = blockIdx.x == 0 && threadIdx.x == 0;
-  const word_layout usual{0, plan.usual_digits, plan.counting == bin_counting::always, 0};
-  const uint32_t usual_places = places_per_pass(plan, usual, plan.places);
-  clear_pass<Total>(arrays, usual_places, usual.words());
-  if (arrays.row_tags != nullptr) clear_in_grid(arrays.row_tags, sizeof(uint32_t) << plan.slot_shift);
-  if (blockIdx.x == 0) {
-    const word_layout chosen = choose_layout<Total>(work, plan);
-    if (is_leader) state = {chosen};
-    if (is_leader) *own_fault = 0;
-  }
   hot_rows hot;
-  hot.find(work, arrays);
-  if (plan.counting == bin_counting::for_odd_results) arrays.odd_results.cast(has_odd_results(work));
+  prepare<Total>(work, arrays, hot, own_fault);
   wait_for_grid();
 
   word_layout layout = state.layout;
+  const uint32_t hot_count = plan.seeks_hot_rows ? arrays.hot_list->count : 0;
   if (plan.counting == bin_counting::for_odd_results) layout.counted = arrays.odd_results.any();
-  bool is_clear =
-      layout.words() == usual.words() && places_per_pass(plan, layout, plan.places) == usual_places;
+  hot.adopt(*arrays.hot_list, hot_count);
+  bool is_clear = layout.words() == usual_layout(plan).words() &&
+                  (layout.is_local == 0 || places_per_pass(plan, layout, plan.places) == arrays.usual_places);
 #pragma unroll 1
   for (uint32_t first = 0; first < plan.places; is_clear = false) {
-    const direct_words<Total> pass{arrays, layout, first, places_per_pass(plan, layout, plan.places - first)};
+    const uint32_t places =
+        is_clear ? arrays.usual_places : places_per_pass(plan, layout, plan.places - first);
+    const direct_words<Total> pass{arrays, layout, first, places};
     if (!is_clear) {
       wait_for_grid();
-      clear_pass<Total>(arrays, pass.places, layout.words());
+      clear_pass<Total>(arrays, pass.places, layout.words(), later_blocks{0});
       if (is_leader) state = {layout};
       wait_for_grid();
     }
@@ -115,6 +154,8 @@ __global__ void __launch_bounds__(direct_threads, 2)
   }
 }
 
+// One block decides between this strategy and a partition. Each thread compares a sampled key with the next
+// one, and with one that is `longest_run` further on. Neighbours must be close, but runs of one key short.
 __global__ void sample_runs(const __grid_constant__ job work, uint32_t longest_run, uint32_t* is_chosen) {
   const bool suits =
       has_local_keys(work) && __syncthreads_count(sampled_step(work, longest_run) == 0) < blockDim.x / 8;
@@ -135,13 +176,15 @@ void run_direct(const pass& current, const uint32_t* is_chosen) {
   const direct_arrays arrays{plan,
                              current.at<direct_state>(plan.state),
                              {current.at<uint32_t>(plan.votes)},
+                             current.at<hot_row_list>(plan.votes + int64_t{sizeof(uint32_t)} * plan.blocks),
                              current.at<uint32_t>(plan.flags),
                              current.at<stray_digit>(plan.strays),
                              plan.slot_shift != 0 ? current.at<uint32_t>(plan.row_tags) : nullptr,
                              current.at<uint64_t>(plan.words),
                              fast_divisor(work.shape.inner),
                              fast_divisor(divide_up<int64_t>(work.shape.length, quad)),
-                             fast_divisor(work.keys.index_per_slice ? work.shape.inner : 1)};
+                             fast_divisor(work.keys.index_per_slice ? work.shape.inner : 1),
+                             places_per_pass(plan, usual_layout(plan), plan.places)};
   static_assert(sizeof(direct_state) <= scratch_alignment && sizeof(stray_digit) == stray_digit_bytes);
   with_total(work.total.kind, [&]<class Total>(Total) {
     launch_together(current.on, add_directly<Total>, {plan.blocks, direct_threads}, plan.is_cluster, work,

@@ -2,6 +2,7 @@
 // sum's words hold digits: bits of its terms at fixed positions, with room above them for every carry.
 #pragma once
 
+#include "core/plans/hot_rows.hpp"
 #include "core/read_element.hpp"
 #include "cuda/runtime/grid.cuh"
 #include "cuda/strategies.hpp"
@@ -12,7 +13,8 @@ namespace samebits::detail::cuda {
 template <class Total>
 inline constexpr int side_by_side = digits_side_by_side(std::is_same_v<Total, sum_total<double>>);
 
-// What a bin's four bits of flags say beside the special values.
+// Each bin has four bits of flags. Three record NaN and the infinities, and this one that it has stray
+// digits.
 inline constexpr uint32_t has_strays = 8;
 
 // 2^exponent, down to the least subnormal.
@@ -21,28 +23,42 @@ __device__ __forceinline__ double power_of_two(int exponent) {
                            : __longlong_as_double(int64_t{1} << (exponent + 1074));
 }
 
-// The words that every bin has. All blocks take this from the first, and then change it alike.
+// The words that every bin has. The first block chooses them. If they prove too few, each block widens its
+// own copy in the same way.
 struct word_layout {
   // Digit d holds the bits from position bottom + d * digit_bits up. A fold has one digit, and a count none.
   int bottom;
   int digits;
-  // The count is one more word.
+  // 1 if each bin has one more word, which counts its elements.
   int counted;
   // Neighbouring slices have neighbouring keys, so the words need not fit the cache.
   int is_local;
 
-  __device__ __forceinline__ int words() const { return digits + counted; }
+  SAMEBITS_INLINE int words() const { return digits + counted; }
+};
+
+// The layout that the planner expects.
+SAMEBITS_INLINE word_layout usual_layout(const direct_plan& plan) {
+  return {0, plan.usual_digits, plan.counting == bin_counting::always, 0};
+}
+
+// The first bins of the hot rows, with the hottest in front.
+struct hot_row_list {
+  uint32_t count;
+  uint32_t first_bins[most_hot_rows];
 };
 
 struct direct_state {
   word_layout layout;
-  // Of the digits outside the layout that the last attempt met. Zero is none.
+  // How many digits beyond the layout the farthest strays of this pass lie, on each side. Zero means no
+  // stray.
   uint32_t farthest_below;
   uint32_t farthest_above;
   uint32_t strays_overflowed;
 };
 
-// A digit outside the layout, in a hash map. Its tag is not zero.
+// A stray is a digit that the layout has no word for. Strays lie in a hash map, where a tag names the place
+// and the digit, and a tag of zero marks a free slot.
 struct stray_digit {
   uint64_t tag;
   uint64_t word;
@@ -52,19 +68,26 @@ struct direct_arrays {
   direct_plan plan;
   direct_state* state;
   block_votes odd_results;
+  hot_row_list* hot_list;
   uint32_t* flags;
   stray_digit* strays;
-  // If bins are hashed: one more than the first bin of each slot's row.
+  // Only if rows of bins are hashed. Each slot holds the first bin of its row plus one, or zero if it is
+  // free.
   uint32_t* row_tags;
   uint64_t* words;
-  // Four slices of a column make an item. These count items.
+  // An item is four neighbouring slices of one column. Dividing an item's number by these finds where it
+  // lies.
   fast_divisor columns;
   fast_divisor quads;
-  // The bins of a row, which are named together.
+  // How many neighbouring bins one index names.
   fast_divisor row;
+  // The size of the first pass under the usual layout. The host finds it, which saves every warp the
+  // divisions.
+  uint32_t usual_places;
 };
 
-// One pass's words. A place is a bin, or if bins are hashed a slot's; those of a pass count from `first`.
+// The words of one pass. A place is where a bin's words lie: the bin's own number, or if rows are hashed, its
+// position among the slots. A pass covers `places` of them, and numbers them from `first`.
 template <class Total>
 struct direct_words {
   const direct_arrays& arrays;
@@ -99,7 +122,7 @@ struct direct_words {
            first;
   }
 
-  // Null if there is no such word, or with `adds`, no room for one.
+  // Finds a stray's word, and with `adds` makes it if need be. Null if it is absent or the map has no room.
   __device__ __forceinline__ uint64_t* stray_word(uint32_t place, int digit, bool adds) const {
     constexpr int most_probes = 64;
     const uint64_t tag = (uint64_t{place} + 1) << 32 | static_cast<uint32_t>(digit);

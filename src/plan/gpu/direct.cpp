@@ -1,3 +1,4 @@
+#include "core/plans/hot_rows.hpp"
 #include "plan/gpu/strategies.hpp"
 
 namespace samebits::detail {
@@ -21,6 +22,18 @@ int usual_digits(const gpu_planning& given, int digit_bits) {
   if (work.total.kind == total_kind::integer_sum)
     return divide_up(8 * size_of(work.terms.values.type), digit_bits);
   return given.is_count() ? 0 : digits_side_by_side(work.total.kind == total_kind::float64_sum);
+}
+
+// A few float32 values in a million have bits below one digit, and the whole grid waits for those strays. A
+// short job saves that wait with a second digit, whose arithmetic is hidden if nearly every term needs its
+// own request.
+bool takes_spare_digit(const gpu_planning& given, const direct_plan& plan) {
+  const job& work = given.work;
+  const gpu_tuning& tuning = given.tuning;
+  const int64_t words = 2 * int64_t{plan.places};
+  return work.total.kind == total_kind::float32_sum && work.terms.values.type == dtype::float32 &&
+         work.shape.inner < tuning.words_per_request && given.elements <= tuning.short_direct_elements &&
+         2 * words <= std::min(given.elements, given.cached_words());
 }
 
 bin_counting counting_for(const gpu_planning& given, bool is_hashed) {
@@ -70,7 +83,7 @@ bool plan_direct(const gpu_planning& given, gpu_plan& whole, scratch_layout& scr
   plan.places = static_cast<uint32_t>(is_hashed ? row << plan.slot_shift : given.bins);
   // A word takes a digit from each slice, and keeps a bit for the sign.
   plan.digit_bits = std::min<int>(63 - bit_width(work.shape.length), tuning.most_digit_bits);
-  plan.usual_digits = usual_digits(given, plan.digit_bits);
+  plan.usual_digits = usual_digits(given, plan.digit_bits) + (takes_spare_digit(given, plan) ? 1 : 0);
   plan.counting = counting_for(given, is_hashed);
   plan.seeks_hot_rows = work.shape.length >= tuning.hot_row_slices;
   plan.stores_vectors = !is_hashed && stores_vectors(work);
@@ -85,15 +98,18 @@ bool plan_direct(const gpu_planning& given, gpu_plan& whole, scratch_layout& scr
       static_cast<uint32_t>(slices_per_direct_item * divide_up<int64_t>(2 * direct_threads, items_per_quad));
   const int64_t busy_threads = std::max<int64_t>(
       plan.items, (work.finish.adds_to_old() ? plan.places : given.bins) / tuning.direct_bins_per_thread);
-  plan.blocks = std::min(divide_up(busy_threads, tuning.direct_items_per_block),
-                         tuning.direct_blocks_per_multiprocessor * given.facts.multiprocessors);
+  const int64_t waves =
+      std::clamp<int64_t>(busy_threads / (tuning.direct_items_per_later_block * given.facts.multiprocessors),
+                          1, tuning.direct_blocks_per_multiprocessor);
+  plan.blocks =
+      std::min(divide_up(busy_threads, tuning.direct_items_per_block), waves * given.facts.multiprocessors);
   plan.is_cluster = given.facts.has_clusters && plan.blocks <= tuning.cluster_blocks;
 
   const bool sums_reals = sums_floats(work.total.kind);
   plan.stray_shift =
       sums_reals ? ceil_log2(std::max(tuning.least_strays, given.elements / tuning.elements_per_stray)) : 0;
   plan.state = scratch.take(scratch_alignment);
-  plan.votes = scratch.take(word_bytes * plan.blocks);
+  plan.votes = scratch.take(word_bytes * (plan.blocks + 1 + most_hot_rows));
   plan.strays = scratch.take(stray_digit_bytes << plan.stray_shift);
   plan.row_tags = scratch.take(is_hashed ? int64_t{word_bytes} << plan.slot_shift : 0);
 

@@ -104,6 +104,8 @@ struct gpu_tuning {
   number cached_words_percent = 70;
   // Digits beyond the usual that there is room for, in case the sample asks for them.
   number spare_digits = 4;
+  // In a longer job, the wait for stray digits is too small a share to pay for avoiding them.
+  number short_direct_elements = 1 << 22;
   // Wider digits would seldom add up to a word that one float64 holds.
   number most_digit_bits = 48;
   // A sample leaves at most about one value in a thousand outside its digits.
@@ -116,6 +118,8 @@ struct gpu_tuning {
   // Fewer blocks wait for each other faster, so a small job takes only as many as it can keep busy.
   number direct_blocks_per_multiprocessor = 2;
   number direct_items_per_block = 256;
+  // Every warp pays for each step, so blocks share a multiprocessor only if each has this many items.
+  number direct_items_per_later_block = 2048;
   number direct_bins_per_thread = 4;
   number grouping_slices_per_block = 1024;
   number grouping_keys_per_thread = 4;
