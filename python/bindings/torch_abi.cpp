@@ -69,6 +69,10 @@ struct {
                         void** handle);
   std::int32_t (*destroy)(void* handle);
   std::int32_t (*current_stream)(std::int32_t device, void** stream);
+  // These three are null without CUDA, and in a release that lacks them.
+  std::int32_t (*current_device)(std::int32_t* device);
+  std::int32_t (*allocate)(std::uint64_t bytes, void** memory);
+  std::int32_t (*deallocate)(void* memory);
   void* (*dispatcher)();
   registration (*register_kernel)(void* dispatcher, operator_name name, std::optional<std::uint16_t> key,
                                   whole_kernel kernel, std::optional<std::type_index> signature,
@@ -86,6 +90,13 @@ void find(void* library, const std::string& name, Function& function) {
 class tensor_allocator final : public scratch_allocator {
  public:
   void* allocate(std::size_t bytes, int device, CUstream_st* /*stream*/) override {
+    // Bare memory comes sooner than a tensor, but only from the current GPU.
+    if (std::int32_t current = -1;
+        api.allocate != nullptr && api.current_device(&current) == 0 && current == device) {
+      void* memory = nullptr;
+      if (api.allocate(bytes, &memory) != 0) throw memory_error("PyTorch is out of memory");
+      return memory;
+    }
     const value loan = value::empty(dtype::uint8, {static_cast<std::int64_t>(bytes)}, device);
     const std::optional<tensor_view> memory = loan.tensor();
     if (!memory) throw memory_error("PyTorch is out of memory");
@@ -95,6 +106,7 @@ class tensor_allocator final : public scratch_allocator {
   void deallocate(void* memory, std::size_t /*bytes*/, int /*device*/,
                   CUstream_st* /*stream*/) noexcept override {
     const auto found = std::ranges::find(loans_, memory, &std::pair<void*, value>::first);
+    if (found == loans_.end()) return static_cast<void>(api.deallocate(memory));
     found->second.release();
     loans_.erase(found);
   }
@@ -130,8 +142,14 @@ void load(const std::string& folder) {
       "S2_INS_4impl12CppSignatureEESt10unique_ptrINS_14FunctionSchemaESt14default_deleteISA_EENSt7__cxx1112"
       "basic_stringIcSt11char_traitsIcESaIcEEE",
       api.register_kernel);
-  if (void* const on_gpu = loaded("libtorch_cuda.so"))
+  if (void* const on_gpu = loaded("libtorch_cuda.so")) {
     find(on_gpu, "aoti_torch_get_current_cuda_stream", api.current_stream);
+    if (dlsym(on_gpu, "aoti_torch_cuda_caching_allocator_raw_alloc") != nullptr) {
+      find(library, "aoti_torch_get_current_device_index", api.current_device);
+      find(on_gpu, "aoti_torch_cuda_caching_allocator_raw_delete", api.deallocate);
+      find(on_gpu, "aoti_torch_cuda_caching_allocator_raw_alloc", api.allocate);
+    }
+  }
   api.types.clear();
   for (const dtype type : {dtype::float32, dtype::int64, dtype::bfloat16, dtype::float16, dtype::float64,
                            dtype::int32, dtype::boolean, dtype::uint8, dtype::int8, dtype::int16}) {
