@@ -1,7 +1,6 @@
 """What the switch cannot see into: operators from outside PyTorch, and code that was built without it."""
 
 import contextlib
-import functools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from unittest import mock
@@ -11,7 +10,7 @@ from torch import Tensor
 
 from samebits import _torch_private as private
 from samebits.torch._switch import tally
-from samebits.torch._switch.options import despite_flag, flag_lifted
+from samebits.torch._switch.options import flag_lifted, is_refusal
 
 # PyTorch's own namespaces, ours, and those of torchvision, whose varying operators we know.
 _KNOWN_NAMESPACES = frozenset(
@@ -24,44 +23,63 @@ _KNOWN_NAMESPACES = frozenset(
 )
 # This one only calls PyTorch's matrix products.
 _KNOWN_OPERATORS = ("transformers::grouped_mm_fallback",)
+_PLAIN_DISPATCH = Tensor.__torch_dispatch__
 
 # The entry in the metadata of a package that was compiled under the switch.
 PACKAGE_MARK = "samebits_switch"
 
+# By each operator's id, since its own hash is slow. An entry holds its operator, so that no id is used twice.
+_foreign_names: dict[int, tuple[str | None, Any]] = {}
 
-@functools.cache
-def foreign_name(operator: Any) -> str | None:
+
+def _learn_name(operator: Any) -> tuple[str | None, Any]:
+    """A known operator gets None for a name."""
     name = private.name_of(operator)
-    return None if name.partition("::")[0] in _KNOWN_NAMESPACES or name in _KNOWN_OPERATORS else name
+    is_known = name.partition("::")[0] in _KNOWN_NAMESPACES or name in _KNOWN_OPERATORS
+    return _foreign_names.setdefault(id(operator), (None if is_known else name, operator))
 
 
 def _runs_on_gpu(arguments: Iterable[Any]) -> bool | None:
     """None if no kernel runs. A compiler's stand-ins run none, and a wrapper calls again unwrapped."""
     found = None
     for x in arguments:
-        if isinstance(x, Tensor):
-            if type(x).__torch_dispatch__ is Tensor.__torch_dispatch__ and not x.is_meta:
-                found = found or x.is_cuda
-        elif type(x) in (list, tuple) and (inner := _runs_on_gpu(x)) is not None:
-            found = found or inner
+        kind = type(x)
+        if kind is Tensor or (issubclass(kind, Tensor) and kind.__torch_dispatch__ is _PLAIN_DISPATCH):
+            if x.is_cuda:
+                return True
+            if not x.is_meta:
+                found = False
+        elif (kind is list or kind is tuple) and (inner := _runs_on_gpu(x)) is not None:
+            if inner:
+                return True
+            found = False
     return found
 
 
 def _watching(call: Callable[..., Any]) -> Callable[..., Any]:
+    """Every call through torch.ops comes here, so this makes as few calls of its own as it can."""
     advice = {False: "It is from outside PyTorch, so the switch cannot see how it adds."}
     if not tally.command_sees_kernels():
         advice[True] = (
             "It is from outside PyTorch. Start the program with `samebits run`, which reaches its kernels."
         )
+    is_compiling = torch.compiler.is_compiling
 
-    def __call__(self: Any, /, *args: Any, **options: Any) -> Any:
-        name = foreign_name(self)
+    # The operator stays first among `args`, which can then be passed on without a copy.
+    def __call__(*args: Any, **options: Any) -> Any:
+        name, _ = _foreign_names.get(id(args[0])) or _learn_name(args[0])
         if name is None:
-            return call(self, *args, **options)
-        on_gpu = _runs_on_gpu((*args, *options.values()) if options else args)
-        if on_gpu in advice and not torch.compiler.is_compiling():
+            return call(*args, **options)
+        on_gpu = _runs_on_gpu((*args[1:], *options.values()) if options else args[1:])
+        if on_gpu in advice and not is_compiling():
             tally.note_remaining(name, advice[on_gpu])
-        return despite_flag(call, self, *args, **options)
+        try:
+            return call(*args, **options)
+        except RuntimeError as error:
+            if not is_refusal(error):
+                raise
+        with flag_lifted():
+            return call(*args, **options)
 
     private.never_compile(__call__)
     return __call__
