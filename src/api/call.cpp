@@ -103,7 +103,7 @@ void call::run(job& work) {
 bool call::accumulate_in_place(job& work) {
   // Only a job with fewer slices than keys can gain. Its size then needs no check, since the output has had
   // one.
-  if (work.shape.length > work.keys.size || work.multiplies() || work.shape.elements() == 0) return false;
+  if (work.shape.length > work.keys.size || work.shape.elements() == 0) return false;
   work.finish.fault = fault_;
   return engine_.accumulate_in_place(work, request_, line_of(out()));
 }

@@ -56,10 +56,10 @@ column as_line(column from) {
   return line_of({from.data, from.type, shape, strides});
 }
 
-// Products are gathered by slice, which needs an aligned index with a key for each slice. A job with any
+// A GPU gathers products by slice, which needs an aligned index with a key for each slice. A job with any
 // other index becomes a line whose keys are its bins.
 void group_by_bin_if_needed(call& running, job& work) {
-  if (!work.multiplies() || !call::has_elements(work) ||
+  if (!work.multiplies() || running.device().device() < 0 || !call::has_elements(work) ||
       (work.keys.index_per_slice && work.keys.index.aligned))
     return;
   const int64_t elements = work.shape.elements();

@@ -8,10 +8,8 @@ target_sources(samebits PRIVATE
   cuda/partition/fill.cu
   cuda/ranking/sort.cu)
 samebits_add_together(cuda_segments.cu
-  cuda/segments/across.cu
-  cuda/segments/along.cu
   cuda/segments/float32_rows.cu
-  cuda/segments/single.cu)
+  cuda/segments/totals.cu)
 samebits_add_together(cuda_products.cu
   cuda/partition/fill_squares.cu
   cuda/private_bins/products.cu

@@ -128,6 +128,19 @@ TEST_P(Products, ALongDotThatCancelsJoinsItsOldResultOnce) {
   EXPECT_EQ(out.read(), array_of(f32, {0x1p-20L, length + 10}));
 }
 
+// Long enough for several blocks, and with an end that fills no tile and no vector.
+TEST_P(Products, ALongDotTakesEveryElementOnce) {
+  constexpr int length = 50'003;
+  std::vector<long double> numbers(length);
+  long double squares = 0;
+  for (int at = 0; at < length; ++at) squares += std::pow(numbers[at] = at % 101 - 50, 2);
+  for (const dtype type : {bf16, f32, f64}) {
+    const placed_array out = blank(f64, {1});
+    dot(where, put(type, numbers), put(type, numbers), out);
+    EXPECT_EQ(out.read(), array_of(f64, {squares}));
+  }
+}
+
 TEST_P(Products, NumbersBesideAViewStayOutOfItsProducts) {
   for (const dtype type : {bf16, f32, f64}) {
     std::vector<long double> numbers(27, 3);

@@ -21,13 +21,18 @@ __device__ __noinline__ private_shape fit_to_sample(const job& work, private_pla
           ? 8
           : 64 > (parts.mantissa != 0 ? parts.position : -1, Total::parts_of(1).position,
                   limb_scale<real>::limbs_per_term, plan.window_limbs);
-  if (needed.count > plan.window_limbs) {
+  // What comes out of shared memory is known to be the same in a whole warp, which saves the loop registers.
+  __shared__ private_shape fitted;
+  if (threadIdx.x == 0) {
     const int counts = work.total.counted ? 1 : 0;
     const int capacity = larger(1, plan.slice_bins * (plan.window_limbs + counts) / (needed.count + counts));
-    if (const int slices = divide_up(bins, capacity); slices <= plan.most_slices)
-      return {{slices, divide_up(bins, slices)}, centred_on(needed, needed.count, Total::full_range)};
+    const int slices = divide_up(bins, capacity);
+    const bool widens = needed.count > plan.window_limbs && slices <= plan.most_slices;
+    fitted = {widens ? slicing{slices, divide_up(bins, slices)} : slicing{plan.slices, plan.slice_bins},
+              centred_on(needed, widens ? needed.count : plan.window_limbs, Total::full_range)};
   }
-  return {{plan.slices, plan.slice_bins}, centred_on(needed, plan.window_limbs, Total::full_range)};
+  __syncthreads();
+  return fitted;
 }
 
 // The limbs that are not zero in all the block's bins, or a few more. Looking costs far less

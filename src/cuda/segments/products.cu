@@ -196,6 +196,37 @@ struct along_product_loader : run_vectors<Stored> {
     return count;
   }
 
+  // For a bin that is one aligned run. Its pieces then take turns at tiles of it, so that the whole GPU reads
+  // one stretch of memory at a time, and no load needs a test. The first piece is left with the rest.
+  __device__ __forceinline__ uint32_t add_whole_tiles(const job& work, const gather_plan& plan,
+                                                      const segment_piece& piece, segment& own, uint32_t step,
+                                                      thread_total<product_total> (&totals)[1]) const {
+    if (plan.runs.length != work.shape.length ||
+        reinterpret_cast<std::uintptr_t>(this->origin) % vector_bytes != 0)
+      return 0;
+    const uint32_t tile = in_flight * step;
+    const uint32_t end = plan.runs.length / base::per_vector / tile * tile;
+    const uint32_t lane = own.begin - piece.begin;
+    const auto* const values = reinterpret_cast<const raw*>(this->origin);
+    const auto* const weights =
+        reinterpret_cast<const raw*>(this->origin + (work.factors().data - work.terms.values.data));
+    uint32_t count = 0;
+#pragma unroll 1
+    for (uint32_t first = piece.number * tile + lane; first < end; first += piece.count * tile) {
+      raw loaded[in_flight];
+      raw factors[in_flight];
+#pragma unroll
+      for (int i = 0; i < in_flight; ++i) {
+        loaded[i] = base::loader::load(values + first + i * step);
+        factors[i] = HasWeights ? base::loader::load(weights + first + i * step) : loaded[i];
+      }
+      add_loaded(work, loaded, factors, totals[0]);
+      count += in_flight * base::per_vector;
+    }
+    own = piece.number == 0 ? segment{end + lane, plan.entries} : segment{};
+    return count;
+  }
+
  private:
   static __device__ __forceinline__ void keep_only(raw& words, uint32_t inside) {
 #pragma unroll

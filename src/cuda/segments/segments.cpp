@@ -3,17 +3,6 @@
 #include "cuda/backend.hpp"
 
 namespace samebits::detail::cuda {
-namespace {
-
-auto gather_for(const job& work, row_loader loader) {
-  if (work.multiplies()) return gather_products;
-  if (loader == row_loader::float32_rows) return gather_float32_rows;
-  return loader == row_loader::across  ? gather_across
-         : loader == row_loader::along ? gather_along
-                                       : gather_singly;
-}
-
-}  // namespace
 
 group_arrays arrays_in(std::byte* memory, const grouping_plan& plan) {
   return {reinterpret_cast<group_summary*>(memory + plan.summary),
@@ -44,7 +33,10 @@ void run_segments(const pass& current) {
     list.gathered = current.at<uint32_t>(plan.listed);
   }
   if (list.weighted != nullptr || list.gathered != nullptr) list_slices(current.on, work, list);
-  gather_for(work, plan.gather.loader)(current.on, work, list);
+  const bool avoids_float64 = plan.gather.loader == row_loader::float32_rows;
+  (work.multiplies() ? gather_products
+   : avoids_float64  ? gather_float32_rows
+                     : gather_totals)(current.on, work, list);
   if (list.open_bins == nullptr) return;
   pass again = current;
   again.open_bins = list.open_bins;

@@ -72,10 +72,8 @@ void group_slices(const queue& on, const job& work, const grouping_plan& plan, c
 void list_slices(const queue& on, const job& work, const segment_list& list);
 
 // Each starts the kernel for the plan's loader.
-void gather_across(const queue& on, const job& work, const segment_list& list);
-void gather_along(const queue& on, const job& work, const segment_list& list);
+void gather_totals(const queue& on, const job& work, const segment_list& list);
 void gather_products(const queue& on, const job& work, const segment_list& list);
 void gather_float32_rows(const queue& on, const job& work, const segment_list& list);
-void gather_singly(const queue& on, const job& work, const segment_list& list);
 
 }  // namespace samebits::detail::cuda
