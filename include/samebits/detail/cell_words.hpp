@@ -177,7 +177,7 @@ struct cell_access {
         // An add in shared memory is so quick that a call would slow it.
         if (is_relaxed(options.order) && options.scope == thread_scope::device && __isGlobal(cells)) {
           const auto term = signed_term<Subtracts, Cell>(operand);
-          // Besides skipping zeros, the branch makes lanes that parted within the call meet again after it.
+          // Zeros are common, and change no total.
           if (bits_of(term) != 0) add_out_of_line(cells, term);
           return;
         }

@@ -3,7 +3,8 @@
 
 namespace samebits::detail {
 
-// A list of the hot rows follows the blocks' votes in scratch. It is a count, and then up to this many rows.
+// Lists of the hot rows follow the blocks' votes in scratch. A list is a count, and then its rows.
+inline constexpr int most_hot_lists = 8;
 inline constexpr int most_hot_rows = 256;
 
 }  // namespace samebits::detail

@@ -65,8 +65,8 @@ __device__ __forceinline__ void clear_pass(const direct_arrays& arrays, uint32_t
   }
 }
 
-// Block 0 chooses the layout, and block 1 finds the hot rows. Meanwhile the others clear the words and look
-// at the old results. In a small grid, the first two help with that afterwards.
+// Block 0 chooses the layout, and the next few each make a list of hot rows. Meanwhile the others clear the
+// words and look at the old results. In a small grid, the blocks that sample help with that afterwards.
 template <class Total>
 __device__ __forceinline__ void prepare(const job& work, const direct_arrays& arrays, const hot_rows& hot,
                                         uint64_t* own_fault) {
@@ -77,8 +77,10 @@ __device__ __forceinline__ void prepare(const job& work, const direct_arrays& ar
     if (threadIdx.x == 0) *arrays.state = {chosen};
     if (threadIdx.x == 0) *own_fault = 0;
   }
-  if (plan.seeks_hot_rows && blockIdx.x == smaller(1U, gridDim.x - 1)) hot.find(work, arrays);
-  const later_blocks team{gridDim.x >= many_blocks ? 2U : 0U};
+  const uint32_t samplers = 1 + hot_rows::lists();
+  if (plan.seeks_hot_rows && blockIdx.x < samplers && (blockIdx.x != 0 || gridDim.x == 1))
+    hot.find(work, arrays);
+  const later_blocks team{gridDim.x >= many_blocks ? samplers : 0};
   if (blockIdx.x < team.first_block) return arrays.odd_results.post(0);
   clear_pass<Total>(arrays, arrays.usual_places, usual_layout(plan).words(), team);
   if (arrays.row_tags != nullptr) team.clear(arrays.row_tags, sizeof(uint32_t) << plan.slot_shift);
@@ -102,7 +104,7 @@ __device__ __forceinline__ void widen(word_layout& layout, const direct_state& f
 }
 
 // One cooperative launch, in three steps with a barrier of the whole grid between them:
-//   1. Two blocks sample the input, while the others clear the words.
+//   1. A few blocks sample the input, while the others clear the words.
 //   2. Each block takes its own stretch of the input. A thread cuts four terms of one column into digits, and
 //      adds them with atomics. A warp's lanes take neighbouring columns, which share requests.
 //   3. Each thread rounds a few neighbouring bins.
@@ -120,9 +122,10 @@ __global__ void __launch_bounds__(direct_threads, 2)
   wait_for_grid();
 
   word_layout layout = state.layout;
-  const uint32_t hot_count = plan.seeks_hot_rows ? arrays.hot_list->count : 0;
+  const hot_row_list& hot_list = hot_rows::own_list(arrays);
+  const uint32_t hot_count = plan.seeks_hot_rows ? hot_list.count : 0;
   if (plan.counting == bin_counting::for_odd_results) layout.counted = arrays.odd_results.any();
-  hot.adopt(*arrays.hot_list, hot_count);
+  hot.adopt(hot_list, hot_count);
   bool is_clear = layout.words() == usual_layout(plan).words() &&
                   (layout.is_local == 0 || places_per_pass(plan, layout, plan.places) == arrays.usual_places);
 #pragma unroll 1

@@ -68,7 +68,7 @@ struct direct_arrays {
   direct_plan plan;
   direct_state* state;
   block_votes odd_results;
-  hot_row_list* hot_list;
+  hot_row_list* hot_lists;
   uint32_t* flags;
   stray_digit* strays;
   // Only if rows of bins are hashed. Each slot holds the first bin of its row plus one, or zero if it is

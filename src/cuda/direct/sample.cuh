@@ -9,7 +9,10 @@ namespace samebits::detail::cuda {
 
 inline constexpr int samples_per_thread = 2;
 
-__device__ __forceinline__ uint32_t sample_number(int own) { return own * blockDim.x + threadIdx.x; }
+// Each block has its own samples.
+__device__ __forceinline__ uint32_t sample_number(int own) {
+  return (blockIdx.x * samples_per_thread + own) * blockDim.x + threadIdx.x;
+}
 
 // The golden ratio spreads samples evenly, and in step with no period of the data.
 __device__ __forceinline__ uint64_t spread_over(int64_t count, int own) {
@@ -117,7 +120,16 @@ class hot_rows {
 
   __device__ __forceinline__ hot_rows() : own_(memory()) {}
 
-  // By one whole block, which writes the list for all. It counts the sampled rows in a hash table, and
+  // A sample may miss a hot row. So a large grid takes several samples, and each list serves a share of the
+  // blocks.
+  static __device__ __forceinline__ uint32_t lists() {
+    return gridDim.x >= 8 * most_hot_lists ? most_hot_lists : 1;
+  }
+  static __device__ __forceinline__ hot_row_list& own_list(const direct_arrays& arrays) {
+    return arrays.hot_lists[blockIdx.x & (lists() - 1)];
+  }
+
+  // By one whole block, which writes its own list. It counts the sampled rows in a hash table, and
   // ignores a row whose slot another has taken.
   __device__ __forceinline__ void find(const job& work, const direct_arrays& arrays) const {
     uint32_t sampled[samples_per_thread];
@@ -146,11 +158,11 @@ class hot_rows {
       for (const uint32_t first_bin : sampled) {
         const uint32_t found = first_bin != none ? hits[slot_of(first_bin)] : 0;
         if (found >= least_hits && (found >= many_hits) == (round == 0))
-          arrays.hot_list->first_bins[atomicAdd(&own_.count, 1)] = first_bin;
+          own_list(arrays).first_bins[atomicAdd(&own_.count, 1)] = first_bin;
       }
     }
     __syncthreads();
-    if (threadIdx.x == 0) arrays.hot_list->count = own_.count;
+    if (threadIdx.x == 0) own_list(arrays).count = own_.count;
   }
 
   // By every block, after a barrier of the grid. Makes this block's table of the first `count` listed rows.
@@ -221,6 +233,7 @@ class hot_rows {
     uint32_t count;
   };
   static_assert(samples_per_thread * direct_threads / least_hits <= most_hot_rows);
+  static_assert((most_hot_lists & (most_hot_lists - 1)) == 0);
   static_assert(most_hot_rows <= 256 && most_hot_rows <= direct_threads);
 
   static __device__ __forceinline__ shared_part& memory() {

@@ -109,7 +109,7 @@ bool plan_direct(const gpu_planning& given, gpu_plan& whole, scratch_layout& scr
   plan.stray_shift =
       sums_reals ? ceil_log2(std::max(tuning.least_strays, given.elements / tuning.elements_per_stray)) : 0;
   plan.state = scratch.take(scratch_alignment);
-  plan.votes = scratch.take(word_bytes * (plan.blocks + 1 + most_hot_rows));
+  plan.votes = scratch.take(word_bytes * (plan.blocks + most_hot_lists * (1 + int64_t{most_hot_rows})));
   plan.strays = scratch.take(stray_digit_bytes << plan.stray_shift);
   plan.row_tags = scratch.take(is_hashed ? int64_t{word_bytes} << plan.slot_shift : 0);
 
