@@ -73,6 +73,7 @@ def _watching(call: Callable[..., Any]) -> Callable[..., Any]:
         on_gpu = _runs_on_gpu((*args[1:], *options.values()) if options else args[1:])
         if on_gpu in advice and not is_compiling():
             tally.note_remaining(name, advice[on_gpu])
+        # This is despite_flag, written out to save its call.
         try:
             return call(*args, **options)
         except RuntimeError as error:
