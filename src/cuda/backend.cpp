@@ -14,7 +14,7 @@ void run(const queue& on, job work, const gpu_plan& plan, kept_scratch* kept) {
     run_single_block(on, work, plan.single_block);
     return;
   }
-  if (plan.method == strategy::one_bin) {
+  if (plan.method == strategy::one_bin && !work.multiplies()) {
     if (std::byte* const zeroed = zeroed_scratch_of_stream(on, plan.scratch_bytes))
       return for_each_pass(on, work, plan, zeroed, run_one_bin);
   }
@@ -22,8 +22,8 @@ void run(const queue& on, job work, const gpu_plan& plan, kept_scratch* kept) {
   for_each_pass(on, work, plan, static_cast<std::byte*>(memory.get()), [&](const pass& current) {
     switch (plan.method) {
       case strategy::one_bin:
-        current.clear_scratch(plan.scratch_bytes);
-        run_one_bin(current);
+        if (!work.multiplies()) current.clear_scratch(plan.scratch_bytes);
+        work.multiplies() ? run_one_bin_of_products(current) : run_one_bin(current);
         break;
       case strategy::private_bins:
         run_private_bins(current);
@@ -40,6 +40,10 @@ void run(const queue& on, job work, const gpu_plan& plan, kept_scratch* kept) {
       default:
         run_segments(current);
     }
+    if (plan.open_bins == 0) return;
+    pass again = current;
+    again.open_bins = current.at<uint32_t>(plan.open_bins);
+    run_private_bins(again);
   });
 }
 

@@ -11,6 +11,7 @@ samebits_add_together(cuda_segments.cu
   cuda/segments/float32_rows.cu
   cuda/segments/totals.cu)
 samebits_add_together(cuda_products.cu
+  cuda/one_bin_products.cu
   cuda/partition/fill_squares.cu
   cuda/private_bins/products.cu
   cuda/segments/products.cu

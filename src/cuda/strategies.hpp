@@ -31,7 +31,8 @@ struct pass {
   int64_t first_bin;
   int64_t bins;
   scratch_turn turn = {};
-  // If set, segments has run, and only the bins that it marked here are left. One more word says if any is.
+  // If set, a bounded method has run, and only the bins that it marked here are left. One more word says if
+  // any is.
   const uint32_t* open_bins = nullptr;
 
   template <class T>
@@ -60,6 +61,7 @@ void run_in_kept_scratch(const queue& on, job& work, const gpu_plan& plan, kept_
 
 void run_single_block(const queue& on, const job& work, const launch_shape& shape);
 void run_one_bin(const pass& current);
+void run_one_bin_of_products(const pass& current);
 void run_private_bins(const pass& current);
 void fill_private_products(const pass& current, const bin_table& table);
 void run_partition(const pass& current);

@@ -126,6 +126,11 @@ TEST_P(Products, ALongDotThatCancelsJoinsItsOldResultOnce) {
   dot(where, put(f32, numbers, {2, length}), put(f32, std::vector<long double>(2 * length, 1), {2, length}),
       out, {.axes = extents{1}, .accumulate = true});
   EXPECT_EQ(out.read(), array_of(f32, {0x1p-20L, length + 10}));
+
+  numbers.resize(length);
+  const placed_array alone = put(f32, {5 - length});
+  dot(where, put(f32, numbers), put(f32, std::vector<long double>(length, 1)), alone, {.accumulate = true});
+  EXPECT_EQ(alone.read(), array_of(f32, {0x1p-20L}));
 }
 
 // Long enough for several blocks, and with an end that fills no tile and no vector.

@@ -70,9 +70,9 @@ void print(const gpu_plan& plan) {
       std::cout << ' ' << plan.chains.launch;
       break;
     default:
-      std::cout << plan.segments.grouping << plan.segments.gather
-                << (plan.segments.open_bins != 0 ? ", then any open bins" : "");
+      std::cout << plan.segments.grouping << plan.segments.gather;
   }
+  if (plan.open_bins != 0) std::cout << ", then any open bins";
 }
 
 // An address that is aligned, and far from every other.

@@ -69,10 +69,11 @@ TEST(GpuProductPlanner, NeverPartitionsWeightsOrIntegers) {
 TEST(GpuProductPlanner, LoadsVectorsOnlyWhereValuesAndWeightsLieAlike) {
   job line = product_of(reduction::sum, dtype::float32, 1 << 20, 0);
   job rows = product_of(reduction::sum, dtype::float32, 1 << 20, 1000, 128);
-  EXPECT_EQ(on_gpu(line).segments.gather.loader, row_loader::along);
+  EXPECT_EQ(on_gpu(line).method, strategy::one_bin);
   EXPECT_EQ(on_gpu(rows).segments.gather.width, 4);
   alignas(16) const std::byte memory[8]{};
   line.terms.values.data = rows.terms.values.data = memory + sizeof(float);
+  EXPECT_EQ(on_gpu(line).method, strategy::segments);
   EXPECT_EQ(on_gpu(line).segments.gather.loader, row_loader::single);
   EXPECT_EQ(on_gpu(rows).segments.gather.width, 1);
 }

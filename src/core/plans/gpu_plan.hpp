@@ -45,6 +45,7 @@ struct scratch_layout {
 
 struct one_bin_plan {
   launch_shape launch;
+  // For products, a slot for each block.
   int64_t table = 0;
 };
 
@@ -143,6 +144,8 @@ struct gpu_plan {
   int64_t scratch_bytes = 0;
   // Only for private bins, in one pass.
   bool keeps_scratch = false;
+  // If not zero, bins of products that stay open are marked here, and private bins then add them again.
+  int64_t open_bins = 0;
 
   launch_shape single_block;
   one_bin_plan one_bin;

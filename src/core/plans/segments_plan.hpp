@@ -159,8 +159,6 @@ struct segments_plan {
 
   // Scratch is cleared up to the partial totals.
   int64_t arrivals = 0;
-  // If not zero, long bins of products that stay open are marked here, and private bins then add them again.
-  int64_t open_bins = 0;
   int64_t partial_totals = 0;
   int64_t listed = 0;
 };

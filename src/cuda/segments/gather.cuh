@@ -258,8 +258,6 @@ __device__ __forceinline__ void gather_pieces(const job& work, const segment_lis
       if constexpr (is_float_sum<Total> && !std::is_void_v<typename Loader::plain>) {
         if (plan.has_plain_rows) count = gather_plainly<Total>(work, list, rows, own, step, totals);
       }
-      if constexpr (requires { rows.add_whole_tiles(work, plan, piece, own, step, totals); })
-        count = rows.add_whole_tiles(work, plan, piece, own, step, totals);
       if (own.begin < own.end) {
         count += gather<Total, false>(work, list, rows, bin_at(work, {outer, 0, inner}, piece.key),
                                       list.entries(), own, step, totals);

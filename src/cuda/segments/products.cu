@@ -1,32 +1,9 @@
 // The totals and loaders with which the segments kernel adds products.
 #include "cuda/segments/gather.cuh"
 #include "cuda/segments/spread_rows.cuh"
+#include "cuda/totals/product_sums.cuh"
 
 namespace samebits::detail::cuda {
-
-template <>
-struct thread_total<product_total> {
-  using exact = product_total;
-
-  compensated_sum<double> products;
-  compensated_sum<double> factors;
-
-  __device__ __forceinline__ void merge(const job& /*work*/, const thread_total& other) {
-    products.add(other.products);
-    factors.add(other.factors);
-  }
-
-  __device__ __forceinline__ bool try_finish(const job& work, int64_t bin, uint32_t count) const {
-    return try_finish(work, bin, *this, count);
-  }
-
-  // By value, so that the caller's total can stay in registers.
-  static __device__ __noinline__ bool try_finish(const job& work, int64_t bin, thread_total own,
-                                                 uint32_t count) {
-    return try_finish_enclosed(work.finish, work.total.products, bin,
-                               {own.products.as_ball(), own.factors.as_ball(), count});
-  }
-};
 
 // A weighted sum of floats of up to 32 bits, in their own type. An interval of float64 is enough for that.
 struct weighted_total : product_total {};
@@ -65,10 +42,6 @@ struct weighted_slices {
     return {both.x, __uint_as_float(both.y)};
   }
 };
-
-__device__ __forceinline__ float widen_half(uint32_t bits, dtype type) {
-  return type == dtype::float16 ? widen_float16(bits) : widen_bfloat16(bits);
-}
 
 // One column of an array of any type and layout.
 class any_column {
@@ -159,8 +132,7 @@ struct any_product_loader : column_start {
   }
 };
 
-// Vectors of one bin's own floats, and of any weights that have their type and layout. The two types of 16
-// bits are told apart when the kernel runs.
+// Vectors of one bin's own floats, and of any weights that have their type and layout.
 template <class Stored, bool HasWeights>
 struct along_product_loader : run_vectors<Stored> {
   using base = run_vectors<Stored>;
@@ -192,38 +164,7 @@ struct along_product_loader : run_vectors<Stored> {
       keep_only(values[i], inside[i]);
       if (HasWeights) keep_only(weights[i], inside[i]);
     }
-    add_loaded(work, values, HasWeights ? weights : values, totals[0]);
-    return count;
-  }
-
-  // For a bin that is one aligned run. Its pieces then take turns at tiles of it, so that the whole GPU reads
-  // one stretch of memory at a time, and no load needs a test. The first piece is left with the rest.
-  __device__ __forceinline__ uint32_t add_whole_tiles(const job& work, const gather_plan& plan,
-                                                      const segment_piece& piece, segment& own, uint32_t step,
-                                                      thread_total<product_total> (&totals)[1]) const {
-    if (plan.runs.length != work.shape.length ||
-        reinterpret_cast<std::uintptr_t>(this->origin) % vector_bytes != 0)
-      return 0;
-    const uint32_t tile = in_flight * step;
-    const uint32_t end = plan.runs.length / base::per_vector / tile * tile;
-    const uint32_t lane = own.begin - piece.begin;
-    const auto* const values = reinterpret_cast<const raw*>(this->origin);
-    const auto* const weights =
-        reinterpret_cast<const raw*>(this->origin + (work.factors().data - work.terms.values.data));
-    uint32_t count = 0;
-#pragma unroll 1
-    for (uint32_t first = piece.number * tile + lane; first < end; first += piece.count * tile) {
-      raw loaded[in_flight];
-      raw factors[in_flight];
-#pragma unroll
-      for (int i = 0; i < in_flight; ++i) {
-        loaded[i] = base::loader::load(values + first + i * step);
-        factors[i] = HasWeights ? base::loader::load(weights + first + i * step) : loaded[i];
-      }
-      add_loaded(work, loaded, factors, totals[0]);
-      count += in_flight * base::per_vector;
-    }
-    own = piece.number == 0 ? segment{end + lane, plan.entries} : segment{};
+    totals[0].add_vectors<Stored>(work, values, HasWeights ? weights : values);
     return count;
   }
 
@@ -236,44 +177,7 @@ struct along_product_loader : run_vectors<Stored> {
       words.at[word] &= (own & 1) * 0xffffU | (upper & 1) * 0xffff0000U;
     }
   }
-
-  static __device__ __forceinline__ void add_loaded(const job& work, const raw (&values)[in_flight],
-                                                    const raw (&factors)[in_flight],
-                                                    thread_total<product_total>& total) {
-    const auto for_each_pair = [&](auto&& visit) {
-#pragma unroll
-      for (int at = 0; at < in_flight * base::per_vector; ++at) {
-        const auto number_in = [&](const raw(&loaded)[in_flight]) -> double {
-          const Stored element = base::loader::element(loaded[at / base::per_vector], at % base::per_vector);
-          if constexpr (sizeof(Stored) == 2) return widen_half(element, work.terms.values.type);
-          return element;
-        };
-        visit(number_in(values), number_in(factors));
-      }
-    };
-    // An interval is enough for one round of narrow products, unless the result is float64.
-    if (sizeof(Stored) < 8 && work.finish.out.type != dtype::float64) {
-      interval<double> round_products;
-      interval<double> round_factors;
-      for_each_pair([&](double value, double factor) {
-        round_products.add_product(value, factor);
-        round_factors.add(factor);
-      });
-      total.products.add(round_products);
-      total.factors.add(round_factors);
-      return;
-    }
-    for_each_pair([&](double value, double factor) { total.products.add_product(value, factor); });
-    if (work.total.products.sums_factors)
-      for_each_pair([&](double /*value*/, double factor) { total.factors.add(factor); });
-  }
 };
-
-template <class Stored>
-void gather_products_along(const queue& on, const job& work, const segment_list& list) {
-  work.has_weights() ? launch_gather<product_total, along_product_loader<Stored, true>>(on, work, list)
-                     : launch_gather<product_total, along_product_loader<Stored, false>>(on, work, list);
-}
 
 }  // namespace
 
@@ -283,10 +187,9 @@ void gather_products(const queue& on, const job& work, const segment_list& list)
   if (list.plan.loader == row_loader::weighted_rows)
     return launch_plain_gather<weighted_total, interval<double>, weighted_slices, weighted_row_width>(
         on, work, list);
-  const int bytes = size_of(work.terms.values.type);
-  (bytes == 8   ? gather_products_along<double>
-   : bytes == 4 ? gather_products_along<float>
-                : gather_products_along<std::uint16_t>)(on, work, list);
+  with_float_vectors(work, [&]<class Stored, bool HasWeights>(Stored, std::bool_constant<HasWeights>) {
+    launch_gather<product_total, along_product_loader<Stored, HasWeights>>(on, work, list);
+  });
 }
 
 }  // namespace samebits::detail::cuda

@@ -16,10 +16,11 @@ group_arrays arrays_in(std::byte* memory, const grouping_plan& plan) {
 void run_segments(const pass& current) {
   const job& work = current.work;
   const segments_plan& plan = current.plan.segments;
-  segment_list list{.plan = plan.gather,
-                    .arrivals = current.at<uint32_t>(plan.arrivals),
-                    .partial_totals = current.at<void>(plan.partial_totals),
-                    .open_bins = plan.open_bins != 0 ? current.at<uint32_t>(plan.open_bins) : nullptr};
+  segment_list list{
+      .plan = plan.gather,
+      .arrivals = current.at<uint32_t>(plan.arrivals),
+      .partial_totals = current.at<void>(plan.partial_totals),
+      .open_bins = current.plan.open_bins != 0 ? current.at<uint32_t>(current.plan.open_bins) : nullptr};
   if (work.keys.kind == key_kind::index && work.keys.groups == nullptr) {
     list.groups = arrays_in(current.scratch, plan.grouping);
     group_slices(current.on, work, plan.grouping, list.groups, current.scratch, plan.partial_totals);
@@ -37,10 +38,6 @@ void run_segments(const pass& current) {
   (work.multiplies() ? gather_products
    : avoids_float64  ? gather_float32_rows
                      : gather_totals)(current.on, work, list);
-  if (list.open_bins == nullptr) return;
-  pass again = current;
-  again.open_bins = list.open_bins;
-  run_private_bins(again);
 }
 
 key_groups make_groups(const queue& on, const job& work, const lasting_groups_plan& plan) {

@@ -21,7 +21,7 @@ bool plan_strategy(const gpu_planning& given, gpu_plan& plan, scratch_layout& sc
   if (given.work.multiplies()) {
     if (plan.method == strategy::direct) return plan_direct_products(given, plan, scratch);
     if (plan.method == strategy::partition) return plan_partition(given, plan, scratch);
-    if (plan.method != strategy::segments && plan.method != strategy::private_bins) return false;
+    if (plan.method == strategy::single_block || plan.method == strategy::chains) return false;
   }
   if (plan.method == strategy::single_block) return plan_single_block(given, plan, scratch);
   if (plan.method == strategy::one_bin) return plan_one_bin(given, plan, scratch);
@@ -114,6 +114,8 @@ bool suits_chains(const gpu_planning& given) {
 strategy best_for_products(const gpu_planning& given, int64_t slices) {
   const job& work = given.work;
   const gpu_tuning& tuning = given.tuning;
+  if (work.keys.kind == key_kind::none && given.elements >= 2 * tuning.line_products_per_block)
+    return strategy::one_bin;
   if (work.keys.kind != key_kind::index || work.keys.groups != nullptr ||
       work.shape.outer * work.shape.inner >= tuning.gathered_product_row ||
       given.elements < tuning.least_private_products)

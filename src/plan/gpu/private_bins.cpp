@@ -38,4 +38,9 @@ bool plan_private_bins(const gpu_planning& given, gpu_plan& whole, scratch_layou
   return true;
 }
 
+bool plan_open_bins(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch) {
+  whole.open_bins = scratch.take(word_bytes * (given.bins + 1));
+  return plan_private_bins(given, whole, scratch) && whole.bins_per_pass == given.bins;
+}
+
 }  // namespace samebits::detail

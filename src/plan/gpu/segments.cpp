@@ -273,10 +273,9 @@ bool plan_segments(const gpu_planning& given, gpu_plan& whole, scratch_layout& s
     return false;
 
   plan.arrivals = scratch.take(word_bytes * sizes.slot_tiles());
-  if (work.multiplies() && !has_keys && gather.slots > 1 && given.bins <= given.tuning.most_open_bins) {
-    plan.open_bins = scratch.take(word_bytes * (given.bins + 1));
-    if (!plan_private_bins(given, whole, scratch) || whole.bins_per_pass < given.bins) return false;
-  }
+  if (work.multiplies() && !has_keys && gather.slots > 1 && given.bins <= given.tuning.most_open_bins &&
+      !plan_open_bins(given, whole, scratch))
+    return false;
   plan.partial_totals = scratch.take(
       partial_total_bytes(work.multiplies()) * sizes.slot_tiles() * gather.width << gather.tile_shift);
   if (has_keys && ready == nullptr)

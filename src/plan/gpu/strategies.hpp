@@ -106,6 +106,8 @@ struct gpu_planning {
 bool plan_single_block(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch);
 bool plan_one_bin(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch);
 bool plan_private_bins(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch);
+// Adds to a plan for products: private bins for those that its bounds leave open.
+bool plan_open_bins(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch);
 bool plan_partition(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch);
 bool plan_segments(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch);
 bool plan_direct(const gpu_planning& given, gpu_plan& whole, scratch_layout& scratch);

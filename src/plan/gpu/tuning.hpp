@@ -53,6 +53,8 @@ struct gpu_tuning {
   number products_per_private_bin = 256;
   // Fewer are grouped within the cache, in less time than a partition's kernels take to start.
   number least_partitioned_products = 1 << 21;
+  // A dense line of products gets a block for each so many, if that makes at least two.
+  number line_products_per_block = 1 << 13;
   // Among this many bins or fewer, one that stays open is added again by the whole GPU, and not by one block.
   number most_open_bins = 1024;
 
