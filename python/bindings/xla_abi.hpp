@@ -1,5 +1,6 @@
 // The part of XLA's foreign-function ABI that our handlers use. Declaring it here lets the package build
-// without JAX. tests/python/jax_tests/test_jax_abi.py checks every offset and number against the installed jaxlib.
+// without JAX. tests/python/jax_tests/test_jax_abi.py checks every offset and number against the installed
+// jaxlib.
 #pragma once
 
 #include <cstddef>
