@@ -29,9 +29,8 @@ class Stopwatch:
         """The median of single calls, after a warm-up."""
 
         def time_of(call: Call) -> float:
-            # PyTorch's deterministic mode may take seconds, and a warm-up is then lost in the noise.
-            if (warm_up := self._loop(call)[0]) > 2000:
-                return warm_up
+            # However long it takes, the warm-up never counts: it may have compiled a kernel.
+            self._loop(call)
             first = self._loop(call)[0]
             return median([first, *(self._loop(call)[0] for _ in range(min(20, int(10 / first) * 2)))])
 
