@@ -13,6 +13,7 @@ TEST_P(ShortSegments, GiveTheCpusBitsAmongEmptyAndLongOnes) {
   // Only a GPU this small has keys to spare in a job this small.
   where._engine().facts()->multiprocessors = 1;
   for (std::uint64_t seed = 0; seed < 60; ++seed) {
+    where._engine().facts()->fast_float64 = seed % 2 == 0;
     dice roll(seed);
     const dtype type = random_float_type(roll);
     const int64_t outer = roll.one_of({1, 1, 2});

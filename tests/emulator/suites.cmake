@@ -30,7 +30,8 @@ set(t4_ending _64KiB)
 set(rtx4090_ending _99KiB)
 set(h100_others *KiB)
 # Its back ends cut a job into tiny tiles, which these have too many of.
-set(rtx4090_others Stream.GraphOfLargeJobs* BadData.FirstOfMany* HardScatters.IndicesThatOneCluster*)
+set(rtx4090_others Stream.GraphOfLargeJobs* BadData.FirstOfMany* HardScatters.IndicesThatOneCluster*
+                   ShortSegments.GiveTheCpusBits*)
 set(seed_offset 0)
 foreach(card t4 rtx4090 h100)
   set(own *cuda*${${card}_ending})
